@@ -1,0 +1,46 @@
+"""The `data.*` settings."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pipeline.errors import PipelineError
+
+Array = np.ndarray[tuple[int, ...], np.dtype[np.float64]]
+IntArray = np.ndarray[tuple[int, ...], np.dtype[np.int64]]
+BoolArray = np.ndarray[tuple[int, ...], np.dtype[np.bool]]
+Scaling = Literal["minmax", "standard"]
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """Which table to read, how to read it and how to split it."""
+
+    name: str
+    train: str
+    test: str | None = None
+    target: tuple[str, ...] = ()  # empty: the last column
+    features: tuple[str, ...] = ()  # empty: every other column
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    header: int | None = None  # the line that holds the column names; 0: there is none
+    missing: Literal["error", "drop", "median"] = "error"
+    missing_marks: tuple[str, ...] = ()  # more ways to write "no value", such as -9999
+    below_limit: Literal["error", "half", "limit", "drop"] = "error"
+    decimal: Literal["auto", "point", "comma"] = "auto"
+    test_fraction: float = 0.25
+    split_seed: int = 0
+    validation: float = 0.0
+
+    def __post_init__(self) -> None:
+        for key, valid, wanted in (
+            ("test_fraction", 0 < self.test_fraction < 1, "above 0 and below 1"),
+            ("validation", 0 <= self.validation < 1, "at least 0 and below 1"),
+            ("split_seed", 0 <= self.split_seed < 2**32, f"from 0 to {2**32 - 1}"),
+            ("header", (self.header or 0) >= 0, "a line number, or 0 for a file without names"),
+        ):
+            if not valid:
+                raise PipelineError(f"data.{key} must be {wanted}, not {getattr(self, key)}.")
