@@ -1,0 +1,4 @@
+name: rmsprop
+search:
+  lr: [1.0e-4, 1.0e-1]
+  decay: [0.8, 0.999]

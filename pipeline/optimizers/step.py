@@ -1,0 +1,102 @@
+"""What a rule sees of training: the step number, its own state and the loss."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any, Protocol
+
+import numpy as np
+
+from pipeline.network import Array, Layout
+from pipeline.ranges import FRACTION
+
+# A float setting. It arrives as a (runs, 1) column, so that a whole grid trains as one stack.
+Knob = Array | float
+Fraction = Annotated[Knob, FRACTION]
+
+
+class Objective(Protocol):
+    """A loss for a stack of runs. Every result has the runs on its first axis."""
+
+    def loss(self, w: Array) -> Array: ...
+    def gradient(self, w: Array) -> Array: ...
+    def curvature(self, w: Array) -> Array: ...
+
+
+class State:
+    """A rule's memory. A name that was never set reads as zeros shaped like the weights."""
+
+    def __init__(self, w: Array) -> None:
+        self._like = w
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        zeros = np.zeros_like(self._like)
+        setattr(self, name, zeros)
+        return zeros
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.__dict__[name] = value
+
+
+class Step:
+    """The second argument of every rule.
+
+    `where`, a `(runs, 1)` mask, names the runs that need a result. All runs get one, but only
+    those are charged, so a run's cost does not depend on a neighbour's longer line search.
+    """
+
+    def __init__(
+        self, objective: Objective, layout: Layout, w: Array, seeds: Sequence[int] | None = None
+    ) -> None:
+        self.t = 0  # 1 during the first update
+        self.state = State(w)
+        self.layout = layout
+        self._objective = objective
+        self._seeds = seeds or [0] * len(w)
+        self._dtype = w.dtype
+        self._spent_by_all = 0
+        self._spent_by_some = np.zeros(len(w), np.int64)
+
+    @property
+    def spent(self) -> Array:
+        """Each run's cost so far, in gradient evaluations."""
+        return self._spent_by_some + self._spent_by_all
+
+    def grad(self, w: Array, where: Array | None = None) -> Array:
+        """The gradient `(runs, size)` on the current batch. Costs 1."""
+        self._charge(1, where)
+        return self._objective.gradient(w)
+
+    def loss(self, w: Array, where: Array | None = None) -> Array:
+        """The loss `(runs, 1)` on the current batch. Costs 1."""
+        self._charge(1, where)
+        return self._objective.loss(w)
+
+    def loss_and_grad(self, w: Array, where: Array | None = None) -> tuple[Array, Array]:
+        """Both from one pass. Costs 1."""
+        gradient = self.grad(w, where)
+        return self._objective.loss(w), gradient
+
+    def curvature(self, w: Array, where: Array | None = None) -> Array:
+        """The Gauss–Newton matrix `(runs, size, size)`. Costs `size / 3` for each output.
+
+        That is its share of arithmetic: size² products a row, against 3·size for a gradient.
+        """
+        self._charge(self.layout.widths[-1] * math.ceil(self.layout.size / 3), where)
+        return self._objective.curvature(w)
+
+    def noise(self) -> Array:
+        """Standard normal numbers `(runs, size)`, each row from its own run's seed."""
+        return np.array([rng.standard_normal(self.layout.size) for rng in self._rngs], self._dtype)
+
+    @cached_property
+    def _rngs(self) -> "list[np.random.Generator]":
+        return [np.random.default_rng([seed, *b"noise"]) for seed in self._seeds]
+
+    def _charge(self, cost: int, where: Array | None) -> None:
+        if where is None:
+            self._spent_by_all += cost
+        else:
+            self._spent_by_some += cost * where.reshape(-1)

@@ -1,0 +1,103 @@
+"""Everything that decides one run's numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pipeline.datasets import Dataset, DataSpec
+from pipeline.network import Layout, ModelSpec
+from pipeline.optimizers import Rule
+from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE, Range
+from pipeline.training.schedules import Schedule
+
+Seed = Annotated[int, Range(0, 2**32)]
+Count = Annotated[int, Range(1, 10**12, "[]")]
+
+
+@dataclass(frozen=True)
+class TrainSpec:
+    epochs: Annotated[int, Range(1, 10_000_000, "[]")]
+    target_sse: Annotated[float, NOT_NEGATIVE]
+    dtype: Literal["float64", "float32"]
+    batch_size: Count | None = None
+    clip_norm: Annotated[float, POSITIVE] | None = None
+    ema: Annotated[float, FRACTION] | None = None
+    patience: Count | None = None
+    max_gradients: Count | None = None
+
+
+@dataclass(frozen=True)
+class OptimizerSpec:
+    """`name` is what the user calls it; several names may share one rule."""
+
+    name: str
+    rule: Rule
+    settings: tuple[tuple[str, Any], ...]
+
+    @property
+    def l2(self) -> float:
+        """The weight decay that the loss must apply because the rule does not."""
+        own = "weight_decay" in self.rule.parameters
+        return 0.0 if own else dict(self.settings).get("weight_decay", 0.0)
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    optimizer: OptimizerSpec
+    data: DataSpec
+    model: ModelSpec
+    train: TrainSpec
+    schedule: Schedule
+    seed: Seed
+
+    def params(self) -> dict[str, Any]:
+        """Every setting under its config key; a group's name stands under the group."""
+        groups = {
+            "optimizer": {"name": self.optimizer.name, **dict(self.optimizer.settings)},
+            "data": vars(self.data),
+            "model": vars(self.model),
+            "train": vars(self.train),
+            "schedule": {"name": self.schedule.name, **vars(self.schedule)},
+        }
+        flat = {
+            group if key == "name" else f"{group}.{key}": value
+            for group, values in groups.items()
+            for key, value in values.items()
+        }
+        return {**flat, "seed": self.seed}
+
+
+class Job(NamedTuple):
+    """A run, with the rows that it trains and tests on."""
+
+    spec: RunSpec
+    dataset: Dataset
+
+    @property
+    def layout(self) -> Layout:
+        return self.spec.model.layout(self.dataset.train.x.shape[1], self.dataset.train.y.shape[1])
+
+    @property
+    def rows(self) -> int:
+        return len(self.dataset.train.x)
+
+    @property
+    def batch_rows(self) -> int:
+        return min(self.spec.train.batch_size or self.rows, self.rows)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.rows / self.batch_rows)
+
+    def stack_key(self) -> tuple[Any, ...]:
+        """Jobs with equal keys can train as one stack: they differ only in per-run numbers."""
+        optimizer, model, train = self.spec.optimizer, self.spec.model, self.spec.train
+        validation = self.dataset.validation
+        return (
+            optimizer.rule,
+            tuple(item for item in optimizer.settings if not isinstance(item[1], float)),
+            (self.layout.widths, model.activation, model.output, model.loss),
+            (self.rows, validation and len(validation.x), self.batch_rows),
+            (train.epochs, train.dtype, train.patience, train.max_gradients),
+            (optimizer.l2 > 0, train.clip_norm is None, train.ema is None),
+        )
