@@ -1,0 +1,3 @@
+name: adagrad
+search:
+  lr: [1.0e-3, 3.0]

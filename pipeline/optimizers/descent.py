@@ -1,0 +1,31 @@
+"""Gradient descent, with and without momentum."""
+
+from pipeline.network import Array
+from pipeline.optimizers.step import Knob, Step
+
+
+def sgd(w: Array, step: Step, *, lr: Knob = 0.001) -> Array:
+    """Step against the gradient (Robbins and Monro, 1951).
+
+    w ← w − lr·g
+    """
+    return w - lr * step.grad(w)
+
+
+def momentum(w: Array, step: Step, *, lr: Knob = 0.001, momentum: Knob = 0.9) -> Array:
+    """Gradient descent with a heavy ball's inertia (Polyak, 1964).
+
+    b ← β·b + g;  w ← w − lr·b
+    """
+    step.state.velocity = momentum * step.state.velocity + step.grad(w)
+    return w - lr * step.state.velocity
+
+
+def nesterov(w: Array, step: Step, *, lr: Knob = 0.001, momentum: Knob = 0.9) -> Array:
+    """Momentum that looks one step ahead (Nesterov, 1983; Sutskever et al., 2013).
+
+    b ← β·b + g;  w ← w − lr·(g + β·b)
+    """
+    g, state = step.grad(w), step.state
+    state.velocity = momentum * state.velocity + g
+    return w - lr * (g + momentum * state.velocity)

@@ -1,0 +1,26 @@
+"""The running averages that most rules are built from."""
+
+import numpy as np
+
+from pipeline.network import Array
+from pipeline.optimizers.step import Knob, Step
+
+
+def average(old: Array, new: Array, keep: Knob) -> Array:
+    """The exponential moving average keep·old + (1 − keep)·new."""
+    return old + (1 - keep) * (new - old)
+
+
+def track_moments(g: Array, step: Step, momentum: Knob, decay: Knob) -> tuple[Array, Array]:
+    """Advance and return m and v, the moving averages of g and g²."""
+    state = step.state
+    state.mean = average(state.mean, g, momentum)
+    state.square = average(state.square, g * g, decay)
+    return state.mean, state.square
+
+
+def adam_step(
+    m: Array, v: Array, t: int, lr: Knob, momentum: Knob, decay: Knob, eps: Knob
+) -> Array:
+    """lr·m̂/(√v̂ + ε), where m̂ = m/(1 − βᵗ) and v̂ = v/(1 − ρᵗ) undo the start from zero."""
+    return lr / (1 - momentum**t) * m / (np.sqrt(v / (1 - decay**t)) + eps)
