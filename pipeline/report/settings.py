@@ -1,0 +1,112 @@
+"""A setting is what several runs share when they differ only in their seed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from pipeline.report.stats import mean
+from pipeline.tracking.run import Run
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+LR = "optimizer.lr"
+# Training SSE is measured on scaled, noisy targets, so these keys change its meaning.
+SSE_SCALE = ("model.scaling", "model.label_noise")
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    params: dict[str, str]
+    runs: Sequence[Run]
+
+    @property
+    def optimizer(self) -> str:
+        return self.params["optimizer"]
+
+    @cached_property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if not run.diverged]
+
+    @property
+    def diverged(self) -> int:
+        return len(self.runs) - len(self.finished)
+
+    def values(self, metric: str) -> list[float]:
+        """The metric of each run that has it. Diverged runs have no errors."""
+        return [run.metrics[metric] for run in self.finished if metric in run.metrics]
+
+    def mean(self, metric: str) -> float:
+        """Infinite where no run has the metric, so that it sorts last."""
+        values = self.values(metric)
+        return mean(values) if values else math.inf
+
+    def rank(self, metric: str) -> tuple[float, float]:
+        """Lower is better. Lucky survivors must not lift a setting that diverges."""
+        return self.diverged / len(self.runs), self.mean(metric)
+
+    def pick(self, keys: Iterable[str]) -> tuple[str | None, ...]:
+        return tuple(self.params.get(key) for key in keys)
+
+
+def settings_of(runs: Iterable[Run]) -> list[Setting]:
+    """The settings among runs on one data set. Its hash stands for the `data` keys."""
+    alike = grouped(runs, lambda run: frozenset(_own_params(run).items()))
+    return [Setting(_own_params(same[0]), _one_per_seed(same)) for same in alike.values()]
+
+
+def _own_params(run: Run) -> dict[str, str]:
+    skipped = ("seed", "data")
+    return {k: v for k, v in run.params.items() if k not in skipped and not k.startswith("data.")}
+
+
+def _one_per_seed(runs: Sequence[Run]) -> list[Run]:
+    oldest_first = sorted(runs, key=lambda run: max(run.sweeps, default=""))
+    latest = {int(run.params["seed"]): run for run in oldest_first}
+    return [latest[seed] for seed in sorted(latest)]
+
+
+def swept_keys(params: Sequence[dict[str, str]]) -> list[str]:
+    """The keys that vary, other than those that only follow from the choice of their group."""
+    seen = defaultdict(set)
+    for each in params:
+        for key, value in each.items():
+            group, dot, _ = key.partition(".")
+            seen[key, each.get(group) if dot else None].add(value)
+    swept = {key for (key, _), values in seen.items() if len(values) > 1} - {"optimizer"}
+    return sorted(swept, key=lambda key: (key != LR, not key.startswith("optimizer."), key))
+
+
+def short(key: str) -> str:
+    return key.removeprefix("optimizer.").removeprefix("model.").removeprefix("train.")
+
+
+def assignments(params: dict[str, str], keys: Iterable[str]) -> str:
+    return ", ".join(f"{short(key)}={params[key]}" for key in keys if key in params)
+
+
+def as_number(value: str) -> float | None:
+    try:
+        return float(value)
+    except ValueError:
+        return None
+
+
+def in_order(values: Iterable[str]) -> list[str]:
+    """The distinct values: numbers by size, then text, with `[8]` before `[16]`."""
+
+    def position(value: str) -> tuple[bool, list[float], str]:
+        numbers = [as_number(part) for part in value.strip("[]").split(",")]
+        return None in numbers, [number or 0 for number in numbers], value
+
+    return sorted(set(values), key=position)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
