@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pipeline.network import Array
+from pipeline.optimizers.step import Knob
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
 Function = TypeVar("Function", bound=Callable[..., Array])
@@ -46,7 +47,11 @@ class Rule:
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
         """The function's settings: all that follow `w` and `step`."""
-        return dict(list(inspect.signature(self.function, eval_str=True).parameters.items())[2:])
+        try:
+            signature = inspect.signature(self.function, eval_str=True)
+        except NameError:  # Its annotations were imported for type checkers only.
+            signature = inspect.signature(self.function)
+        return dict(list(signature.parameters.items())[2:])
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -84,4 +89,8 @@ class Rule:
 
     def _is_knob(self, name: str, default: Any) -> bool:
         # `weight_decay=0` means a float that happens to be written as a whole number.
-        return isinstance(default, float) or (name in COMMON_RANGES and type(default) is int)
+        if type(default) is not int:
+            return isinstance(default, float)
+        hint = self.parameters[name].annotation
+        hint = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+        return name in COMMON_RANGES or hint in (float, Knob, "float", "Knob")

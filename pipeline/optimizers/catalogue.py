@@ -1,0 +1,29 @@
+"""The list of built-in rules, read from their signatures and docstrings."""
+
+import inspect
+
+from pipeline.optimizers.registry import RULES
+from pipeline.optimizers.rule import Rule
+
+
+def rows() -> list[dict[str, str]]:
+    """For each rule: its `name`, its `settings` with their defaults, and its `source`."""
+    return [
+        {"name": name, "settings": _settings(rule), "source": _source(rule)}
+        for name, rule in RULES.items()
+    ]
+
+
+def _settings(rule: Rule) -> str:
+    """As they are written on the command line."""
+    return " ".join(
+        f"{name}={value:g}" if isinstance(value, float) else f"{name}={str(value).lower()}"
+        for name, value in rule.defaults.items()
+        if name in rule.parameters
+    )
+
+
+def _source(rule: Rule) -> str:
+    """The docstring's first line ends with the papers, in brackets."""
+    summary = (inspect.getdoc(rule.function) or "").partition("\n")[0]
+    return summary.rpartition("(")[2].removesuffix(").")

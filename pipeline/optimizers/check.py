@@ -1,0 +1,170 @@
+"""Tries a rule on a small network, to find the usual mistakes before they reach a result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.errors import PipelineError, did_you_mean
+from pipeline.network import Array, Layout, Loss, Network, stack_inputs, stack_targets
+from pipeline.optimizers.registry import load_rule
+from pipeline.optimizers.rule import Rule
+from pipeline.optimizers.step import Step
+
+LAYOUT = Layout((4, 6, 2))
+ROWS = 20
+RUNS = (0, 1, 2)
+STACKING_STEPS = 12
+DESCENT_STEPS = 200
+# More evaluations than this in one step are taken for a loop without end.
+MOST_EVALUATIONS = 2000
+
+KEEP_APART = (
+    "Row r of every array belongs to run r. Reduce with axis=1, keepdims=True; use each setting "
+    "as the column it is; choose with np.where, not with `if`; draw from step.noise()."
+)
+
+
+def check_optimizer(rule: Callable[..., Array] | Rule | str, /, **settings: Any) -> None:
+    """Raise `PipelineError` if a rule fails, mixes runs, spreads NaN or does not descend."""
+    rule = rule if isinstance(rule, Rule) else load_rule(rule)
+    for name in settings.keys() - rule.defaults.keys():
+        raise PipelineError(
+            f"{rule.name} has no setting {name}.{did_you_mean(name, rule.defaults)} "
+            f"It has {', '.join(rule.defaults)}."
+        )
+    check_stacking(rule, settings)
+    trial = _try(rule, settings, RUNS, DESCENT_STEPS)
+    for before, after in zip(trial.first_sse, trial.last_sse, strict=True):
+        if not after < before:
+            raise PipelineError(
+                f"{rule.name} does not descend: {DESCENT_STEPS} steps took the SSE of a small "
+                f"network from {before:.4g} to {after:.4g}. Return the new weights, not the "
+                "step; subtract the gradient; guard divisions with an eps; or lower lr."
+            )
+
+
+def check_stacking(rule: Rule, settings: Mapping[str, Any]) -> None:
+    """Raise `PipelineError` unless each run gets the same numbers alone and in any stack."""
+    alone = [_try(rule, settings, [run]) for run in RUNS]
+    if not _agree(_try(rule, settings, RUNS[:1]), alone[:1]):
+        raise PipelineError(
+            f"{rule.name} gives other numbers each time it runs. Draw random numbers from "
+            "step.noise(), and keep all memory in step.state, not in global variables."
+        )
+    stacked = _try(rule, settings, RUNS, when=" on a stack of runs", remedy=KEEP_APART)
+    if not _agree(stacked, alone):
+        raise PipelineError(
+            f"{rule.name} mixes runs: a run gets other numbers in a stack than alone. {KEEP_APART}"
+        )
+    remedy = (
+        "A diverged run stays in its stack. Replace its NaN and inf (np.nan_to_num) before "
+        "np.linalg, limit every loop, and never decide for all runs with any() or all()."
+    )
+    beside = _try(rule, settings, [np.nan, *RUNS, np.inf], when=" beside a NaN run", remedy=remedy)
+    if not _agree(beside, alone, first_row=1):
+        raise PipelineError(f"{rule.name} lets one run's NaN spread to the others. {remedy}")
+    if not all(
+        trial.spent[0] == spent for trial, spent in zip(alone, beside.spent[1:], strict=False)
+    ):
+        raise PipelineError(
+            f"{rule.name} charges a run for its neighbours' evaluations. Name the runs that need "
+            "one with a (runs, 1) mask, as in step.loss(trial, where=searching)."
+        )
+
+
+class _Trial(NamedTuple):
+    weights: Array
+    spent: Array
+    first_sse: Array
+    last_sse: Array
+
+
+class _LimitedStep(Step):
+    evaluations = 0
+
+    def _charge(self, cost: int, where: Array | None) -> None:
+        self.evaluations += 1
+        if self.evaluations > MOST_EVALUATIONS:
+            raise RuntimeError(f"one step took over {MOST_EVALUATIONS:,} evaluations")
+        super()._charge(cost, where)
+
+
+def _agree(stacked: _Trial, alone: Sequence[_Trial], first_row: int = 0) -> bool:
+    expected = np.concatenate([trial.weights for trial in alone])
+    return np.array_equal(stacked.weights[first_row:][: len(alone)], expected, equal_nan=True)
+
+
+@np.errstate(all="ignore")
+def _try(
+    rule: Rule,
+    settings: Mapping[str, Any],
+    runs: Sequence[float],
+    steps: int = STACKING_STEPS,
+    when: str = "",
+    remedy: str = "",
+) -> _Trial:
+    """Train a stack. Each of `runs` is a seed, or the NaN or inf that a diverged run holds."""
+    seeds = [int(run) if np.isfinite(run) else 0 for run in runs]
+    w, loss = _problem(seeds)
+    w += np.array(runs)[:, None] - np.array(seeds)[:, None]
+    step, first_sse = _LimitedStep(loss, LAYOUT, w, seeds), loss.sse(w)
+    knobs = _knobs(rule, settings, seeds)
+    for _ in range(steps):
+        step.t, step.evaluations = step.t + 1, 0
+        w.flags.writeable = False
+        try:
+            new = rule.function(w, step, **knobs)
+        except Exception as error:
+            raise _failure(rule, error, when, remedy) from error
+        w = _as_weights(rule, new, w)
+    return _Trial(w, step.spent, first_sse, loss.sse(w))
+
+
+def _problem(seeds: Sequence[int]) -> tuple[Array, Loss]:
+    rngs = [np.random.default_rng(seed) for seed in seeds]
+    w = np.array([rng.normal(0, 0.5, LAYOUT.size) for rng in rngs])
+    x = [rng.uniform(-1, 1, (ROWS, LAYOUT.widths[0])) for rng in rngs]
+    y = [np.sin(2 * table[:, :2] - table[:, 2:]) for table in x]
+    network = Network(LAYOUT, "tanh", "linear")
+    return w, Loss(network, stack_inputs(x, float), stack_targets(y, float), mean=True)
+
+
+def _knobs(rule: Rule, settings: Mapping[str, Any], seeds: Sequence[int]) -> dict[str, Any]:
+    """The runs' settings differ slightly, which shows up a rule that reads only the first."""
+    try:
+        knobs = rule.bind([settings] * len(seeds), float)
+    except (TypeError, ValueError) as error:
+        raise PipelineError(f"A setting of {rule.name} must be a number: {error}.") from None
+    nudge = 1 - 1e-6 * np.array(seeds)[:, None]
+    return {
+        name: value * nudge if isinstance(value, np.ndarray) else value
+        for name, value in knobs.items()
+    }
+
+
+def _as_weights(rule: Rule, new: Any, w: Array) -> Array:
+    if not isinstance(new, np.ndarray):
+        found = "nothing" if new is None else f"a {type(new).__name__}"
+    elif new.shape != w.shape or new.dtype.kind != "f":
+        found = f"{new.dtype} values of shape {new.shape}"
+    else:
+        return new.astype(w.dtype, copy=False)
+    raise PipelineError(
+        f"{rule.name} returns {found}. It must return the new weights, as a NumPy array of "
+        f"floats shaped like w: (runs, size), here {w.shape}."
+    )
+
+
+def _failure(rule: Rule, error: Exception, when: str, remedy: str) -> PipelineError:
+    from pipeline.optimizers.plugins.blame import describe_error
+
+    if "read-only" in str(error):
+        remedy = (
+            "It changes weights in place, but w, what the rule returns and what it passes to "
+            "step.grad are read-only. Write `w = w - change`, not `w -= change`."
+        )
+    remedy = (
+        remedy or "Note that w is a (runs, size) array, and each float setting a (runs, 1) one."
+    )
+    return PipelineError(f"{rule.name} fails{when} with {describe_error(error)} {remedy}")

@@ -1,0 +1,45 @@
+"""The built-in rules, and the way from a name, a file or a function to a `Rule`."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pipeline.errors import PipelineError, did_you_mean
+from pipeline.network import Array
+from pipeline.optimizers import adagrad, adam, articles, descent
+from pipeline.optimizers.rule import Rule
+
+_FUNCTIONS: list[Callable[..., Array]] = [
+    articles.rmsprop,
+    articles.adamax,
+    articles.nadam,
+    descent.sgd,
+    descent.momentum,
+    descent.nesterov,
+    adagrad.adagrad,
+    adam.adam,
+]
+RULES = {function.__name__: Rule(function.__name__, function) for function in _FUNCTIONS}
+
+
+def load_rule(reference: str | Callable[..., Array], folders: Sequence[Path] = ()) -> Rule:
+    """The rule for a built-in name, for `file.py:function` or `file.py`, or for a function.
+
+    A relative path is tried against the working folder, then against `folders`.
+    """
+    if callable(reference):
+        from pipeline.optimizers.plugins.plugin import from_function
+
+        built_in = (rule for rule in RULES.values() if rule.function is reference)
+        return next(built_in, None) or from_function(reference)
+    text = str(reference)
+    if text in RULES:
+        return RULES[text]
+    if match := re.fullmatch(r"(.+\.py)(?::([^:/\\]*))?", text):
+        from pipeline.optimizers.plugins.files import from_file
+
+        return from_file(Path(match[1]), match[2] or "", folders)
+    raise PipelineError(
+        f"There is no optimizer {text}.{did_you_mean(text, RULES)} `python -m pipeline "
+        "optimizers` lists the built-in ones. Name your own as file.py:function."
+    )
