@@ -17,6 +17,7 @@ class Analysis:
     """`parts` has one entry for each data set; `findings` and `cautions` are by part's name."""
 
     sweeps: tuple[str, ...]
+    commands: dict[str, str]  # by sweep id
     parts: list[Group | Splits]
     findings: dict[str, list[str]]
     cautions: dict[str, list[str]]
@@ -35,7 +36,7 @@ class Analysis:
     def best_run(self) -> tuple[Run, str]:
         """The best seed of the best setting, and a phrase that says how it was chosen."""
         candidates = [
-            (group, top, min(top.finished, key=lambda run: run.metrics[group.criterion]))
+            (group, top, top.best_run(group.criterion))
             for group in self.groups
             for top, *_ in group.rankings
             if top.finished
@@ -75,6 +76,7 @@ def analyse(runs: Sequence[Run], sweeps: Sequence[str] = ()) -> Analysis:
     parts = arrange(runs)
     return Analysis(
         tuple(sweeps),
+        {sweep: command for run in runs for sweep, command in run.sweeps.items()},
         parts,
         {part.name: findings(part) for part in parts},
         {part.name: cautions(part) for part in parts},

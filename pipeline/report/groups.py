@@ -73,13 +73,13 @@ class Group:
 
     def contender(self, setting: Setting) -> str:
         """The shortest name that tells a best setting from the other best ones."""
-        return _named(setting, self.apart)
+        return named(setting, self.apart)
 
     def label(self, setting: Setting) -> str:
-        return _named(setting, self.swept)
+        return named(setting, self.swept)
 
 
-def _named(setting: Setting, keys: Sequence[str]) -> str:
+def named(setting: Setting, keys: Sequence[str]) -> str:
     detail = assignments(setting.params, keys)
     return f"{setting.optimizer} ({detail})" if detail else setting.optimizer
 
@@ -113,7 +113,7 @@ class Splits:
         return [run for group in self.groups.values() for run in group.runs]
 
     def label(self, setting: Setting) -> str:
-        return _named(setting, self.swept)
+        return named(setting, self.swept)
 
 
 def arrange(runs: Sequence[Run]) -> list[Group | Splits]:

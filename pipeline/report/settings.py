@@ -48,6 +48,9 @@ class Setting:
         """Lower is better. Lucky survivors must not lift a setting that diverges."""
         return self.diverged / len(self.runs), self.mean(metric)
 
+    def best_run(self, metric: str) -> Run:
+        return min(self.finished, key=lambda run: run.metrics[metric])
+
     def pick(self, keys: Iterable[str]) -> tuple[str | None, ...]:
         return tuple(self.params.get(key) for key in keys)
 

@@ -1,6 +1,7 @@
 """Numbers and lists as they read in a sentence or a table."""
 
 import math
+import re
 from collections.abc import Iterable
 
 
@@ -24,3 +25,12 @@ def listing(items: Iterable[str], most: int = 6) -> str:
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves RMSE in capitals."""
+    return text[:1].upper() + text[1:]
+
+
+def file_name(text: str) -> str:
+    return "_".join(re.findall("[A-Za-z0-9]+", text.removeprefix("optimizer.")))[:40]

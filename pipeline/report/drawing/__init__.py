@@ -1,0 +1,7 @@
+"""Figures of one look, laid out in a single pass, for any report. This imports Matplotlib."""
+
+from pipeline.report.drawing.canvas import Canvas, Chart
+from pipeline.report.drawing.scale import Scale
+from pipeline.report.drawing.style import GREY, INK, MOST_OVERLAID, Pen, house_style, pen
+
+__all__ = ["GREY", "INK", "MOST_OVERLAID", "Canvas", "Chart", "Pen", "Scale", "house_style", "pen"]
