@@ -1,53 +1,144 @@
-"""Read the files that a `DataSpec` names."""
+"""Read the tables that a `DataSpec` names, and set the test rows aside."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pipeline.datasets.choice import choose, locate
+from pipeline.datasets.decoding import decode, losses
+from pipeline.datasets.files import Request
+from pipeline.datasets.problems import check_for_training
 from pipeline.datasets.rows import Rows
-from pipeline.datasets.source import Source, hold_out
-from pipeline.datasets.spec import Array, DataSpec
+from pipeline.datasets.source import Source, held_out_count, hold_out
+from pipeline.datasets.spec import BoolArray, DataSpec, IntArray
+from pipeline.datasets.table import Table, from_frame, read_table
+from pipeline.datasets.wording import count, places, some
 from pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+MIN_ROWS = 4  # besides the test rows
+
+
+@dataclass(frozen=True, eq=False)
+class _Content:
+    """All that does not depend on the split."""
+
+    rows: Rows  # the training file's, then the test file's
+    tables: list[Table]
+    dropped: BoolArray
+    changes: list[str]
+    notes: tuple[str, ...]
+
 
 class Loader:
-    def __init__(self, frames: Mapping[str, DataFrame] | None = None) -> None:
-        self._tables: dict[str, dict[str, Array]] = {
-            key: {str(name): frame[name].to_numpy(float) for name in frame}
-            for key, frame in (frames or {}).items()
-        }
+    """Parses each file once. `frames` holds DataFrames that a spec may name in place of paths."""
 
-    def _table(self, path: str) -> dict[str, Array]:
-        if path not in self._tables:
-            try:
-                header, *lines = Path(path).read_text(encoding="utf-8").splitlines()
-                columns = np.loadtxt(lines, delimiter=",", ndmin=2).T
-            except (OSError, ValueError) as error:
-                raise PipelineError(f"Cannot read {path}: {error}") from None
-            self._tables[path] = dict(zip(header.split(","), columns, strict=True))
-        return self._tables[path]
+    def __init__(self, frames: Mapping[str, DataFrame] | None = None) -> None:
+        self._frames = frames or {}
+        self._tables: dict[Request, Table] = {}
+        self._contents: dict[DataSpec, _Content] = {}
 
     def load(self, spec: DataSpec) -> Source:
-        values = self._table(spec.train)
-        targets = spec.target or tuple(values)[-1:]
-        inputs = spec.features or tuple(n for n in values if n not in targets + spec.ignore)
-        count = len(values[targets[0]])
-        lines = np.arange(count) + 2
-        rest, test = hold_out(count, spec.test_fraction, spec.split_seed)
+        unsplit = replace(spec, name="", test_fraction=0.5, split_seed=0, validation=0.0)
+        if unsplit not in self._contents:
+            self._contents[unsplit] = self._read(unsplit)
+        content = self._contents[unsplit]
+        rest, test = _split(content, spec)
+        if len(rest) < MIN_ROWS or not len(test):
+            remedy = "Add rows" if spec.test else "Add rows, or change data.test_fraction"
+            if content.changes:
+                remedy = (
+                    f"The settings {' and '.join(content.changes)}. Keep more with data.missing="
+                    "median or data.below_limit=half, or leave sparse columns out with data.ignore"
+                )
+            raise PipelineError(
+                f"{content.tables[0].label} has too few rows: {len(rest)} to train on and "
+                f"{len(test)} to test, where at least {MIN_ROWS} and 1 are needed. {remedy}."
+            )
+        notes = content.notes
+        if spec.test and len(twins := content.rows.twins(test, rest)):
+            train, other = content.tables
+            notes += (
+                f"Warning: {len(twins):,} of {count(len(test), 'test row')} also stand in "
+                f"{train.label} ({other.label}, {places(other.unit, content.rows.lines[twins])}), "
+                "so the test errors may look better than they are.",
+            )
+        summary = _summary(content, spec, len(rest), len(test))
+        return Source(summary, notes, spec, content.rows, rest, test)
+
+    def _table(self, request: Request) -> Table:
+        if request not in self._tables:
+            frame = self._frames.get(request.path)
+            self._tables[request] = (
+                read_table(request) if frame is None else from_frame(frame, request.path)
+            )
+        return self._tables[request]
+
+    def _read(self, spec: DataSpec) -> _Content:
+        tables = [train := self._table(Request(spec.train, spec.sheet, spec.encoding, spec.header))]
+        choice = choose(train, spec)
         if spec.test:
-            other = self._table(spec.test)
-            values = {name: np.append(values[name], other[name]) for name in inputs + targets}
-            rest, test = np.arange(count), np.arange(count, len(values[targets[0]]))
-            lines = np.append(lines, test - count + 2)
-        summary = (
-            f"{spec.name}: {len(lines)} rows, {len(inputs)} inputs, target {', '.join(targets)}; "
-            f"{len(rest)} training and {len(test)} test rows"
-        )
-        return Source(summary, (), spec, Rows(inputs, targets, values, {}, lines), rest, test)
+            request = Request(spec.test, encoding=spec.encoding, usual_sheet=spec.sheet)
+            if spec.header == 0:
+                request = replace(request, header=0)
+            tables.append(
+                self._table(replace(request, usual_names=tuple(filter(None, train.header or ()))))
+            )
+        decoded = [
+            {
+                name: decode(table, position, spec.reading, name in choice.categorical)
+                for name, position in locate(
+                    table, choice.inputs + choice.targets, train.label
+                ).items()
+            }
+            for table in tables
+        ]
+        check_for_training(decoded, choice, spec)
+
+        dropped, changes = [], []
+        if choice.left_out:
+            changes.append(f"dropped {count(len(choice.left_out), 'column')}")
+        for table, columns in zip(tables, decoded, strict=True):
+            lost, phrases = losses(columns, choice.targets, spec.reading, table.blank)
+            dropped.append(lost)
+            changes += [p if table is train else f"{p} in the test file" for p in phrases]
+        notes = tuple(note for table in tables for note in table.notes) + choice.notes
+        rows = Rows.join(choice.inputs, choice.targets, decoded)
+        return _Content(rows, tables, np.concatenate(dropped), changes, notes)
+
+
+def _split(content: _Content, spec: DataSpec) -> tuple[IntArray, IntArray]:
+    """Rows are dropped after the split, so no value has a say in which are test rows."""
+    train = content.tables[0]
+    rest = np.flatnonzero(~train.blank)
+    if spec.test:
+        test = np.arange(len(train.lines), len(content.dropped))
+    else:
+        rest, test = (rest[i] for i in hold_out(len(rest), spec.test_fraction, spec.split_seed))
+    return rest[~content.dropped[rest]], test[~content.dropped[test]]
+
+
+def _summary(content: _Content, spec: DataSpec, rest: int, test: int) -> str:
+    rows, validation = content.rows, held_out_count(rest, spec.validation)
+    inputs = count(len(rows.inputs), "input")
+    if rows.labels:
+        inputs += f" ({len(rows.labels)} categorical)"
+    target = f"target{'s' if rows.targets[1:] else ''} {some(rows.targets)}"
+    if not spec.target:
+        target += " (the last column)"
+    split = f"{rest - validation:,} training" + (f", {validation:,} validation" * (validation > 0))
+    origin = f"from {Path(spec.test).name}" if spec.test else f"split seed {spec.split_seed}"
+    return "; ".join(
+        [
+            f"{spec.name}: {count(rest + test, 'row')}, {inputs}, {target}",
+            f"{split} and {count(test, 'test row')} ({origin})",
+            *content.changes,
+        ]
+    )

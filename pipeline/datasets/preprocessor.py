@@ -2,68 +2,62 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pipeline.datasets.choice import locate
+from pipeline.datasets.decoding import DECIMAL_MARKS, decode, losses
+from pipeline.datasets.files import Request
+from pipeline.datasets.problems import check_for_prediction
 from pipeline.datasets.rows import Rows
-from pipeline.datasets.spec import Array, DataSpec, Scaling
+from pipeline.datasets.scaling import Category, Quantity
+from pipeline.datasets.spec import MAX_CELLS, Array, Reading, Scaling
+from pipeline.datasets.table import Table, from_frame, read_as_written, read_table
 from pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-@dataclass(frozen=True)
-class Quantity:
-    """A column of numbers, as the training rows show it."""
-
-    name: str
-    min: float
-    max: float
-    mean: float
-    std: float
-
-    def scale(self, values: Array, scaling: Scaling) -> Array:
-        if self.min == self.max:
-            return np.zeros_like(values)
-        if scaling == "minmax":
-            return 2 * (values - self.min) / (self.max - self.min) - 1
-        return (values - self.mean) / self.std
-
-    def restore(self, scaled: Array, scaling: Scaling) -> Array:
-        if scaling == "minmax":
-            return (scaled + 1) / 2 * (self.max - self.min) + self.min
-        return scaled * self.std + self.mean
-
-
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """A new file, ready for a saved model."""
+    """Every data row of a new table, ready for a saved model."""
 
-    x: Array
-    measured: Array | None
-    outside: int
+    x: Array  # (N, D), scaled; NaN in rows that training would have dropped
+    measured: Array | None  # (N, O), NaN where absent; None without the target columns
+    outside: int  # rows with an input beyond the training range, or an unseen category
     notes: tuple[str, ...]
-    frame: Callable[[], DataFrame]
+    frame: Callable[[], DataFrame]  # the same rows with all their columns, as written
 
 
 @dataclass(frozen=True)
 class Preprocessor:
     scaling: Scaling
-    _inputs: tuple[Quantity, ...]
+    _reading: Reading
+    _inputs: tuple[Quantity | Category, ...]
     _targets: tuple[Quantity, ...]
 
     @classmethod
-    def learn(cls, rows: Rows, spec: DataSpec, scaling: Scaling) -> Preprocessor:
-        def learn(name: str) -> Quantity:
-            v = rows.values[name]
-            return Quantity(name, float(v.min()), float(v.max()), float(v.mean()), float(v.std()))
-
-        return cls(scaling, tuple(map(learn, rows.inputs)), tuple(map(learn, rows.targets)))
+    def learn(cls, rows: Rows, reading: Reading, scaling: Scaling) -> Preprocessor:
+        fills = reading.missing == "median"
+        inputs = tuple(
+            (Category if name in rows.labels else Quantity).learn(rows, name, fills)
+            for name in rows.inputs
+        )
+        targets = tuple(Quantity.learn(rows, name, fills=False) for name in rows.targets)
+        for target in targets:
+            if target.min == target.max:
+                raise PipelineError(
+                    f"The target {target.name} is constant: it is {target.min:g} in every training "
+                    "row, so there is nothing to learn. Choose another column with data.target."
+                )
+        return cls(scaling, reading, inputs, targets)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -74,30 +68,52 @@ class Preprocessor:
         return tuple(column.name for column in self._targets)
 
     def scale_inputs(self, rows: Rows) -> Array:
-        return np.column_stack([c.scale(rows.values[c.name], self.scaling) for c in self._inputs])
+        shape = len(rows.lines), sum(column.width for column in self._inputs)
+        if shape[0] * shape[1] > MAX_CELLS:
+            raise PipelineError(
+                f"One-hot coding gives {shape[0]:,} rows of {shape[1]:,} inputs, over the limit of "
+                f"{MAX_CELLS:,} cells. Use fewer rows, or fewer columns in data.categorical."
+            )
+        x, start = np.empty(shape), 0
+        for column in self._inputs:
+            x[:, start : start + column.width] = column.scale(rows, self.scaling)
+            start += column.width
+        return x
 
     def scale_targets(self, rows: Rows) -> Array:
-        return np.column_stack([c.scale(rows.values[c.name], self.scaling) for c in self._targets])
+        return np.hstack([column.scale(rows, self.scaling) for column in self._targets])
 
     def restore(self, y: Array) -> Array:
-        y = np.asarray(y, dtype=float)
+        """Scaled outputs (..., O) in the targets' own units."""
+        y = np.asarray(y, dtype=np.float64)
         return np.stack(
             [c.restore(y[..., i], self.scaling) for i, c in enumerate(self._targets)], axis=-1
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain JSON. Old models hold this, so a new field needs a default and none may go."""
+
+        def plain(part: Any) -> dict[str, Any]:
+            items = asdict(part).items()
+            return {k: list(v) if isinstance(v, tuple) else v for k, v in items if v is not None}
+
         return {
             "scaling": self.scaling,
-            "inputs": [asdict(column) for column in self._inputs],
-            "targets": [asdict(column) for column in self._targets],
+            "reading": plain(self._reading),
+            "inputs": list(map(plain, self._inputs)),
+            "targets": list(map(plain, self._targets)),
         }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Preprocessor:
+        def build(kind: Any, part: dict[str, Any]) -> Any:
+            return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in part.items()})
+
         return cls(
             saved["scaling"],
-            tuple(Quantity(**column) for column in saved["inputs"]),
-            tuple(Quantity(**column) for column in saved["targets"]),
+            build(Reading, saved.get("reading", {})),
+            tuple(build(Category if "categories" in c else Quantity, c) for c in saved["inputs"]),
+            tuple(build(Quantity, column) for column in saved["targets"]),
         )
 
     def read(
@@ -108,20 +124,55 @@ class Preprocessor:
         encoding: str | None = None,
         decimal: str | None = None,
     ) -> Prepared:
-        import pandas as pd
+        """Read a new table as the training table was read, matching columns by name."""
+        if decimal not in (None, "auto", *DECIMAL_MARKS):
+            raise PipelineError(f"The decimal mark must be auto, point or comma, not {decimal}.")
+        try:
+            if not isinstance(source, str | Path):
+                return self._prepare(from_frame(source, "The table"), decimal, source.copy)
+            request = Request(
+                str(source),
+                sheet,
+                encoding or self._reading.encoding,
+                usual_sheet=self._reading.sheet,
+                usual_names=self.inputs,
+            )
+            return self._prepare(read_table(request), decimal, partial(read_as_written, request))
+        except PipelineError as error:  # `predict` takes these three as flags
+            flagged = re.sub(r"data\.(sheet|encoding|decimal)=", r"--\1=", str(error))
+            raise PipelineError(flagged) from None
 
-        frame = source
-        if not isinstance(frame, pd.DataFrame):
-            frame = pd.read_csv(frame, float_precision="round_trip", encoding=encoding)
-        if absent := [name for name in self.inputs if name not in frame]:
-            raise PipelineError(f"The table lacks the columns {', '.join(absent)}.")
-        values = {n: frame[n].to_numpy(float) for n in self.inputs + self.targets if n in frame}
-        rows = Rows(self.inputs, self.targets, values, {}, np.arange(len(frame)) + 2)
-        outside = [(values[c.name] < c.min) | (values[c.name] > c.max) for c in self._inputs]
-        return Prepared(
-            self.scale_inputs(rows),
-            rows.measured() if set(self.targets) <= set(values) else None,
-            int(np.any(outside, axis=0).sum()),
-            (),
-            frame.copy,
-        )
+    def _prepare(
+        self, table: Table, decimal: str | None, frame: Callable[[], DataFrame]
+    ) -> Prepared:
+        reading = self._reading
+        if decimal or table.marks not in (0, DECIMAL_MARKS.get(reading.decimal)):
+            # What this file shows of its decimal mark outranks what was said of another.
+            reading = replace(reading, decimal=decimal or "auto")
+        inputs = {
+            column.name: decode(table, position, reading, isinstance(column, Category))
+            for column, position in zip(
+                self._inputs, locate(table, self.inputs, "the model").values(), strict=True
+            )
+        }
+        targets = {
+            name: decode(table, position, reading, categorical=False)
+            for name in self.targets
+            if (position := table.find(name)) is not None
+            and table.names[position] not in self.inputs
+        }
+        check_for_prediction(inputs, targets, reading)
+        rows = Rows.join(self.inputs, self.targets, [inputs | targets])
+        dropped, changes = losses(inputs, (), reading, np.zeros_like(table.blank))
+        x = self.scale_inputs(rows)
+        x[dropped] = np.nan
+        outside = np.any([column.outside(rows) for column in self._inputs], axis=0) & ~dropped
+
+        measured = None
+        if targets:
+            absent = np.full(len(x), np.nan)
+            measured = np.column_stack([rows.values.get(name, absent) for name in self.targets])
+            measured[np.isinf(measured)] = np.nan
+        notes = [note.replace("data.sheet=", "--sheet=") for note in table.notes]
+        notes += [f"{table.label}: {c.replace('dropped', 'no prediction for')}." for c in changes]
+        return Prepared(x, measured, int(outside.sum()), tuple(notes), frame)

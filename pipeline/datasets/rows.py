@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipeline.datasets.decoding import Decoded
 from pipeline.datasets.spec import Array, IntArray
 
 
@@ -17,6 +18,22 @@ class Rows:
     labels: dict[str, tuple[str, ...]]  # sorted; a categorical column's values index them
     lines: IntArray
 
+    @classmethod
+    def join(
+        cls, inputs: tuple[str, ...], targets: tuple[str, ...], tables: list[dict[str, Decoded]]
+    ) -> "Rows":
+        """The rows of each table in turn."""
+        values, labels = {}, {}
+        for name in tables[0]:
+            columns = [table[name] for table in tables]
+            parts = [column.values for column in columns]
+            if columns[0].labels is not None:
+                labels[name] = tuple(sorted({x for column in columns for x in column.labels or ()}))
+                parts = [recode(c.values, c.labels or (), labels[name]) for c in columns]
+            values[name] = np.concatenate(parts) if parts[1:] else parts[0]
+        lines = np.concatenate([table[inputs[0]].table.lines for table in tables])
+        return cls(inputs, targets, values, labels, lines)
+
     def take(self, index: IntArray) -> "Rows":
         values = {name: column[index] for name, column in self.values.items()}
         return replace(self, values=values, lines=self.lines[index])
@@ -24,15 +41,37 @@ class Rows:
     def measured(self) -> Array:
         return np.column_stack([self.values[name] for name in self.targets])
 
+    def present(self, name: str) -> tuple[str, ...]:
+        """The labels that these rows use."""
+        codes = np.unique(self.values[name])
+        return tuple(self.labels[name][int(code)] for code in codes[~np.isnan(codes)])
+
     def fingerprint(self) -> bytes:
         """A hash of these rows' values, and of nothing that other rows hold."""
         digest = hashlib.sha256()
-        for name in self.inputs + self.targets:
-            column = self.values[name]
+        for name, column in self.values.items():
             if name in self.labels:
-                used = np.unique(column[~np.isnan(column)])
-                digest.update(json.dumps([self.labels[name][int(code)] for code in used]).encode())
-                column = np.searchsorted(used, column).astype(float)
-            # -0.0 and each kind of NaN get one spelling.
-            digest.update(np.where(np.isnan(column), np.inf, column + 0.0).data)
+                digest.update(json.dumps(present := self.present(name)).encode())
+                column = recode(column, self.labels[name], present)
+            digest.update(_bits(column).data)
         return digest.digest()
+
+    def twins(self, these: IntArray, those: IntArray) -> IntArray:
+        """Which of `these` rows equal one of `those`, going by a 64-bit hash."""
+        hashes = np.zeros(len(self.lines), np.uint64)
+        for column in self.values.values():
+            hashes = (hashes ^ _bits(column)) * np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(32)
+        return these[np.isin(hashes[these], hashes[those])]
+
+
+def recode(codes: Array, old: tuple[str, ...], new: tuple[str, ...]) -> Array:
+    """Indices into `old` as indices into `new`: -1 for a label that it lacks, and NaN stays."""
+    place = {label: code for code, label in enumerate(new)}
+    lookup = np.array([*(place.get(label, -1) for label in old), np.nan])
+    return lookup[np.nan_to_num(codes, nan=len(old)).astype(np.int64)]
+
+
+def _bits(values: Array) -> np.ndarray:
+    """One bit pattern for both zeros, and one for every NaN."""
+    return np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)

@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.datasets.preprocessor import Preprocessor
 from pipeline.datasets.rows import Rows
 from pipeline.datasets.spec import Array, DataSpec, IntArray, Scaling
+from pipeline.datasets.wording import key
 from pipeline.errors import PipelineError
 
 MIN_TRAINING_ROWS = 2
@@ -66,8 +67,9 @@ class Source:
                 "Add rows, or lower data.validation."
             )
         train = self._all.take(self._rest[kept])
-        preprocessor = Preprocessor.learn(train, spec, scaling)
-        digest = hashlib.sha256(json.dumps([train.inputs, train.targets]).encode())
+        preprocessor = Preprocessor.learn(train, spec.reading, scaling)
+        names = [list(map(key, group)) for group in (train.inputs, train.targets)]
+        digest = hashlib.sha256(json.dumps(names).encode())
 
         def split(rows: Rows) -> Split:
             digest.update(rows.fingerprint())
@@ -84,11 +86,15 @@ class Source:
         )
 
 
+def held_out_count(rows: int, fraction: float) -> int:
+    return max(1, round(rows * fraction)) if fraction else 0
+
+
 def hold_out(rows: int, fraction: float, seed: int | list[int]) -> tuple[IntArray, IntArray]:
     """Row indices that stay and that are held out, each in their own order."""
     if not fraction:
         return np.arange(rows), np.arange(0)
     # RandomState, unlike Generator, promises the same stream in every NumPy version.
     order = np.random.RandomState(seed).permutation(rows)
-    stay = rows - max(1, round(rows * fraction))
+    stay = rows - held_out_count(rows, fraction)
     return np.sort(order[:stay]), np.sort(order[stay:])

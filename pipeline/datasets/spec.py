@@ -1,6 +1,6 @@
 """The `data.*` settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,21 @@ Array = np.ndarray[tuple[int, ...], np.dtype[np.float64]]
 IntArray = np.ndarray[tuple[int, ...], np.dtype[np.int64]]
 BoolArray = np.ndarray[tuple[int, ...], np.dtype[np.bool]]
 Scaling = Literal["minmax", "standard"]
+
+MAX_CELLS = 250_000_000  # in a table, and in the inputs after one-hot coding: 2 GB of float64
+MAX_CATEGORIES = 1000  # in one column
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The settings that say how cells become numbers. They are saved with each model."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: str = "auto"
+    missing: str = "error"
+    missing_marks: tuple[str, ...] = ()
+    below_limit: str = "error"
 
 
 @dataclass(frozen=True)
@@ -44,3 +59,7 @@ class DataSpec:
         ):
             if not valid:
                 raise PipelineError(f"data.{key} must be {wanted}, not {getattr(self, key)}.")
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)})

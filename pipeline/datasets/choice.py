@@ -1,0 +1,122 @@
+"""Decide which columns are inputs and which are targets."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.datasets.cells import TEXT
+from pipeline.datasets.spec import DataSpec
+from pipeline.datasets.table import Table
+from pipeline.datasets.wording import count, some
+from pipeline.errors import PipelineError, did_you_mean
+
+_ROW_NUMBERS = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
+
+
+@dataclass(frozen=True)
+class Choice:
+    inputs: tuple[str, ...]
+    targets: tuple[str, ...]
+    categorical: tuple[str, ...]
+    left_out: tuple[str, ...]  # without being asked to
+    notes: tuple[str, ...]
+
+
+def choose(table: Table, spec: DataSpec) -> Choice:
+    names = table.names
+    settings = ("target", "features", "ignore", "categorical")
+    asked = {s: {name: table.find(name) for name in getattr(spec, s)} for s in settings}
+    if unknown := [
+        f"data.{setting}: {table.label} has no column {name}.{_hint(name, table)}"
+        for setting, found in asked.items()
+        for name, position in found.items()
+        if position is None
+    ]:
+        raise PipelineError("\n".join([*unknown, f"Its columns: {some(names, 100)}."]))
+    targets, features, ignore, categorical = (
+        list(dict.fromkeys(names[i] for i in asked[s].values() if i is not None)) for s in settings
+    )
+
+    written = dict(zip(names, table.header or names, strict=True))
+    filled = {n: np.mean(~np.isnan(c.values)) for n, c in zip(names, table.columns, strict=True)}
+    free = [name for name in names if name not in targets + features + ignore + categorical]
+    counters = [
+        name
+        for position, name in enumerate(names[:2])
+        if name in free and _ROW_NUMBERS.fullmatch(written[name]) and _counts_rows(table, position)
+    ]
+    jottings = [name for name in free if not written[name] and filled[name] < 0.5]
+    usable = [name for name in names if name not in ignore + counters + jottings]
+    targets = targets or usable[-1:]
+    empty = [name for name in free if not filled[name] and name not in targets]
+    inputs = [n for n in features or usable if n not in ignore + targets + empty]
+
+    for setting, chosen in (
+        ("features", features),
+        ("ignore", ignore),
+        ("categorical", categorical),
+    ):
+        if both := [name for name in targets if name in chosen]:
+            raise PipelineError(
+                f"{table.label}: {both[0]} is the target, so it cannot be in data.{setting}. "
+                "Take it out, or choose another column with data.target."
+            )
+    if not inputs:
+        raise PipelineError(
+            f"{table.label}: no column is left as an input; its columns are {some(names)}. Cells "
+            "must be separated by commas, semicolons, tabs or spaces, and not all be ignored."
+        )
+
+    notes = []
+    if table.header is None:
+        notes.append(
+            f"found no column names, so they are column1 to {names[-1]}; data.header=1 "
+            f"takes them from the first {table.unit}."
+        )
+    unasked = {} if features else {"row numbers": counters, "unnamed": jottings, "empty": empty}
+    for why, group in unasked.items():
+        if group:
+            notes.append(f"dropped {count(len(group), 'column')} ({why}): {some(group)}.")
+    return Choice(
+        tuple(inputs),
+        tuple(targets),
+        tuple(name for name in inputs if name in categorical),
+        tuple(name for group in unasked.values() for name in group),
+        tuple(f"{table.label}: {note}" for note in notes),
+    )
+
+
+def locate(table: Table, names: tuple[str, ...], origin: str) -> dict[str, int]:
+    """Where another table has the columns that `origin` has."""
+    found = {name: at for name in names if (at := table.find(name)) is not None}
+    # A lone Co must not stand in for CO as well.
+    absent = [
+        name
+        for name in names
+        if name not in found or table.names[found[name]] in set(names) - {name}
+    ]
+    if absent:
+        has = f"Its columns: {some(table.names, 30)}" if table.header else "It has no column names"
+        raise PipelineError(
+            f"{table.label} lacks {count(len(absent), 'column')} of {origin}: {some(absent, 30)}. "
+            f"{has}. Columns are matched by name."
+        )
+    return found
+
+
+def _hint(name: str, table: Table) -> str:
+    within = [
+        other for other in table.names if name.casefold() in re.split(r"[\W_]", other.lower())
+    ]
+    return f" Did you mean {within[0]}?" if within else did_you_mean(name, table.names)
+
+
+def _counts_rows(table: Table, position: int) -> bool:
+    column = table.columns[position]
+    values = column.values[~table.blank]
+    if (column.flags == TEXT).any() or not (values == np.rint(values)).all():
+        return False
+    # After pandas.concat the numbers repeat, but a measurement would not be first and unnamed.
+    unnamed = position == 0 and table.header is not None and not table.header[0]
+    return unnamed or len(np.unique(values)) == len(values)

@@ -1,0 +1,172 @@
+"""A file or a DataFrame as named columns of parsed cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipeline.datasets.cells import COMMA, POINT, Column, as_text
+from pipeline.datasets.files import Request, format_of, library_errors, open_text, open_workbook
+from pipeline.datasets.layout import Layout
+from pipeline.datasets.spec import MAX_CELLS, BoolArray, IntArray
+from pipeline.datasets.wording import key
+from pipeline.errors import PipelineError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+BULK_BYTES = 2_000_000  # from here on, importing pyarrow pays
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    label: str  # how messages name it
+    header: tuple[str, ...] | None  # as written
+    columns: tuple[Column, ...]
+    lines: IntArray
+    unit: str = "row"
+    separator: str = ""
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not len(self.lines) or not self.columns:
+            raise PipelineError(f"{self.label} is empty. It needs a row for each sample.")
+
+    @cached_property
+    def names(self) -> list[str]:
+        written = self.header or [""] * len(self.columns)
+        return [name or f"column{number}" for number, name in enumerate(written, 1)]
+
+    @cached_property
+    def marks(self) -> int:
+        """The decimal marks that some cell shows beyond doubt."""
+        return sum(m for m in (POINT, COMMA) if any(column.marks & m for column in self.columns))
+
+    @cached_property
+    def blank(self) -> BoolArray:
+        """Rows without any value."""
+        return np.logical_and.reduce([np.isnan(column.values) for column in self.columns])
+
+    def find(self, name: str) -> int | None:
+        """A column's position. Letter case counts only where it has to, as with Co and CO."""
+        names = self.names
+        found = [i for i, other in enumerate(names) if other == as_text(name)]
+        found = found or [i for i, other in enumerate(names) if key(other) == key(name)]
+        if len(found) > 1:
+            raise PipelineError(
+                f"{self.label}: columns {' and '.join(str(i + 1) for i in found)} share the name "
+                f"{name}. Give each column its own name."
+            )
+        return found[0] if found else None
+
+
+def read_table(request: Request) -> Table:
+    with _opened(request) as opened:
+        if not isinstance(opened, Layout):
+            return from_frame(opened, request.path)
+        bulk = (
+            bool(opened.separator) and Path(request.path).expanduser().stat().st_size > BULK_BYTES
+        )
+        columns = [Column() for _ in range(opened.width)]
+        lines = []
+        for batch in opened.batches():
+            numbers, rows = zip(*batch, strict=True)
+            lines.append(np.array(numbers))
+            _check_size(request.path, sum(map(len, lines)), opened.width)
+            for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
+                column.add(cells, bulk=bulk)
+    names = opened.names
+    kept = [
+        i for i, c in enumerate(columns) if (names and names[i]) or not np.isnan(c.values).all()
+    ]
+    return Table(
+        opened.label,
+        tuple(names[i] for i in kept) if names else None,
+        tuple(columns[i] for i in kept),
+        np.concatenate(lines),
+        opened.unit,
+        opened.separator,
+        tuple(f"{opened.label}: {note}" for note in opened.notes),
+    )
+
+
+def from_frame(frame: DataFrame, label: str) -> Table:
+    _check_size(label, *frame.shape)
+    columns = []
+    for _, series in frame.items():
+        columns.append(column := Column())
+        if series.dtype.kind in "biuf":
+            column.add_numbers(series.to_numpy(np.float64, na_value=np.nan))
+        else:
+            cells = series.astype(object).where(series.notna(), None)
+            column.add([c if c is None or isinstance(c, int | float) else str(c) for c in cells])
+    names = tuple(map(as_text, frame.columns))
+    return Table(label, names, tuple(columns), np.arange(1, len(frame) + 1))
+
+
+def read_as_written(request: Request) -> DataFrame:
+    """The rows that `read_table` gives, with every cell left as it is."""
+    import pandas as pd
+
+    with _opened(request) as opened:
+        if not isinstance(opened, Layout):
+            return opened
+        if opened.separator:
+            batches = ([cells for _, cells in batch] for batch in opened.batches())
+            parts = [pd.DataFrame(rows, dtype="string[pyarrow]") for rows in batches]
+        else:  # a workbook stores 7 as 7.0
+            batches = ([list(map(_whole, row[1])) for row in batch] for batch in opened.batches())
+            parts = [pd.DataFrame(rows, dtype=object) for rows in batches]
+    frame = pd.concat(parts, ignore_index=True)
+    names = opened.names or [""] * opened.width
+    kept = [i for i, name in enumerate(names) if name or (frame[i] != "").any()]
+    names = [names[i] if opened.names else f"column{n}" for n, i in enumerate(kept, 1)]
+    return frame[kept].set_axis(names, axis="columns")
+
+
+def _whole(cell: object) -> object:
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+
+
+@contextmanager
+def _opened(request: Request) -> Iterator[Layout | DataFrame]:
+    try:
+        path = Path(request.path).expanduser()
+        if (found := format_of(path)) == "parquet":
+            yield _read_parquet(path)
+            return
+        with (
+            open_text(path, request.encoding)
+            if found == "text"
+            else nullcontext(open_workbook(path, request))
+        ) as grid:
+            yield Layout(grid, request)
+    except OSError as error:
+        raise PipelineError(
+            f"{request.path} cannot be read: {error.strerror}. Check its permissions, and close "
+            "any program that has it open."
+        ) from None
+
+
+def _read_parquet(path: Path) -> DataFrame:
+    import pandas as pd
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file, library_errors(path, "Parquet"):
+        shape = pq.read_metadata(file)
+        _check_size(str(path), shape.num_rows, shape.num_columns)
+        frame = pd.read_parquet(file, dtype_backend="pyarrow")
+        return frame.reset_index(drop=not any(frame.index.names))
+
+
+def _check_size(label: str, rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise PipelineError(
+            f"{label} is over the limit of {MAX_CELLS:,} cells. Use fewer rows or columns."
+        )
