@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from pipeline.report.groups import Group, Splits
-from pipeline.report.settings import LR, Setting, as_number, grouped, in_order, short
+from pipeline.report.settings import LR, Setting, as_number, grouped, in_order, short, versions
 from pipeline.report.wording import count, listing, number
 from pipeline.tracking.run import Run
 
@@ -14,7 +14,7 @@ def cautions(part: Group | Splits) -> list[str]:
     of_design = [
         text
         for group in groups
-        for check in (_rates, _grids, _seeds, _costs, _scales, _undefined)
+        for check in (_rates, _grids, _seeds, _costs, _scales, _undefined, _versions)
         for text in check(group)
     ]
     return [
@@ -23,6 +23,7 @@ def cautions(part: Group | Splits) -> list[str]:
         *_unreachable(groups),
         *dict.fromkeys(of_design),
         *_edges(groups),
+        *_repeats(groups),
     ]
 
 
@@ -134,6 +135,20 @@ def _undefined(group: Group) -> Iterator[str]:
     for metric, reason in reasons.items():
         if any(setting.finished and not setting.values(metric) for setting in group.settings):
             yield reason
+
+
+def _versions(group: Group) -> Iterator[str]:
+    mixed: set[str] = set()
+    for own in group.optimizers.values():
+        seen = {pair for setting in own for run in setting.runs for pair in versions(run).items()}
+        mixed |= {name for name, same in grouped(seen, lambda pair: pair[0]).items() if same[1:]}
+    if mixed:
+        yield f"The runs were made with different versions of {listing(sorted(mixed))}."
+
+
+def _repeats(groups: Sequence[Group]) -> Iterator[str]:
+    if repeats := sum(group.repeats for group in groups):
+        yield f"Left out: {count(repeats, 'run')} with the same rows, setting and seed as another."
 
 
 def _edges(groups: Sequence[Group]) -> Iterator[str]:

@@ -57,7 +57,7 @@ def _results(analysis: Analysis) -> list[Section]:
     sections, several = [], len(analysis.parts) > 1
     for number, part in enumerate(analysis.parts, start=1):
         # The number keeps apart names that differ only in what a file name cannot hold.
-        prefix = f"{number}_{file_name(part.name)}_" * several
+        prefix = f"{file_name(f'{number} {part.name}')}_" * several
         shown, folded = tables(part)
         sections.append(
             Section(

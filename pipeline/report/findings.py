@@ -9,6 +9,7 @@ from pipeline.report.wording import count, listing, number
 
 LEVEL = 0.05
 ALL_DIVERGED = "Every run diverged, so there is nothing to compare. Try a lower optimizer.lr."
+OVERFLOW = "The test errors are too large to compute. Give the target in larger units."
 
 
 def findings(part: Group | Splits) -> list[str]:
@@ -20,6 +21,8 @@ def findings(part: Group | Splits) -> list[str]:
 def _on_one_split(group: Group) -> list[str]:
     leader, *others = sorted(group.best, key=lambda setting: setting.rank("test_rmse"))
     errors, name = leader.values("test_rmse"), group.label(leader)
+    if not errors:
+        return [OVERFLOW]
     error = number(mean(errors))
     among = ""
     if any(other.mean("test_rmse") < mean(errors) for other in others):
@@ -29,7 +32,7 @@ def _on_one_split(group: Group) -> list[str]:
         limit = "names no winner" if others else "may be luck"
         sentences = [
             f"In a single run, {name} has {has}.",
-            f"One seed gives no interval and {limit}: add 'seed=range(20)' to a sweep.",
+            f'One seed gives no interval and {limit}: add "seed=range(20)" to a sweep.',
         ]
     else:
         has = f"the lowest mean test RMSE{among}, " if others else "a mean test RMSE of "
@@ -61,12 +64,12 @@ def _verdict(group: Group, leader: Setting, others: list[Setting]) -> list[str]:
 
 def _beats(leader: Setting, rival: Setting, level: float) -> bool:
     """Runs with one seed start from the same weights, so they are compared in pairs."""
-    own = {run.params["seed"]: run.metrics["test_rmse"] for run in leader.finished}
-    gaps = [
-        run.metrics["test_rmse"] - own[run.params["seed"]]
-        for run in rival.finished
-        if run.params["seed"] in own
-    ]
+    own, other = (
+        {run.params["seed"]: run.metrics.get("test_rmse") for run in setting.finished}
+        for setting in (leader, rival)
+    )
+    pairs = ((own[seed], other.get(seed)) for seed in own)
+    gaps = [theirs - ours for ours, theirs in pairs if ours is not None and theirs is not None]
     return paired_p(gaps) < level and mean(gaps) > 0
 
 
@@ -90,6 +93,8 @@ def _across_splits(splits: Splits) -> list[str]:
             fewer = f" on {count(len(errors), 'split')} only" * (len(errors) < len(groups))
             text = f"{number(mean(errors), spread)} for {name}{fewer}"
             results.append((-len(errors), mean(errors), text))
+    if not results:
+        return [OVERFLOW]
     sentences = [
         f"Across {len(groups)} splits, test RMSE (mean ± standard error) is "
         f"{listing(text for *_, text in sorted(results))}.",

@@ -33,6 +33,7 @@ class Group:
         self.data: dict[str, Any] = runs[0].data
         self.settings = settings_of(runs)
         self.runs = [run for setting in self.settings for run in setting.runs]
+        self.repeats = len({run.id for run in runs}) - len(self.runs)
         self.swept = swept_keys([setting.params for setting in self.settings])
         self.optimizers = grouped(self.settings, lambda setting: setting.optimizer)
         self.criterion = "val_rmse" if self.data["rows"]["validation"] else "final_sse"

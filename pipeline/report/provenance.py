@@ -7,12 +7,10 @@ from pipeline.errors import redact
 from pipeline.report.analysis import Analysis
 from pipeline.report.groups import Group, Splits
 from pipeline.report.page import Section
-from pipeline.report.settings import grouped, in_order, short
+from pipeline.report.settings import grouped, in_order, short, versions
 from pipeline.report.table import Table
 from pipeline.report.wording import count, listing
 from pipeline.tracking.run import Run
-
-VERSION_TAG = "version."
 
 
 def provenance(analysis: Analysis) -> list[Section]:
@@ -82,8 +80,7 @@ def _settings(runs: Sequence[Run]) -> list[Table]:
 
 
 def _versions(runs: Sequence[Run]) -> str:
-    tags = ({k: v for k, v in run.tags.items() if k.startswith(VERSION_TAG)} for run in runs)
-    return "; ".join(f"{k.removeprefix(VERSION_TAG)} {v}" for k, v in _values(tags).items())
+    return "; ".join(f"{name} {text}" for name, text in _values(map(versions, runs)).items())
 
 
 def _commands(analysis: Analysis) -> list[str]:

@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 LR = "optimizer.lr"
+VERSION_TAG = "version."
 # Training SSE is measured on scaled, noisy targets, so these keys change its meaning.
 SSE_SCALE = ("model.scaling", "model.label_noise")
 
@@ -49,7 +50,7 @@ class Setting:
         return self.diverged / len(self.runs), self.mean(metric)
 
     def best_run(self, metric: str) -> Run:
-        return min(self.finished, key=lambda run: run.metrics[metric])
+        return min(self.finished, key=lambda run: run.metrics.get(metric, math.inf))
 
     def pick(self, keys: Iterable[str]) -> tuple[str | None, ...]:
         return tuple(self.params.get(key) for key in keys)
@@ -81,6 +82,13 @@ def swept_keys(params: Sequence[dict[str, str]]) -> list[str]:
             seen[key, each.get(group) if dot else None].add(value)
     swept = {key for (key, _), values in seen.items() if len(values) > 1} - {"optimizer"}
     return sorted(swept, key=lambda key: (key != LR, not key.startswith("optimizer."), key))
+
+
+def versions(run: Run) -> dict[str, str]:
+    tags = run.tags.items()
+    return {
+        key.removeprefix(VERSION_TAG): text for key, text in tags if key.startswith(VERSION_TAG)
+    }
 
 
 def short(key: str) -> str:

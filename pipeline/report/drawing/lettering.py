@@ -1,6 +1,6 @@
 """Finds a font for a user's text, measures the text, and makes it fit."""
 
-import textwrap
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -14,16 +14,19 @@ from pipeline.report.drawing.style import DPI, FONT, FONT_SIZE
 
 LINE = 1.25 * FONT_SIZE / 72  # inches, like every length in this package
 _WIDE_FAMILIES = ("Noto Sans CJK SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC")
-_PLAIN = FontProperties(FONT, "normal", "normal", "normal", "normal", FONT_SIZE)
+_PLAIN = FontProperties(family=FONT, style="normal", weight="normal", size=FONT_SIZE)
+_ASCII = frozenset(map(chr, range(128)))
 _RULER = RendererAgg(1, 1, DPI)
 
 
-@cache
 def font_for(text: str) -> FontProperties | None:
     """The usual font if it has every character of `text`, else any installed font that does."""
-    if text.isascii():
-        return _PLAIN
-    codes = {ord(char) for char in text if not char.isspace()}
+    return _PLAIN if text.isascii() else _font_with(frozenset(text) - _ASCII)
+
+
+@cache
+def _font_with(letters: frozenset[str]) -> FontProperties | None:
+    codes = [ord(letter) for letter in (*letters, *"Az0")]
     for font in _installed():
         try:
             face = FT2Font(font_manager.findfont(font))
@@ -37,7 +40,7 @@ def font_for(text: str) -> FontProperties | None:
 def _installed() -> Iterator[FontProperties]:
     yield _PLAIN
     known = set(font_manager.get_font_names())
-    yield from (FontProperties([name], size=FONT_SIZE) for name in _WIDE_FAMILIES if name in known)
+    yield from (FontProperties(family=n, size=FONT_SIZE) for n in _WIDE_FAMILIES if n in known)
     yield from (FontProperties(fname=path, size=FONT_SIZE) for path in _font_files())
 
 
@@ -68,7 +71,7 @@ def fit(text: str, room: float, lines: int = 2) -> str:
     if width(text) <= room:
         return text
     for letters in range(int(len(text) * room / width(text)) + 2, 1, -1):
-        parts = textwrap.wrap(text, letters, break_on_hyphens=False)
+        parts = _wrapped(text, letters)
         if len(parts) > lines:
             tail = letters - 1 if lines > 1 else (letters - 1) // 2
             head = "\n".join([*parts[: lines - 1], ""]) or text[:tail]
@@ -76,3 +79,9 @@ def fit(text: str, room: float, lines: int = 2) -> str:
         if width(wrapped := "\n".join(parts)) <= room:
             return wrapped
     return "…"
+
+
+def _wrapped(text: str, letters: int) -> list[str]:
+    """Lines of at most so many letters, broken after a space or an underscore where possible."""
+    pattern = rf".{{1,{letters}}}(?:$|(?<=[_ ])|(?= ))|.{{{letters}}}"
+    return [line.strip() for line in re.findall(pattern, text) if line.strip()]

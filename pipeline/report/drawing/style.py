@@ -40,6 +40,8 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
     "legend.frameon": False,
+    "legend.borderaxespad": 0.3,
+    "legend.handletextpad": 0.5,
     "figure.dpi": DPI,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }

@@ -86,8 +86,8 @@ def curves(group: Group, series: Sequence[Series], heading: str) -> Iterator[Cha
 
 def _curves(group: Group, series: Sequence[Series], clock: Clock, heading: str) -> Canvas:
     lines = {one: quartiles(one, clock) for one in series}
-    last = max(max(times[-1] for times, _ in lines.values()), 2)
-    x = Scale("Epoch", 0, last, whole=True)
+    last = max(times[-1] for times, _ in lines.values()) + 1
+    x = Scale("Epoch", -0.01 * last, last, whole=True)
     if clock is COST:
         x = Scale("Gradient evaluations", 1, last, log=True)
     x = replace(x, label=f"{x.label}, on {heading}" if heading else x.label)
@@ -98,7 +98,7 @@ def _curves(group: Group, series: Sequence[Series], clock: Clock, heading: str) 
     else:
         panels = {one.label_with_losses: [one] for one in series}
     legend = {one.label_with_losses: one.pen.line for one in series if overlaid}
-    tall = 2.7 if len(panels) == 1 else 1.9 if len(panels) <= 3 else 1.05
+    tall = 2.7 if len(panels) == 1 else 1.9 if len(panels) <= 3 else 0.9
     canvas = Canvas(x, y, list(panels), tall=tall, legend=legend)
     for panel, own in zip(canvas.panels, panels.values(), strict=True):
         if not overlaid and not group.scale_keys:
@@ -151,16 +151,14 @@ def speeds(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
         reached = [time for own in times.values() for time in own if time < math.inf]
         if not any(reached):
             return
-        x = Scale.around(
-            f"{clock.unit.capitalize()} to reach a training SSE of {level:.2g}", reached
-        )
+        x = Scale.around(f"{clock.unit.capitalize()} to reach a training SSE of {level:g}", reached)
         if not x.log:
             x = replace(x, low=-0.02 * max(reached), high=1.05 * max(reached), whole=True)
         lines = [_speed(one, times[one]) for one in sorted(series, key=lambda s: _median(times[s]))]
         yield strips(x, lines, "median", {}).chart(
             f"speed{clock.suffix}",
             f"{clock.unit.capitalize()} to reach a common SSE",
-            f"Each point is a run's first crossing of {level:.2g}, a level that at least three "
+            f"Each point is a run's first crossing of {level:g}, a level that at least three "
             "quarters of these finished runs reach. Runs that diverge or never reach it are "
             f"counted as never, and rank last.{which(group)}",
         )

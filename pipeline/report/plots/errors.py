@@ -21,7 +21,7 @@ _BASELINE_LINES: dict[str, dict[str, Any]] = {
     "least_squares": {"color": INK, "linestyle": "--", "linewidth": 1},
     "mean": {"color": GREY, "linestyle": ":", "linewidth": 1.4},
 }
-_BAND_COLOURS = ("#08306b", "#2b7bba", "#89bedc", "#f6dfb2", "#e69f00")
+_BAND_COLOURS = ("#0b2a5b", "#2166ac", "#6aa5cd", "#c2c2b4", "#fbe79a")  # ever lighter
 
 
 def _rmse_label(group: Group) -> str:

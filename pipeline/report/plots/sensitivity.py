@@ -76,7 +76,7 @@ def sensitivities(group: Group) -> Iterator[Chart]:
             legend["some diverged"] = {"color": INK, "marker": "o", "mfc": "white", "linestyle": ""}
         if not all(setting.finished for setting in settings):
             legend["all diverged"] = {"color": INK, **_LOST}
-        titles, tall = ([""], 2.4) if overlaid else (list(lines), 1.05)
+        titles, tall = ([""], 2.4) if overlaid else (list(lines), 0.9)
         canvas = Canvas(x, y, titles, tall=tall, legend=legend)
         for index, (cells, look) in enumerate(zip(lines.values(), looks, strict=True)):
             panel = canvas.panels[0 if overlaid else index]
@@ -89,7 +89,7 @@ def sensitivities(group: Group) -> Iterator[Chart]:
             # Side by side along the top, so that no optimizer's cross hides another's.
             across = np.array([x.fraction(place) for place in at[lost]])
             across += 0.016 * (index - (len(lines) - 1) / 2) * overlaid
-            top = np.full(len(across), 1 - 0.06 / tall)
+            top = np.full(len(across), 1 - 0.05 / tall)
             panel.plot(across, top, color=look.colour, transform=panel.transAxes, **_LOST)
         title = f"Sensitivity to {'the learning rate' if key == LR else key}"
         yield canvas.chart(f"sensitivity_{file_name(key)}", title, caption)
