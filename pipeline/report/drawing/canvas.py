@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -30,18 +31,24 @@ class NotebookFigure(Figure):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """`unprintable` holds the labels that no installed font can draw."""
+    """`foreign` holds the labels that the usual font cannot draw."""
 
     name: str
     title: str
     caption: str
     figure: Figure
-    unprintable: tuple[str, ...]
+    foreign: tuple[str, ...]
+
+    @property
+    def unprintable(self) -> list[str]:
+        """The labels that no installed font can draw."""
+        return [label for label in self.foreign if not font_for(label)]
 
     def image(self, kind: str) -> bytes:
         image = io.BytesIO()
         options: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {}
-        with house_style():
+        # Journals prefer Type 42 fonts, but Matplotlib embeds OpenType ones wrongly as that type.
+        with house_style(), rc_context({"pdf.fonttype": 3 if self.foreign else 42}):
             self.figure.savefig(image, format=kind, **options)
         return image.getvalue()
 
@@ -98,11 +105,11 @@ class Canvas:
         frame = self._frame
         labels = [frame.x_label, frame.y_label, frame.bar_label, *frame.titles, *frame.keys]
         labels += [*frame.x_ticks.values(), *frame.y_ticks.values()]
-        if any(font_for(label) is not font_for("") for label in labels):
+        foreign = tuple(label for label in labels if font_for(label) is not font_for(""))
+        if foreign:
             for text in self.figure.findobj(Text):
                 text.set_fontproperties(font_for(text.get_text()) or text.get_fontproperties())
-        unprintable = tuple(label for label in labels if not font_for(label))
-        return Chart(name, title, caption, self.figure, unprintable)
+        return Chart(name, title, caption, self.figure, foreign)
 
     def _axes(self, box: Box) -> Axes:
         left, bottom, wide, tall = box

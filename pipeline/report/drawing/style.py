@@ -43,7 +43,6 @@ _STYLE: dict[Any, Any] = {
     "legend.borderaxespad": 0.3,
     "legend.handletextpad": 0.5,
     "figure.dpi": DPI,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 
 

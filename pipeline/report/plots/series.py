@@ -43,7 +43,7 @@ def series_of(group: Group) -> list[Series]:
 
 def pens(group: Group, optimizers: list[str]) -> list[Pen]:
     """A pen for each entry. An optimizer has one colour in all figures, unless it is alone."""
-    names = sorted(group.optimizers)
+    names = sorted({*group.optimizers, *optimizers})
     if len(names) > MOST_OVERLAID:
         return [pen(0)] * len(optimizers)  # each has a panel or a row to itself
     if len(names) == 1:
