@@ -24,18 +24,19 @@ def _on_one_split(group: Group) -> list[str]:
     if not errors:
         return [OVERFLOW]
     error = number(mean(errors))
-    among = ""
+    # The table may hold lower test errors, at settings that were not chosen.
+    scope = " among the optimizers' best settings" * group.tuned
     if any(other.mean("test_rmse") < mean(errors) for other in others):
-        among = " of those that diverged least"
+        scope = f"{scope or ' among those'} that diverged least"
     if len(errors) == 1:
-        has = f"the lowest test RMSE{among}, {error}" if others else f"a test RMSE of {error}"
+        has = f"the lowest test RMSE{scope}, {error}" if others else f"a test RMSE of {error}"
         limit = "names no winner" if others else "may be luck"
         sentences = [
             f"In a single run, {name} has {has}.",
             f'One seed gives no interval and {limit}: add "seed=range(20)" to a sweep.',
         ]
     else:
-        has = f"the lowest mean test RMSE{among}, " if others else "a mean test RMSE of "
+        has = f"the lowest mean test RMSE{scope}, " if others else "a mean test RMSE of "
         low, high = (mean(errors) + side * half_interval(errors) for side in (-1, 1))
         sentences = [
             f"{name} has {has}{error} (95 % interval over {len(errors)} seeds: "

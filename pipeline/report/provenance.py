@@ -29,8 +29,9 @@ def _data(part: Group | Splits) -> list[str]:
     identity = f"Hash of the data and its split: {first.runs[0].tags['data.hash']}."
     if isinstance(part, Splits):
         identity = f"Split in {len(part.groups)} ways."
+    summary = data["summary"].removeprefix(f"{first.runs[0].params['data']}: ").rstrip(".")
     return [
-        f"{part.name}: {data['summary'].rstrip('.')}. Target: {listing(data['targets'], 20)}. "
+        f"{part.name}: {summary}. Target: {listing(data['targets'], 20)}. "
         f"Rows: {rows['train']:,} for training, {rows['validation'] or 'none'} for validation, "
         f"{rows['test']:,} for testing. {identity}",
         *data["notes"],

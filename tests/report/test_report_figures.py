@@ -103,6 +103,14 @@ def test_a_sweep_gets_its_figures_with_no_text_clipped_or_overlapping(sweep):
                 assert not box.overlaps(other_box), (name, one, other)
 
 
+@pytest.mark.parametrize("optimizers", [1, 9])
+def test_round_numbers_on_an_axis_stay_level(optimizers):
+    runs = [make_run(str(n), curve=np.geomspace(9, 1, 1000)) for n in range(optimizers)]
+    labels = figures(analyse(runs))["sse"].axes[-1].get_xticklabels()
+    assert len(labels) > 1
+    assert {label.get_rotation() for label in labels} == {0}
+
+
 def test_the_curve_is_the_median_and_a_stopped_run_keeps_its_last_value():
     curves = [[9, 8, 7, 6], [9, 5], [9, 4, 3, 2], [9, 7, 6, 5.5], [9, 1]]
     runs = [make_run(seed=n, curve=curve, diverged=n == 4) for n, curve in enumerate(curves)]

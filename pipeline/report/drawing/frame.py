@@ -51,7 +51,7 @@ class Frame:
         self.width = self._left + self.columns * self._wide + gaps + self._right
 
     def _fit_height(self, x: Scale, titles: Sequence[str], keys: Sequence[str]) -> None:
-        self.x_ticks, self.level = _along(x, self._wide)
+        self.x_ticks, self.level = _along(x, self._wide, self.columns > 1)
         self.x_label = fit(x.label, self.width - max(self._left, self._right), 3)
         under = TICK + (LINE if self.level else _widest(self.x_ticks))
         self._bottom = under + height(self.x_label) + 2 * EDGE
@@ -86,16 +86,18 @@ def _widest(ticks: dict[float, str]) -> float:
     return max(map(width, ticks.values()), default=0)
 
 
-def _along(scale: Scale, room: float) -> tuple[dict[float, str], bool]:
+def _along(scale: Scale, room: float, abreast: bool) -> tuple[dict[float, str], bool]:
     """Ticks whose labels do not touch, and whether the labels can stay level."""
     tries = [
         {at: fit(text, 1.2, 1) for at, text in scale.ticks(most).items()}
         for most in range(round(2.5 + 1.1 * room), 0, -1)
     ]
+    if scale.marks is None:  # round numbers can spare their last
+        tries += [dict(list(ticks.items())[:-1]) for ticks in tries]
     for ticks in tries:
         spans = [(room * scale.fraction(at), width(text) / 2) for at, text in ticks.items()]
         # The first label of the next panel is a neighbour too.
-        row = spans + [(at + room + GAP, half) for at, half in spans[:1]]
+        row = spans + [(at + room + GAP, half) for at, half in spans[:1] if abreast]
         apart = all(a + half + 0.08 < b - other for (a, half), (b, other) in pairwise(row))
         inside = all(half - GAP < at < room + GAP - half for at, half in spans)
         if len(ticks) > 1 and apart and inside:

@@ -60,7 +60,7 @@ class Scale:
         powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
         for digits in ((1, 2, 5), (1, 3), (1,)):
             ticks = [(d, p) for p in powers for d in digits if self.low <= d * 10.0**p <= self.high]
-            if len(ticks) <= most + 1:
+            if len(ticks) <= min(most + 1, 7):
                 break
         stride = math.ceil(len(ticks) / (most + 1))
         ticks = [(digit, power) for digit, power in ticks if power % stride == 0]
