@@ -1,0 +1,42 @@
+"""Which optimizer should train my network on my data? See docs/api.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pipeline.api.prediction import Prediction
+    from pipeline.api.results import Sweep, load_sweep
+    from pipeline.api.running import run_sweep
+    from pipeline.errors import PipelineError
+    from pipeline.network import Array
+    from pipeline.optimizers import Knob, Step, check_optimizer, requires
+
+__version__ = "0.1.0"
+__all__ = [
+    "Array",
+    "Knob",
+    "PipelineError",
+    "Prediction",
+    "Step",
+    "Sweep",
+    "check_optimizer",
+    "load_sweep",
+    "requires",
+    "run_sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` and worker processes start quickly."""
+    if name in __all__:
+        for module in (
+            "errors",
+            "network",
+            "optimizers",
+            "api.prediction",
+            "api.results",
+            "api.running",
+        ):
+            if hasattr(home := import_module(f"pipeline.{module}"), name):
+                return getattr(home, name)
+    raise AttributeError(f"module 'pipeline' has no attribute '{name}'")

@@ -24,6 +24,7 @@ class Loss:
     ) -> None:
         self._network, self._mean, self._l2, self._clip = network, mean, l2, clip
         self._recorded: Array | None = None
+        self._gradient: Array | None = None
         self._gradient_follows = False
         self.use_batch(x, y)
 

@@ -25,6 +25,7 @@ class Run:
     metrics: dict[str, float]
     tags: dict[str, str]
     read: Callable[[str], bytes] = field(repr=False)
+    experiment_id: str = "0"
 
     @property
     def diverged(self) -> bool:

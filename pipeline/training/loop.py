@@ -11,7 +11,7 @@ from pipeline.training.spec import Job, RunSpec
 
 
 @np.errstate(all="ignore")  # Overflow is an outcome here: the monitor reports it as divergence.
-def train(jobs: Sequence[Job], on_epoch: Callable[[], object] | None = None) -> list[Trained]:
+def train(jobs: Sequence[Job], progress: Callable[[float], None] | None = None) -> list[Trained]:
     """Train jobs that share a `stack_key`."""
     first, specs = jobs[0], [job.spec for job in jobs]
     rule, model, settings = first.spec.optimizer.rule, first.spec.model, first.spec.train
@@ -39,14 +39,14 @@ def train(jobs: Sequence[Job], on_epoch: Callable[[], object] | None = None) -> 
         monitor.record(epoch, kept, loss.sse(w), validate(kept), spent)
         if len(monitor.trained) == len(jobs):
             break
+        if progress:
+            progress(epoch / settings.epochs)
         if learning_rate:
             knobs["lr"] = learning_rate(epoch, spent)
         for _ in next_epoch():
             step.t += 1
             w = rule.function(w, step, **knobs).astype(dtype, copy=False)
             kept = w if ema is None or step.t == 1 else ema * kept + (1 - ema) * w
-        if on_epoch:
-            on_epoch()
     monitor.finish(kept, validate(kept), step.spent)
     return [monitor.trained[run] for run in range(len(jobs))]
 

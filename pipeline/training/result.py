@@ -29,11 +29,13 @@ class RunResult:
     predicted: Array | None = None
 
 
-def run_stack(jobs: Sequence[Job], on_epoch: Callable[[], object] | None = None) -> list[RunResult]:
+def run_stack(
+    jobs: Sequence[Job], progress: Callable[[float], None] | None = None
+) -> list[RunResult]:
     """Train and test jobs that share a `stack_key`."""
     # BLAS orders its sums by the number of threads, and results must not depend on that.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        trained = train(jobs, on_epoch)
+        trained = train(jobs, progress)
         if jobs[0].spec.optimizer.rule.digest and len(jobs) > 1:
             _require_same_alone(jobs[-1], trained[-1])
         return [_test(job, run) for job, run in zip(jobs, trained, strict=True)]

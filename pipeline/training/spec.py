@@ -52,8 +52,12 @@ class RunSpec:
 
     def params(self) -> dict[str, Any]:
         """Every setting under its config key; a group's name stands under the group."""
+        optimizer, rule = {"name": self.optimizer.name}, self.optimizer.rule
+        if rule.digest or rule.name != self.optimizer.name:
+            # The hash keeps two versions of a plug-in from passing for one optimizer.
+            optimizer["function"] = f"{rule.name} {rule.digest[:16]}".strip()
         groups = {
-            "optimizer": {"name": self.optimizer.name, **dict(self.optimizer.settings)},
+            "optimizer": optimizer | dict(self.optimizer.settings),
             "data": vars(self.data),
             "model": vars(self.model),
             "train": vars(self.train),

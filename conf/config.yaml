@@ -1,0 +1,36 @@
+defaults:
+  - _self_
+  - optimizer: rmsprop
+  - data: soil
+  - model: article
+  - schedule: constant
+  - engine: local
+  - experiment: null
+
+seed: 0
+
+train:
+  epochs: 1000
+  target_sse: 6.5e-4  # stop below this SSE, in scaled units
+  dtype: float64
+  batch_size: null  # null: all rows in every step
+  clip_norm: null
+  ema: null
+  patience: null
+  max_gradients: null
+
+tracking:
+  uri: null  # null: MLFLOW_TRACKING_URI, or else outputs/mlflow.db
+  experiment: optimizers
+  history_points: 1000
+  reuse: true
+
+report: true
+
+compare:
+  folds: 5
+  repeats: 2
+  trials: 32
+  seeds: 3
+  inner_validation: 0.25
+  alpha: 0.05

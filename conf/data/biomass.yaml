@@ -1,0 +1,2 @@
+name: biomass
+train: bundled:biomass.csv

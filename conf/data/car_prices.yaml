@@ -1,0 +1,2 @@
+name: car_prices
+train: bundled:car_prices.csv

@@ -1,0 +1,2 @@
+name: concrete
+train: bundled:concrete.csv

@@ -1,0 +1,2 @@
+name: diabetes
+train: bundled:diabetes.csv

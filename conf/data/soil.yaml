@@ -1,0 +1,3 @@
+name: soil
+train: bundled:soil/train.csv
+test: bundled:soil/test.csv

@@ -1,0 +1,2 @@
+name: soil_full
+train: bundled:soil_full.csv

@@ -1,0 +1,2 @@
+name: dask
+address: null  # as in tcp://scheduler:8786

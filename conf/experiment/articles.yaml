@@ -1,0 +1,8 @@
+# @package _global_
+# The articles' three rules at the articles' settings, over 20 seeds.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      optimizer: rmsprop,adamax,nadam
+      seed: range(20)

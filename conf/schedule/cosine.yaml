@@ -1,0 +1,3 @@
+name: cosine
+warmup: 0
+floor: 0.0

@@ -1,0 +1,3 @@
+name: exponential
+warmup: 0
+factor: 0.997

@@ -1,0 +1,3 @@
+name: inverse_time
+warmup: 0
+rate: 0.01

@@ -1,0 +1,4 @@
+name: step
+warmup: 0
+every: 250
+factor: 0.5

@@ -1,0 +1,108 @@
+"""The commands, their flags and their help."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from pipeline.errors import PipelineError, did_you_mean
+from pipeline.paths import bundled
+
+COMMANDS = {
+    "compare": "Tune and cross-validate each optimizer, and give a verdict.",
+    "report": "Rebuild a report from MLflow: the latest sweep, named sweeps, or a filter.",
+    "predict": "Write a file's rows with the predictions of a trained model.",
+    "ui": "Open the MLflow UI on the latest sweep's charts.",
+    "optimizers": "List the optimizers with their settings and sources.",
+}
+EXAMPLES = """\
+examples:
+  python -m pipeline -m optimizer=rmsprop,adamax,nadam
+  python -m pipeline -m optimizer=adam,lion optimizer.lr=0.001,0.01 "seed=range(20)"
+  python -m pipeline -m data.train=samples.xlsx data.target=Ti model=mlp "optimizer=glob(*)"
+  python -m pipeline compare optimizer=rmsprop,adamax,nadam data=concrete
+  python -m pipeline predict new_samples.csv
+
+common keys (--cfg job lists all):
+  optimizer.lr  optimizer.decay  optimizer.momentum  optimizer.eps  seed  model.hidden
+  data.train  data.test  data.target  data.validation  train.epochs  train.batch_size
+  engine.workers  tracking.uri  tracking.experiment  report
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PipelineError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """`command` is "sweep" unless the first word names another."""
+    words = [word for word in arguments if word not in ("-m", "--multirun")]
+    command = words[0] if words and words[0] in COMMANDS else "sweep"
+    rest = list(arguments)
+    if command != "sweep":
+        rest.remove(command)
+    if command in ("report", "predict", "ui"):
+        # The key that named the store for the sweep names it here too.
+        rest = [f"--{word}" if word.startswith("tracking.uri=") else word for word in rest]
+    parsed = _parser(command).parse_intermixed_args(rest)
+    for word in getattr(parsed, "overrides", []):
+        if "=" not in word and not word.startswith("~"):
+            hint = did_you_mean(word, COMMANDS) or " For a file, write data.train=FILE."
+            raise PipelineError(f"'{word}' is neither a first-word command nor key=value.{hint}")
+    parsed.command = command
+    return parsed
+
+
+def _parser(command: str) -> _Parser:
+    parser = _Parser(
+        prog=f"python -m pipeline {command}".removesuffix(" sweep"),
+        description=COMMANDS.get(command, "Train a network with each optimizer, and compare them."),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    if command in ("sweep", "compare"):
+        parser.epilog = _overview()
+        add(
+            "overrides",
+            nargs="*",
+            metavar="KEY=VALUE",
+            help="a,b or range() or glob() sweeps a key",
+        )
+        add("-m", "--multirun", action="store_true", help="run a sweep (implied by a,b)")
+        add("-c", "--cfg", choices=["job", "hydra", "all"], help="show the config and stop")
+        add("-p", "--package", metavar="KEY", help="with --cfg, show only this part")
+        add("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of your own configs")
+        add("-cn", "--config-name", default="config", metavar="NAME", help="another primary config")
+        add("-i", "--info", nargs="?", const="all", help="Hydra's account of the composition")
+        add("--resolve", action="store_true", help=argparse.SUPPRESS)
+        add("--hydra-help", action="store_true", help=argparse.SUPPRESS)
+    if command == "report":
+        add("sweeps", nargs="*", metavar="SWEEP_ID", help="default: the latest sweep")
+        add("--filter", help="an MLflow filter, such as \"params.optimizer = 'adam'\"")
+        add("--format", default="png", help="of the figures: png, pdf, svg, or several with commas")
+    if command == "predict":
+        add("file", help="a table with the model's input columns")
+        add("--run", metavar="ID", help="default: the best run of the latest sweep")
+        add("-o", "--output", type=Path, help="default: a new CSV file in outputs/predictions")
+        add("--sheet", help="of a workbook")
+        add("--encoding", help="of a text file")
+        add("--decimal", choices=["point", "comma"], help="what 1,234 means")
+    if command == "ui":
+        add("--port", type=int, help="default: the first free one from 5000")
+    if command in ("report", "predict", "ui"):
+        add("--tracking.uri", dest="uri", help="default: MLFLOW_TRACKING_URI, or outputs/mlflow.db")
+    return parser
+
+
+def _overview() -> str:
+    import textwrap
+
+    lines = ["commands (each has its own --help):"]
+    lines += [f"  {name:12}{purpose}" for name, purpose in COMMANDS.items()]
+    lines += ["", "groups:"]
+    for group in sorted(path for path in bundled("conf").iterdir() if path.is_dir()):
+        options = ", ".join(sorted(path.stem for path in group.glob("*.yaml")))
+        lines += textwrap.wrap(f"  {group.name:12}{options}", 96, subsequent_indent=" " * 14)
+    return "\n".join([*lines, "", EXAMPLES])

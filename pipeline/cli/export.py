@@ -1,0 +1,41 @@
+"""Writes a table of predictions as a CSV file that a spreadsheet opens safely."""
+
+import codecs
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute, csv
+
+from pipeline.errors import PipelineError
+
+# A spreadsheet would run such a cell as a formula. Numbers such as -1,5 are left alone.
+FORMULA = r"^([=@\t\r]|[+-].*[^\d.,eE+\-\s])"
+
+
+def write_table(table: pd.DataFrame, wanted: Path | None, source: Path, folder: Path) -> Path:
+    """Write to `wanted`, or to a new file in `folder` that is named after `source`."""
+    if wanted and wanted.exists() and source.exists() and wanted.samefile(source):
+        raise PipelineError(f"--output would overwrite {source}. Give it another name.")
+    if wanted and wanted.suffix.lower() != ".csv":
+        raise PipelineError(f"Predictions are written as CSV. Name the output {wanted.stem}.csv.")
+    names = (f"{source.stem}{f'-{number}' if number > 1 else ''}.csv" for number in count(1))
+    path = wanted or next(folder / name for name in names if not (folder / name).exists())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    columns = [_as_text(_column(values)) for _, values in table.items()]
+    header = _as_text(pa.array([str(name) for name in table.columns])).to_pylist()
+    with path.open("wb") as file:
+        file.write(codecs.BOM_UTF8)  # Without it, Excel misreads all but ASCII.
+        csv.write_csv(pa.table(columns, names=header), file)
+    return path
+
+
+def _column(values: pd.Series) -> pa.Array:
+    return pa.array(values if values.dtype.kind in "biuf" else values.astype("string"))
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return compute.replace_substring_regex(column, FORMULA, r"'\1")
+    return column

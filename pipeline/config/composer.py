@@ -1,0 +1,117 @@
+"""Hydra chooses the config files and their order; merging them as plain dicts is our shortcut."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import ConfigCompositionException, HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from pipeline.config.tree import Tree, merged, nested
+from pipeline.errors import PipelineError, did_you_mean
+from pipeline.paths import bundled
+
+
+class Composer:
+    """`uses_hydra_groups` turns true once a config has chosen one of Hydra's own plug-ins."""
+
+    def __init__(self, config_dir: Path | None, config_name: str) -> None:
+        search_path = create_config_search_path(f"file://{bundled('conf')}")
+        if config_dir:
+            _check_config_dir(config_dir)
+            anchor = SearchPathQuery(provider="schema")
+            search_path.prepend("command-line", f"file://{config_dir.resolve()}", anchor)
+        loader = ConfigLoaderImpl(search_path)
+        self._repository = CachingConfigRepository(loader.repository)
+        self._parser = OverridesParser.create(config_loader=loader)
+        self._config_name = config_name
+        self._files: dict[str, Tree] = {}
+        self.uses_hydra_groups = False
+
+    def parse(self, text: str) -> Override:
+        try:
+            return self._parser.parse_overrides([text])[0]
+        except HydraException as error:
+            raise PipelineError(
+                f"Cannot read {text} ({str(error).partition(chr(10))[0]}). Write key=value, "
+                "key=a,b for a sweep, or key=[a,b] for a list."
+            ) from error
+
+    def is_group(self, key: str) -> bool:
+        return self._repository.group_exists(key)
+
+    @staticmethod
+    def is_default(group: str) -> bool:
+        """Whether the group is one of ours, all of which stand in the defaults list."""
+        return (bundled("conf") / group).is_dir()
+
+    def require_option(self, group: str, option: str) -> None:
+        if not self._repository.config_exists(f"{group}/{option}"):
+            options = self._repository.get_group_options(group)
+            hint = " For a file of your own, write data.train=FILE." if group == "data" else ""
+            raise PipelineError(
+                f"There is no {group} '{option}'.{did_you_mean(option, options)} "
+                f"Choose from: {', '.join(options)}.{hint}"
+            )
+
+    def compose(self, choices: Sequence[Override]) -> Tree:
+        """The config that a choice of group options gives, before any value is overridden."""
+        try:
+            defaults = create_defaults_list(
+                self._repository, self._config_name, list(choices), self.uses_hydra_groups, True
+            ).defaults
+            tree: Tree = {}
+            for default in defaults:
+                if default.config_path and not default.config_path.startswith("hydra/"):
+                    tree = merged(
+                        tree, nested(default.package or "", self._file(default.config_path))
+                    )
+        except (HydraException, OmegaConfBaseException, YAMLError, OSError, ValueError) as error:
+            if isinstance(error, ConfigCompositionException) and "'hydra/" in str(error):  # noqa: SIM102
+                # Hydra's own groups are slow to load, so they are left out until needed.
+                if not self.uses_hydra_groups:
+                    self.uses_hydra_groups = True
+                    return self.compose(choices)
+            cause = str(error).partition("Config search path")[0].strip()
+            raise PipelineError(f"Cannot compose the config: {cause}") from error
+        return tree
+
+    def _file(self, path: str) -> Tree:
+        if path not in self._files:
+            loaded = self._repository.load_config(path)
+            content = OmegaConf.to_container(loaded.config) if loaded else {}
+            if not isinstance(content, dict):
+                raise PipelineError(f"The config {path} must consist of `key: value` lines.")
+            self._files[path] = {str(k): v for k, v in content.items() if k != "defaults"}
+        return self._files[path]
+
+
+def plugin_option(reference: str) -> str:
+    """Enter a plug-in into Hydra's `optimizer` group, and return its name there."""
+    option = f"plugin_{hashlib.sha256(reference.encode()).hexdigest()[:12]}"
+    ConfigStore.instance().store(option, {"function": reference}, group="optimizer")
+    return option
+
+
+def _check_config_dir(folder: Path) -> None:
+    if not folder.is_dir():
+        raise PipelineError(f"--config-dir {folder} is not a folder.")
+    ours = bundled("conf")
+    if folder.resolve() == ours:
+        return
+    for builtin in ours.rglob("*.yaml"):
+        if (clash := folder / builtin.relative_to(ours)).exists():
+            raise PipelineError(
+                f"{clash} has the name of a built-in config, so Hydra would ignore it. Rename it, "
+                f"for example to my_{clash.name}."
+            )

@@ -1,0 +1,114 @@
+"""From overrides to a checked `Request`. Nothing trains until all of it has passed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra.core.utils import setup_globals
+
+from pipeline.config.composer import Composer
+from pipeline.config.expansion import Expansion
+from pipeline.config.specs import Builder
+from pipeline.config.tree import Tree, merged, nested
+from pipeline.config.values import coerce, unknown_key
+from pipeline.errors import PipelineError
+from pipeline.sweep import Request
+from pipeline.training import RunSpec
+
+SHARED = ("tracking", "engine", "compare", "report")  # These hold for a whole sweep.
+
+
+class Reader:
+    """`functions` maps names such as `<0>`, usable in `optimizer=`, to rules given as objects."""
+
+    def __init__(
+        self,
+        overrides: Sequence[str],
+        multirun: bool = True,
+        config_dir: Path | None = None,
+        config_name: str = "config",
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        setup_globals()  # Hydra's resolvers, such as ${now:…}.
+        self.config_dir, self.config_name = config_dir, config_name
+        self.expansion = Expansion(Composer(config_dir, config_name), overrides, multirun)
+        folders = [config_dir / "optimizer", config_dir] if config_dir else []
+        self.builder = Builder(folders, functions or {})
+
+    def request(self) -> Request:
+        builder = self.builder
+        runs: dict[RunSpec, tuple[str, ...]] = {}
+        search: dict[str, dict[str, tuple[float, float]]] = {}
+        rules: dict[str, object] = {}
+        first: Tree = {}
+        for composed, typed in self.expansion:
+            config = builder.resolve(composed)
+            first = first or config
+            for key in SHARED:
+                if config.get(key) != first.get(key):
+                    raise PipelineError(f"`{key}` holds for a whole sweep, so it cannot be swept.")
+            spec = builder.run_spec(config)
+            runs.setdefault(spec, typed)
+            name = spec.optimizer.name
+            if rules.setdefault(name, spec.optimizer.rule) != spec.optimizer.rule:
+                raise PipelineError(f"Two different optimizers are called {name}. Rename one.")
+            if name not in search:
+                search[name] = builder.search_space(config["optimizer"])
+        shared = {key: builder.section(first, key) for key in SHARED[:3]}
+        report = coerce("report", bool, first.get("report"))
+        settings = {key: vars(value).copy() for key, value in shared.items()} | {"report": report}
+        return Request(
+            runs={spec: self._applicable(spec, typed) for spec, typed in runs.items()},
+            **shared,
+            report=report,
+            search=search,
+            config=_describe(list(runs), settings),
+            notes=(*self._skip_notes(), *_split_notes(list(runs))),
+        )
+
+    def _applicable(self, spec: RunSpec, typed: tuple[str, ...]) -> tuple[str, ...]:
+        skipped, owners = self.builder.skipped, {spec.optimizer.name, spec.schedule.name}
+        return tuple(
+            text for text in typed if owners.isdisjoint(skipped.get(text.partition("=")[0], ()))
+        )
+
+    def _skip_notes(self) -> list[str]:
+        notes = []
+        for key, owners in self.builder.skipped.items():
+            names, known = ", ".join(owners), self.builder.known_keys()
+            if key in self.builder.used:
+                notes.append(f"{key} does not apply to {names}, and makes no extra runs there.")
+            elif key in known:
+                raise PipelineError(
+                    f"{key} does not apply to {names}. Leave it out, or choose "
+                    f"another {key.partition('.')[0]}. `--cfg job` lists the settings."
+                )
+            else:
+                raise unknown_key(key, known)
+        return notes
+
+
+def _split_notes(specs: Sequence[RunSpec]) -> list[str]:
+    fixed = {spec.data for spec in specs if spec.data.test and not spec.data.validation}
+    if any(data.split_seed or data.test_fraction != type(data).test_fraction for data in fixed):
+        return ["data.test names the test rows, so test_fraction and split_seed do not move them."]
+    return []
+
+
+def _describe(specs: Sequence[RunSpec], shared: Tree) -> Tree:
+    """The resolved config: what has one value, and under `swept` the values of the rest."""
+    values: dict[str, dict[Any, None]] = {}
+    for spec in specs:
+        for key, value in spec.params().items():
+            values.setdefault(key, {})[value] = None
+    config: Tree = {}
+    swept = {}
+    for key, distinct in values.items():
+        plain = [list(value) if isinstance(value, tuple) else value for value in distinct]
+        if len(plain) > 1:
+            swept[key] = plain
+        else:
+            config = merged(
+                config, nested(key if "." in key or key == "seed" else f"{key}.name", plain[0])
+            )
+    return config | shared | ({"swept": swept} if swept else {})

@@ -1,0 +1,174 @@
+"""Builds checked specs from one job's config."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from pipeline.config.tree import Tree
+from pipeline.config.values import coerce, field_types, fill, unknown_key
+from pipeline.datasets import DataSpec
+from pipeline.errors import PipelineError
+from pipeline.network import ModelSpec
+from pipeline.optimizers import RULES, Rule, load_rule
+from pipeline.paths import BUNDLED, bundled
+from pipeline.ranges import POSITIVE
+from pipeline.sweep import CompareSpec, EngineSpec
+from pipeline.tracking import TrackingSpec
+from pipeline.training import SCHEDULES, OptimizerSpec, RunSpec, Schedule, Seed, TrainSpec
+
+SECTIONS: dict[str, Any] = {
+    "data": DataSpec,
+    "model": ModelSpec,
+    "train": TrainSpec,
+    "tracking": TrackingSpec,
+    "engine": EngineSpec,
+    "compare": CompareSpec,
+}
+RULE_KEYS = ("name", "function", "search")  # In the optimizer group, but not settings.
+MAX_LAYERS = 100
+
+
+class Builder:
+    """Caches by section, since a sweep's jobs share most of theirs.
+
+    An optimizer or a schedule ignores a key that it lacks. `skipped` notes who ignored which, and
+    `used` the keys that applied somewhere.
+    """
+
+    def __init__(
+        self, folders: Sequence[Path], functions: Mapping[str, Callable[..., Any]]
+    ) -> None:
+        self._folders, self._functions = folders, functions
+        self._rules: dict[str, Rule] = {}
+        self._sections: dict[tuple[str, str], Any] = {}
+        self.skipped: dict[str, dict[str, None]] = {}
+        self.used: set[str] = set()
+
+    def resolve(self, config: Tree) -> Tree:
+        """Check the top level, and resolve `${…}`, which may refer to a rule's defaults."""
+        groups = (*SECTIONS, "optimizer", "schedule")
+        for key in config.keys() - {*groups, "seed", "report"}:
+            inner = next(iter(config[key]), "") if isinstance(config[key], dict) else ""
+            raise unknown_key(f"{key}.{inner}".rstrip("."), self.known_keys())
+        for key in groups:
+            if not isinstance(config.get(key), dict):
+                raise PipelineError(f"{key} must be a group of settings, as in {key}.KEY=VALUE.")
+        if "${" not in repr(config):
+            return config
+        optimizer = self.rule(config["optimizer"]).defaults | config["optimizer"]
+        try:
+            complete = OmegaConf.create(config | {"optimizer": optimizer})
+            return OmegaConf.to_container(complete, resolve=True)  # type: ignore[return-value]
+        except OmegaConfBaseException as error:
+            cause = str(error).partition("\n")[0]
+            raise PipelineError(f"Cannot resolve {error.full_key}: {cause}") from error
+
+    def run_spec(self, config: Tree) -> RunSpec:
+        parts = [
+            self.section(config, key) for key in ("optimizer", "data", "model", "train", "schedule")
+        ]
+        spec = RunSpec(*parts, seed=coerce("seed", Seed, config.get("seed")))  # type: ignore[misc]
+        if spec.train.patience and not spec.data.validation:
+            raise PipelineError("train.patience needs validation rows. Add data.validation=0.2.")
+        if len(spec.model.hidden) > MAX_LAYERS:
+            raise PipelineError(f"model.hidden may list up to {MAX_LAYERS} layers.")
+        is_scheduled = spec.schedule != Schedule(warmup=0)
+        if is_scheduled and not isinstance(spec.optimizer.rule.defaults.get("lr"), float):
+            raise PipelineError(f"{spec.optimizer.name} has no lr for a schedule to change.")
+        return spec
+
+    def section(self, config: Tree, name: str) -> Any:
+        if (key := (name, repr(config[name]))) not in self._sections:
+            self._sections[key] = self._build(name, config[name])
+        return self._sections[key]
+
+    def rule(self, optimizer: Tree) -> Rule:
+        if not (reference := optimizer.get("function") or optimizer.get("name")):
+            raise PipelineError("An optimizer's config needs `function: FILE.py:FUNCTION`.")
+        if (reference := str(reference)) not in self._rules:
+            source = self._functions.get(reference, reference)
+            self._rules[reference] = load_rule(source, self._folders)
+        return self._rules[reference]
+
+    def search_space(self, optimizer: Tree) -> dict[str, tuple[float, float]]:
+        """The config's ranges, or a plug-in's implied ones, less the settings given a value."""
+        rule = self.rule(optimizer)
+        if (search := optimizer.get("search")) is None:
+            lr = rule.defaults.get("lr", 1)
+            usual = {"lr": [lr / 100, lr * 100], "momentum": [0.5, 0.99], "decay": [0.8, 0.999]}
+            search = {
+                key: ends for key, ends in usual.items() if type(rule.defaults.get(key)) is float
+            }
+        if not isinstance(search, dict):
+            raise PipelineError(
+                "optimizer.search must give ranges, as in optimizer.search.lr=[a,b]."
+            )
+        space = {}
+        for name, ends in search.items():
+            key = f"optimizer.search.{name}"
+            if not self._applies(key, type(rule.defaults.get(name)) is float, rule.name):
+                continue
+            if ends is None or name in optimizer:
+                continue
+            ends = coerce(key, tuple[rule.setting_type(name), ...], ends)  # type: ignore[misc]
+            if len(ends) != 2 or ends[0] >= ends[1]:
+                raise PipelineError(f"{key} must be [low,high], with low below high.")
+            if name not in ("momentum", "decay"):
+                coerce(key, Annotated[float, POSITIVE], ends[0])
+            space[name] = ends
+        return space
+
+    def known_keys(self) -> set[str]:
+        kinds = [*SECTIONS.items(), *(("schedule", kind) for kind in SCHEDULES.values())]
+        rules = [*RULES.values(), *self._rules.values()]
+        keys = {f"{group}.{key}" for group, kind in kinds for key in field_types(kind)}
+        keys |= {f"optimizer.{key}" for rule in rules for key in rule.defaults}
+        keys -= {f"{group}.name" for group in SECTIONS}
+        return keys | {"seed", "report", "optimizer", "schedule", "experiment", *SECTIONS}
+
+    def _build(self, name: str, values: Tree) -> Any:
+        if name == "optimizer":
+            return self._optimizer(values)
+        if name == "schedule":
+            kind = SCHEDULES[coerce("schedule.name", Literal[*SCHEDULES], values.get("name"))]
+            own = field_types(kind)
+            given = {k: v for k, v in values.items() if k != "name"}
+            kept = {
+                k: v
+                for k, v in given.items()
+                if self._applies(f"schedule.{k}", k in own, kind.name)
+            }
+            return fill(kind, name, kept)
+        for key in values.keys() - field_types(SECTIONS[name]).keys():
+            raise unknown_key(f"{name}.{key}", self.known_keys())
+        return fill(SECTIONS[name], name, _own_files(values) if name == "data" else values)
+
+    def _optimizer(self, values: Tree) -> OptimizerSpec:
+        rule = self.rule(values)
+        name = coerce("optimizer.name", str, values.get("name", rule.name))
+        settings = dict(rule.defaults)
+        for key, value in values.items():
+            if key not in RULE_KEYS and self._applies(f"optimizer.{key}", key in settings, name):
+                settings[key] = coerce(f"optimizer.{key}", rule.setting_type(key), value)
+        return OptimizerSpec(name, rule, tuple(settings.items()))
+
+    def _applies(self, key: str, exists: bool, owner: str) -> bool:
+        if exists:
+            self.used.add(key)
+        else:
+            self.skipped.setdefault(key, {})[owner] = None
+        return exists
+
+
+def _own_files(data: Tree) -> Tree:
+    """A user's training file takes neither the name nor the test file of the bundled set."""
+    train = str(data.get("train"))
+    if train.startswith(BUNDLED):
+        return data
+    is_bundled_name = (bundled("conf") / "data" / f"{data.get('name')}.yaml").is_file()
+    name = Path(train).stem if is_bundled_name or not data.get("name") else data["name"]
+    test = None if str(data.get("test")).startswith(BUNDLED) else data.get("test")
+    return data | {"name": name, "test": test}

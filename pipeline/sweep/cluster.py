@@ -1,0 +1,93 @@
+"""The executor for a Dask cluster. Workers need this package, but no shared disk and no MLflow."""
+
+import io
+import pickle
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import cloudpickle
+
+from pipeline.datasets import Dataset
+from pipeline.errors import PipelineError
+from pipeline.optimizers import Rule
+from pipeline.sweep.identity import code_digest
+
+CONNECT_SECONDS = 5
+
+
+class DaskExecutor:
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise PipelineError("engine=dask needs this project's `dask` extra.") from error
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise PipelineError(
+                f"No Dask scheduler answers at {address}. Start it, or correct engine.address."
+            ) from error
+        # The object stays in the entry, so that its id is not used again.
+        self._shared: dict[int, tuple[object, Any]] = {}
+        self._running: set[Any] = set()
+
+    @property
+    def workers(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    def submit(self, task: Callable[[], Any]) -> Future[Any]:
+        payload = io.BytesIO()
+        pickler = _TaskPickler(payload)
+        pickler.dump(task)
+        parts = [self._share(part) for part in pickler.parts.values()]
+        remote = self._client.submit(_run, code_digest(), payload.getvalue(), *parts, pure=False)
+        local: Future[Any] = Future()
+
+        def settle(_: Any) -> None:
+            try:
+                local.set_result(remote.result())
+            except BaseException as error:  # Cancellation is not an Exception.
+                local.set_exception(PipelineError(f"The Dask cluster failed a task: {error}"))
+            self._running.discard(remote)
+
+        self._running.add(remote)
+        remote.add_done_callback(settle)
+        return local
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _share(self, part: object) -> Any:
+        """Send a table or a rule once. The scheduler keeps it, so it outlives any worker."""
+        if id(part) not in self._shared:
+            with warnings.catch_warnings(action="ignore"):  # Dask would advise `scatter`.
+                remote = self._client.submit(pickle.loads, cloudpickle.dumps(part), pure=False)
+            self._shared[id(part)] = (part, remote)
+        return self._shared[id(part)][1]
+
+
+class _TaskPickler(cloudpickle.Pickler):
+    """Leaves tables and rules out of a task, and numbers them in `parts`."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.parts: dict[int, object] = {}
+
+    def persistent_id(self, value: object) -> int | None:
+        if not isinstance(value, Dataset | Rule):
+            return None
+        self.parts.setdefault(id(value), value)
+        return list(self.parts).index(id(value))
+
+
+def _run(digest: str, payload: bytes, *parts: object) -> Any:
+    if digest != code_digest():
+        raise PipelineError("its workers have another version of this project. Install this one.")
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> object:
+            return parts[number]
+
+    return Unpickler(io.BytesIO(payload)).load()()

@@ -1,0 +1,28 @@
+"""When two runs are the same: equal settings, equal data and equal code."""
+
+import hashlib
+from functools import cache
+
+import numpy as np
+
+from pipeline.paths import PACKAGE
+from pipeline.training import Job
+
+# Data enters by its content, so the code that reads files need not count.
+NUMERIC_CODE = ("network", "optimizers", "training", "datasets/preprocessor.py")
+
+
+@cache
+def code_digest() -> str:
+    """A hash of our code that decides a run's numbers."""
+    digest = hashlib.sha256()
+    for name in NUMERIC_CODE:
+        for path in sorted((PACKAGE / name).glob("*.py")) or [PACKAGE / name]:
+            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+def identity(job: Job, *also: object) -> str:
+    """`also` is whatever else decides what is stored for the run."""
+    facts = (job.spec.params(), job.dataset.digest, code_digest(), np.__version__, also)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

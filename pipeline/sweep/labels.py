@@ -1,0 +1,76 @@
+"""The names and tags that tell a sweep's runs apart in MLflow."""
+
+import json
+import platform
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pipeline
+from pipeline.datasets import Dataset, Source
+from pipeline.tracking import MAX_NAME, MAX_TAG, as_param
+from pipeline.training import RunSpec, baselines
+
+
+def run_names(specs: Sequence[RunSpec]) -> list[str]:
+    """The optimizer, its lr, whatever else varies among its runs, and the seed."""
+    params = [spec.params() for spec in specs]
+    first: dict[str, dict[str, object]] = {}
+    varying: dict[str, set[str]] = {}
+    for run in params:
+        like = first.setdefault(run["optimizer"], run)
+        keys = varying.setdefault(run["optimizer"], {"optimizer.lr", "seed"})
+        keys.update(key for key, value in run.items() if like.get(key) != value)
+    # `model=mlp` says it all; the settings that come with it would only repeat it.
+    shown = {
+        name: {key for key in keys if "." not in key or key.partition(".")[0] not in keys}
+        for name, keys in varying.items()
+    }
+
+    def name(run: dict[str, Any]) -> str:
+        keys = (key for key in run if key in shown[run["optimizer"]])
+        settings = (f"{key.rpartition('.')[2]}={as_param(run[key])}" for key in keys)
+        return " ".join([run["optimizer"], *settings])[:MAX_NAME]
+
+    return [name(run) for run in params]
+
+
+def version_tags() -> dict[str, str]:
+    versions = {
+        "pipeline": pipeline.__version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+    }
+    # Importing MLflow, or even importlib.metadata, would cost more than a small sweep.
+    if (mlflow := find_spec("mlflow")) and mlflow.origin:
+        for folder in Path(mlflow.origin).parents[1].glob("mlflow-*.dist-info"):
+            versions["mlflow"] = folder.stem.partition("-")[2]
+    return {f"version.{name}": version for name, version in versions.items()}
+
+
+def describe_data(source: Source, dataset: Dataset) -> str:
+    """All that a report needs to know of the data, so that it can be rebuilt from MLflow alone."""
+    train, test = dataset.train.measured, dataset.test.measured
+    outside = (test < train.min(axis=0)) | (test > train.max(axis=0))
+    kept = ("rmse", "mae", "mape", "r2")
+    description = {
+        "targets": dataset.preprocessor.targets,
+        "rows": {
+            "train": len(train),
+            "validation": len(dataset.validation.x) if dataset.validation else 0,
+            "test": len(test),
+        },
+        "baselines": {
+            name: {key: value for key, value in metrics.items() if key in kept}
+            for name, metrics in baselines(dataset).items()
+        },
+        "unreachable": int(outside.any(axis=1).sum()),
+        "summary": source.summary[:2000],
+        "notes": (notes := list(source.notes)),
+    }
+    while len(text := json.dumps(description, ensure_ascii=False)) > MAX_TAG and notes:
+        notes.pop()
+    return text

@@ -1,0 +1,93 @@
+"""Reads the data, and refuses a sweep that cannot work before anything trains."""
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pipeline.datasets import Dataset, DataSpec, Loader, Source
+from pipeline.errors import PipelineError
+from pipeline.optimizers import check_stacking
+from pipeline.paths import data_file
+from pipeline.sweep.console import Console
+from pipeline.training import Job, RunSpec
+
+MAX_WEIGHTS = 20_000_000
+
+
+def load_sources(
+    specs: Iterable[RunSpec], frames: Mapping[str, Any], console: Console
+) -> dict[DataSpec, Source]:
+    """Read each table once, and say what was read."""
+    loader, sources = Loader(frames), {}
+    for data in dict.fromkeys(spec.data for spec in specs):
+        files = replace(data, train=data_file(data.train), test=data.test and data_file(data.test))
+        sources[data] = loader.load(files)
+    # Twenty splits of one table need one line, not twenty.
+    tables = {replace(data, split_seed=0): source for data, source in reversed(sources.items())}
+    for source in reversed(tables.values()):
+        console.say(source.summary)
+    for note in dict.fromkeys(note for source in tables.values() for note in source.notes):
+        console.say(f"Note: {note}")
+    return sources
+
+
+def make_jobs(specs: Iterable[RunSpec], sources: Mapping[DataSpec, Source]) -> list[Job]:
+    datasets: dict[tuple[DataSpec, str], Dataset] = {}
+    jobs = []
+    for spec in specs:
+        if (key := (spec.data, spec.model.scaling)) not in datasets:
+            datasets[key] = sources[spec.data].dataset(spec.model.scaling)
+        jobs.append(Job(spec, datasets[key]))
+    return jobs
+
+
+def check_jobs(jobs: Iterable[Job]) -> None:
+    """Refuse networks and plug-ins that cannot be trained."""
+    checked = set()
+    for job in {job.stack_key(): job for job in jobs}.values():
+        _check_size(job)
+        rule, settings = job.spec.optimizer.rule, dict(job.spec.optimizer.settings)
+        if rule.digest and (key := job.stack_key()[:2]) not in checked:
+            check_stacking(rule, settings)
+            checked.add(key)
+
+
+def check_disk(jobs: Sequence[Job], history_points: int | None, outputs: Path) -> None:
+    needed = 0
+    for job in jobs:
+        epochs, curves = job.spec.train.epochs, 2 if job.dataset.validation else 1
+        database = 250 * curves * min(epochs, history_points or epochs) + 15_000
+        files = 8 * (curves + 1) * epochs + 8 * job.layout.size + 40 * job.dataset.test.y.size
+        needed += database + files + 25_000
+    free = shutil.disk_usage(next(p for p in (outputs, *outputs.parents) if p.exists())).free
+    if needed > free:
+        raise PipelineError(
+            f"These {len(jobs):,} runs need about {needed / 1e6:,.0f} MB, but the disk that holds "
+            f"{outputs} has {free / 1e6:,.0f} MB free. Make room, run fewer, or log shorter curves "
+            "with tracking.history_points=100."
+        )
+
+
+def _check_size(job: Job) -> None:
+    optimizer, layout = job.spec.optimizer, job.layout
+    rule, remedy = optimizer.rule, "Lower model.hidden"
+    if layout.size > MAX_WEIGHTS:
+        raise PipelineError(
+            f"The network has {layout.size:,} weights; the limit is {MAX_WEIGHTS:,}. {remedy}."
+        )
+    if rule.limit("full_batch") and job.spec.train.batch_size is not None:
+        raise PipelineError(
+            f"{optimizer.name} needs all rows in every step. Set train.batch_size=null, or leave "
+            "this optimizer out."
+        )
+    for what, size, limit in (
+        ("weights", layout.size, rule.limit("max_weights")),
+        ("units in a layer", max(layout.widths), rule.limit("max_width")),
+    ):
+        if limit and size > limit:
+            raise PipelineError(
+                f"{optimizer.name} handles up to {limit:,} {what}, and this network has {size:,}. "
+                f"{remedy}, or leave this optimizer out."
+            )

@@ -1,0 +1,164 @@
+"""Trains jobs on the chosen engine, and hands over results as they finish."""
+
+import signal
+import threading
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+from pipeline.errors import PipelineError
+from pipeline.sweep.console import Console
+from pipeline.sweep.request import EngineSpec
+from pipeline.sweep.stacks import estimate_seconds, make_stacks
+from pipeline.sweep.workers import Executor, LocalExecutor, usable_cores
+from pipeline.training import Job, RunResult, run_stack
+
+T = TypeVar("T")
+WORTH_WORKERS = 0.4  # Seconds of training below which starting workers would cost more.
+
+
+class Runner:
+    """Keeps its workers from one `run` to the next. `failures` counts the runs lost, by cause."""
+
+    def __init__(self, engine: EngineSpec, console: Console) -> None:
+        self._engine, self._console = engine, console
+        self._executor: Executor | None = None
+        self.failures: Counter[str] = Counter()
+
+    def __enter__(self) -> Self:
+        if self._engine.address:
+            from pipeline.sweep.cluster import DaskExecutor
+
+            self._executor = DaskExecutor(self._engine.address)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._executor:
+            self._executor.close()
+
+    def estimate(self, jobs: Sequence[Job]) -> float:
+        """Roughly how many seconds `run` would take."""
+        stacks = make_stacks(jobs, self._workers())
+        return estimate_seconds(jobs, stacks) / max(1, min(self._workers(), len(stacks)))
+
+    def run(
+        self,
+        jobs: Sequence[Job],
+        summarise: Callable[[Job, RunResult], T],
+        keep: Callable[[dict[int, T]], None],
+    ) -> None:
+        """`summarise` runs where the job trained; `keep` gets its results here, by job index."""
+        done = 0
+        try:
+            for indices, results in self._finished_stacks(jobs, summarise):
+                pairs = dict(zip(indices, results, strict=True))
+                self.failures.update(str(r) for r in results if isinstance(r, PipelineError))
+                with _uninterrupted():
+                    keep({i: r for i, r in pairs.items() if not isinstance(r, PipelineError)})
+                done += len(indices)
+                self._console.progress(done, len(jobs))
+        finally:
+            self._console.progress(len(jobs), len(jobs))
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            causes = "".join(f"\n  {n} × {cause}" for cause, n in self.failures.items())
+            raise PipelineError(
+                f"{self.failures.total()} of the runs failed:{causes}\n"
+                "The others are kept. The same command trains only the missing ones."
+            )
+
+    def _workers(self) -> int:
+        return self._executor.workers if self._executor else self._engine.workers or usable_cores()
+
+    def _finished_stacks(
+        self, jobs: Sequence[Job], summarise: Callable[[Job, RunResult], Any]
+    ) -> Iterator[tuple[list[int], list[Any]]]:
+        stacks, workers = make_stacks(jobs), self._workers()
+        wanted = self._engine.workers or estimate_seconds(jobs, stacks) > WORTH_WORKERS
+        if self._executor is None and wanted and workers > 1 and len(jobs) > 1:
+            self._executor = LocalExecutor(workers)
+        if self._executor is None:
+            yield from self._train_here(jobs, stacks, summarise)
+            return
+        waiting = iter(make_stacks(jobs, workers))
+        running: dict[Future[Any], list[int]] = {}
+        while True:
+            # A short queue keeps workers busy while results are recorded, and memory flat.
+            for stack in islice(waiting, max(0, 3 * self._workers() - len(running))):
+                task = partial(_train, [jobs[index] for index in stack], summarise)
+                running[self._executor.submit(task)] = stack
+            if not running:
+                return
+            for future in wait(running, 1, FIRST_COMPLETED).done:
+                stack = running.pop(future)
+                try:
+                    results = future.result()
+                except PipelineError as error:
+                    results = [error] * len(stack)
+                yield stack, results
+
+    def _train_here(
+        self,
+        jobs: Sequence[Job],
+        stacks: list[list[int]],
+        summarise: Callable[[Job, RunResult], Any],
+    ) -> Iterator[tuple[list[int], list[Any]]]:
+        def show(done: int, runs: int, share: float) -> None:
+            self._console.progress(done + runs * share, len(jobs))
+
+        done = 0
+        for stack in stacks:
+            members = [jobs[index] for index in stack]
+            yield stack, _train(members, summarise, partial(show, done, len(stack)))
+            done += len(stack)
+
+
+def _train(
+    jobs: list[Job],
+    summarise: Callable[[Job, RunResult], T],
+    progress: Callable[[float], None] | None = None,
+) -> list[T | PipelineError]:
+    try:
+        results = run_stack(jobs, progress)
+    except PipelineError as error:
+        return [error] * len(jobs)
+    except (Exception, SystemExit) as error:  # A plug-in may raise anything.
+        if len(jobs) == 1:
+            return [PipelineError(_describe(jobs[0], error))]
+        # Perhaps only some settings fail. Halving finds them and lets the rest finish.
+        half = len(jobs) // 2
+        return _train(jobs[:half], summarise) + _train(jobs[half:], summarise)
+    return [summarise(job, result) for job, result in zip(jobs, results, strict=True)]
+
+
+def _describe(job: Job, error: BaseException) -> str:
+    optimizer = job.spec.optimizer
+    if isinstance(error, MemoryError):
+        return f"{optimizer.name} ran out of memory. Lower model.hidden or engine.workers."
+    frames = traceback.extract_tb(error.__traceback__)
+    code = getattr(optimizer.rule.function, "__code__", None)
+    frame = [f for f in frames if code and f.filename == code.co_filename] or frames
+    place = f"{frame[-1].filename}, line {frame[-1].lineno}"
+    return f"{optimizer.name} raised {type(error).__name__} ({place}): {error}"
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until finished runs are safe."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    previous = signal.signal(signal.SIGINT, lambda number, frame: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if held:
+        signal.raise_signal(signal.SIGINT)

@@ -1,0 +1,48 @@
+"""Groups jobs into stacks that fit the processor's cache, and estimates their cost."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.training import Job
+
+# A stack's signals should stay in the cache. Whole tables and curves need only fit in memory.
+CACHE_BYTES = 900_000
+MEMORY_BYTES = 64_000_000
+MAX_STACK = 256
+
+
+def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
+    """Indices into `jobs`, in stacks of even size, and enough of them to occupy the workers."""
+    groups: dict[object, list[int]] = {}
+    for index, job in enumerate(jobs):
+        groups.setdefault(job.stack_key(), []).append(index)
+    stacks = []
+    for group in groups.values():
+        count = math.ceil(len(group) / _largest_stack(jobs[group[0]]))
+        # Workers finish together if each gets as many of the group's stacks.
+        share = math.ceil(workers / len(groups)) if count == 1 else workers
+        count = min(len(group), math.ceil(count / share) * share)
+        stacks += [part.tolist() for part in np.array_split(group, count)]
+    return stacks
+
+
+def estimate_seconds(jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> float:
+    """Rough time on one core, from the calls and the arithmetic of each step."""
+    total = 0.0
+    for stack in stacks:
+        job = jobs[stack[0]]
+        layout, train = job.layout, job.spec.train
+        steps = min(train.epochs * job.steps_per_epoch, train.max_gradients or math.inf)
+        per_row = 0.15e-9 * layout.size + 1.5e-9 * sum(layout.widths[1:])
+        per_run = job.batch_rows * per_row + 6e-9 * layout.size
+        total += steps * (25e-6 + len(stack) * per_run)
+    return total
+
+
+def _largest_stack(job: Job) -> int:
+    layout, itemsize = job.layout, np.dtype(job.spec.train.dtype).itemsize
+    working = itemsize * (job.batch_rows * sum(layout.widths) + 6 * layout.size)
+    held = 8 * (job.rows * (layout.widths[0] + 3 * layout.widths[-1]) + 4 * job.spec.train.epochs)
+    return max(1, min(MAX_STACK, CACHE_BYTES // working, MEMORY_BYTES // held))

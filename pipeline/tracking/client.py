@@ -1,0 +1,206 @@
+"""Any store, through MLflow's public client."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import PipelineError
+from pipeline.tracking import artifacts
+from pipeline.tracking.calls import calling_mlflow
+from pipeline.tracking.database import local_path
+from pipeline.tracking.outbox import Outbox
+from pipeline.tracking.probe import is_server, probe
+from pipeline.tracking.record import Record
+from pipeline.tracking.run import Run
+from pipeline.tracking.store import IDENTITY_TAG, deleted_experiment
+
+FINISHED = "attributes.status = 'FINISHED'"
+SENDERS = 4
+FEW = 20  # Up to this many identities are looked up one by one.
+
+
+class ClientStore:
+    """Records go to the outbox first, and from there to the store while training goes on."""
+
+    def __init__(self, uri: str, outputs: Path) -> None:
+        self.uri, self._outputs = uri, outputs
+        probe(uri)
+        with calling_mlflow(uri):
+            from mlflow import MlflowClient
+
+            self._client = MlflowClient(uri)
+        self._outbox = Outbox(outputs, uri)
+        self._senders = ThreadPoolExecutor(1 if uri.startswith("sqlite") else SENDERS)
+        self._sending: dict[Future[None], Path] = {}
+        self._failure: PipelineError | None = None
+        for paths in self._outbox.abandoned():
+            list(self._senders.map(partial(self._deliver, retry=True), paths))
+
+    def use_experiment(self, name: str) -> None:
+        with calling_mlflow(self.uri):
+            experiment = self._client.get_experiment_by_name(name) or self._create_experiment(name)
+        if experiment.lifecycle_stage != "active":
+            raise deleted_experiment(name, experiment.experiment_id, self.uri)
+        folder = local_path(experiment.artifact_location)
+        if folder and experiment.tags.get("artifacts_in_outputs") and not folder.is_dir():
+            raise PipelineError(
+                f"The experiment '{name}' keeps its artifacts in {folder}, which is not there. "
+                "Bring that folder back, or choose another with tracking.experiment=NAME."
+            )
+        self._experiment = experiment.experiment_id
+
+    def finished(self, identities: Mapping[str, str]) -> dict[str, str]:
+        if len(identities) <= FEW:
+            filters = {f"tags.{IDENTITY_TAG} = '{identity}'" for identity in identities}
+        else:
+            filters = {f"tags.`data.hash` = '{digest}'" for digest in identities.values()}
+        return {
+            identity: run.info.run_id
+            for text in filters
+            for run in self._search([self._experiment], f"{text} AND {FINISHED}")
+            if (identity := run.data.tags.get(IDENTITY_TAG)) in identities
+        }
+
+    def write(self, records: Sequence[Record]) -> None:
+        for record in records:
+            path = self._outbox.put(self._experiment, record)
+            self._sending[self._senders.submit(self._send, path)] = path
+
+    def flush(self) -> None:
+        try:
+            wait(self._sending)
+        finally:
+            self.abandon()
+        sending, self._sending, failure, self._failure = self._sending, {}, self._failure, None
+        if failure:
+            raise PipelineError(
+                f"{failure}\n{sum(path.exists() for path in sending.values())} trained runs wait "
+                f"in {self._outbox.folder}. The next command that reaches the store delivers them."
+            )
+
+    def abandon(self) -> None:
+        wait([future for future in self._sending if not future.cancel()])
+        self._outbox.release()
+
+    def tag(self, run_ids: Collection[str], key: str, value: str) -> None:
+        with calling_mlflow(self.uri):
+            list(self._senders.map(partial(self._client.set_tag, key=key, value=value), run_ids))
+
+    def tag_experiment(self, key: str, value: str) -> None:
+        with calling_mlflow(self.uri):
+            self._client.set_experiment_tag(self._experiment, key, value)
+
+    def experiment_tags(self, key: str) -> list[str]:
+        experiments = self._pages(self._client.search_experiments)
+        return [experiment.tags[key] for experiment in experiments if key in experiment.tags]
+
+    def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
+        with calling_mlflow(self.uri):
+            uri = self._client.get_run(run_id).info.artifact_uri
+        artifacts.upload(uri, self.uri, files, self._outputs)
+
+    def tagged(self, key: str) -> list[Run]:
+        return self.search(f"tags.`{key}` != ''")
+
+    def with_id(self, run_id: str) -> list[Run]:
+        return self.search(f"attributes.run_id = '{run_id}'") if run_id.isalnum() else []
+
+    def search(self, filter_string: str) -> list[Run]:
+        with calling_mlflow(self.uri):
+            from mlflow.exceptions import MlflowException
+            from mlflow.utils.search_utils import SearchUtils
+
+            try:
+                SearchUtils.parse_search_filter(filter_string)
+            except MlflowException as error:
+                raise PipelineError(
+                    f"MLflow cannot read the filter: {error.message}\n"
+                    "A filter looks like \"params.optimizer = 'adam' AND metrics.test_r2 > 0.5\"."
+                ) from error
+        experiments = [each.experiment_id for each in self._pages(self._client.search_experiments)]
+        return [
+            Run(
+                id=run.info.run_id,
+                name=run.info.run_name,
+                params=run.data.params,
+                metrics=run.data.metrics,
+                tags=run.data.tags,
+                read=partial(artifacts.download, run.info.artifact_uri, self.uri),
+                experiment_id=run.info.experiment_id,
+            )
+            for run in self._search(experiments, filter_string)
+            if run.info.status == "FINISHED"
+        ]
+
+    def _create_experiment(self, name: str) -> Any:
+        from mlflow.exceptions import MlflowException
+
+        # A server places artifacts itself. For a bare database MLflow would choose ./mlruns.
+        location, tags = None, {}
+        if not is_server(self.uri):
+            (folder := self._outputs.resolve() / "artifacts").mkdir(parents=True, exist_ok=True)
+            location, tags = folder.as_uri(), {"artifacts_in_outputs": "true"}
+        try:
+            self._client.create_experiment(name, location, tags)
+        except MlflowException as error:
+            # Another sweep may have been quicker.
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        return self._client.get_experiment_by_name(name)
+
+    def _send(self, path: Path) -> None:
+        """After one failure the rest stay in the outbox, so a dead server costs one wait."""
+        if self._failure is None:
+            try:
+                self._deliver(path)
+            except (PipelineError, OSError) as error:
+                self._failure = PipelineError(str(error))
+
+    def _deliver(self, path: Path, retry: bool = False) -> None:
+        experiment, record = self._outbox.read(path)
+        with calling_mlflow(self.uri):
+            if not (retry and self._was_delivered(experiment, record)):
+                self._log(experiment, record)
+        path.unlink()
+
+    def _was_delivered(self, experiment: str, record: Record) -> bool:
+        """Whether an earlier attempt got through. What is left of a broken one is deleted."""
+        if self._client.get_experiment(experiment).lifecycle_stage != "active":
+            return True  # Its runs were deleted with it.
+        same = self._search([experiment], f"tags.{IDENTITY_TAG} = '{record.tags[IDENTITY_TAG]}'")
+        attempts = [run for run in same if record.tags.items() <= run.data.tags.items()]
+        for run in attempts:
+            if run.info.status != "FINISHED":
+                self._client.delete_run(run.info.run_id)
+        return any(run.info.status == "FINISHED" for run in attempts)
+
+    def _log(self, experiment: str, record: Record) -> None:
+        from mlflow.entities import Metric, Param
+
+        now = time.time_ns() // 1_000_000
+        metrics = [Metric(key, value, now, 0) for key, value in record.metrics.items()]
+        for key, (steps, curve) in record.curves.items():
+            points = zip(curve.tolist(), steps.tolist(), strict=True)
+            metrics += [Metric(key, value, now, step) for value, step in points]
+        params = [Param(key, value) for key, value in record.params.items()]
+        info = self._client.create_run(experiment, now, record.tags, record.name).info
+        self._client.log_batch(info.run_id, metrics, params, synchronous=True)
+        artifacts.upload(info.artifact_uri, self.uri, record.files, self._outbox.folder)
+        # Only now does the run count as whole.
+        self._client.set_terminated(info.run_id)
+
+    def _search(self, experiments: list[str], text: str) -> Iterator[Any]:
+        order = ["attributes.start_time ASC"]
+        return self._pages(partial(self._client.search_runs, experiments, text, order_by=order))
+
+    def _pages(self, search: Any) -> Iterator[Any]:
+        token = None
+        while True:
+            with calling_mlflow(self.uri):
+                page = search(page_token=token)
+            yield from page
+            if not (token := page.token):
+                return

@@ -1,0 +1,111 @@
+"""The SQLite file: creating it safely, and keeping its artifact paths true when it moves."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from pipeline.errors import PipelineError
+
+# Marks an experiment whose artifacts lie in `artifacts/<id>` beside the database.
+PORTABLE_TAG = "artifacts_beside_store"
+NETWORK_DISKS = ("nfs", "cifs", "smb", "afp", "lustre", "gpfs", "beegfs", "ceph", "sshfs", "9p")
+
+# MLflow builds its schema in memory, so a kill leaves nothing half-made. It runs in a process of
+# its own, which spares the caller MLflow's import and leaves it free to do other work.
+_BUILD = """
+import gc, os, sys
+gc.disable()
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+store = SqlAlchemyStore("sqlite:///:memory:", sys.argv[1])
+with store.engine.connect() as connection:
+    sys.stdout.buffer.write(connection.connection.driver_connection.serialize())
+sys.stdout.flush()
+os._exit(0)
+"""
+
+
+def artifact_folder(database: Path, experiment_id: int) -> Path:
+    return database.parent / "artifacts" / str(experiment_id)
+
+
+def local_path(uri: str) -> Path | None:
+    """The folder that an artifact URI names, if it is on this machine."""
+    if uri.startswith("file:"):
+        path = unquote(urlsplit(uri).path)
+        return Path(path.lstrip("/") if os.name == "nt" else path)
+    return Path(uri) if Path(uri).is_absolute() else None
+
+
+def create_database(path: Path, meanwhile: Callable[[], None] | None) -> None:
+    """Create an empty store atomically. Of several processes that try, one does the work."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        if path.is_file() and path.stat().st_size:
+            return
+        command = [sys.executable, "-P", "-c", _BUILD, artifact_folder(path, 0).parent.as_uri()]
+        quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_LOGGING_LEVEL": "ERROR"}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, env=os.environ | quiet, stdout=pipe, stderr=pipe) as build:
+            try:
+                if meanwhile:
+                    meanwhile()
+                content, errors = build.communicate()
+            finally:
+                build.kill()
+        if build.returncode:
+            cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            raise PipelineError(f"MLflow could not create a store ({cause}). Reinstall mlflow.")
+        draft = Path(f"{path}.new")
+        for leftover in ("-journal", "-wal", "-shm", ".new-journal", ".new-wal", ".new-shm"):
+            Path(f"{path}{leftover}").unlink(missing_ok=True)
+        draft.write_bytes(content)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            db.execute("INSERT INTO experiment_tags VALUES (?, 'true', 0)", [PORTABLE_TAG])
+            # Without WAL the UI fails while a sweep writes, but WAL corrupts on a network disk.
+            if not _is_on_network(path):
+                db.execute("PRAGMA journal_mode = WAL")
+        draft.replace(path)
+
+
+def stale_locations(db: sqlite3.Connection, path: Path) -> list[tuple[int, str, str]]:
+    """The id, old and new artifact location of each experiment that has moved with the file."""
+    portable = db.execute(
+        "SELECT experiment_id, artifact_location FROM experiments "
+        "JOIN experiment_tags USING (experiment_id) WHERE key = ?",
+        [PORTABLE_TAG],
+    )
+    locations = [(id_, old, artifact_folder(path, id_).as_uri()) for id_, old in portable]
+    return [(id_, old, new) for id_, old, new in locations if old != new]
+
+
+def relocate(db: sqlite3.Connection, path: Path) -> None:
+    """MLflow stores absolute paths. Point them at the artifacts that lie beside the file now."""
+    for experiment_id, old, new in stale_locations(db, path):
+        db.execute(
+            "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+            [new, experiment_id],
+        )
+        db.execute(
+            "UPDATE runs SET artifact_uri = :new || substr(artifact_uri, length(:old) + 1) "
+            "WHERE experiment_id = :id AND instr(artifact_uri, :old) = 1",
+            {"old": old, "new": new, "id": experiment_id},
+        )
+
+
+def _is_on_network(path: Path) -> bool:
+    import psutil
+
+    disks = [
+        disk for disk in psutil.disk_partitions(all=True) if path.is_relative_to(disk.mountpoint)
+    ]
+    if not disks:
+        return path.drive.startswith("\\\\")
+    disk = max(disks, key=lambda disk: len(disk.mountpoint))
+    return "remote" in disk.opts.split(",") or any(kind in disk.fstype for kind in NETWORK_DISKS)

@@ -1,0 +1,233 @@
+"""Reads and writes MLflow's SQLite tables in bulk, without importing MLflow."""
+
+import json
+import sqlite3
+import time
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import PipelineError
+from pipeline.tracking import database
+from pipeline.tracking.record import Record
+from pipeline.tracking.run import Run
+from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment, write_files
+
+# MLflow's schema revision changes with most releases; these columns have not since MLflow 3.0.
+COLUMNS = {
+    "runs": "run_uuid name source_type source_name entry_point_name user_id status start_time "
+    "end_time source_version lifecycle_stage artifact_uri experiment_id deleted_time",
+    "params": "key value run_uuid",
+    "tags": "key value run_uuid",
+    "metrics": "key value timestamp run_uuid step is_nan",
+    "latest_metrics": "key value timestamp step is_nan run_uuid",
+    "experiment_tags": "key value experiment_id",
+}
+WHOLE = "runs.status = 'FINISHED' AND runs.lifecycle_stage = 'active'"
+POINTS_PER_INSERT = 1000
+
+
+class SqliteStore:
+    def __init__(self, uri: str, path: Path, outputs: Path) -> None:
+        self.uri, self._path, self._outputs = uri, path, outputs
+        with self._errors():
+            self._db = sqlite3.connect(path, 600, isolation_level=None, check_same_thread=False)
+            self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
+        found = {
+            table: " ".join(row[1] for row in self._query(f"PRAGMA table_info({table})"))
+            for table in COLUMNS
+        }
+        if not found["runs"]:
+            raise PipelineError(f"{path} is not an MLflow store. Name another with tracking.uri.")
+        self.is_familiar = found == COLUMNS
+        if found["experiment_tags"] and database.stale_locations(self._db, path):
+            with self._transaction():
+                database.relocate(self._db, path)
+
+    def use_experiment(self, name: str) -> None:
+        columns = "experiment_id, artifact_location, lifecycle_stage"
+        find = f"SELECT {columns} FROM experiments WHERE name = ?"
+        with self._transaction():
+            if not self._query(find, [name]):
+                self._create_experiment(name)
+        self._experiment, self._artifacts, stage = self._query(find, [name])[0]
+        if stage != "active":
+            raise deleted_experiment(name, self._experiment, self.uri)
+
+    def finished(self, identities: Mapping[str, str]) -> dict[str, str]:
+        rows = self._query(
+            "SELECT value, run_uuid, artifact_uri FROM tags CROSS JOIN runs USING (run_uuid) "
+            "WHERE key = ? AND value IN (SELECT value FROM json_each(?)) "
+            f"AND experiment_id = ? AND {WHOLE} ORDER BY start_time",
+            [IDENTITY_TAG, json.dumps(list(identities)), self._experiment],
+        )
+        # A run whose files the user has removed is no longer whole.
+        return {
+            identity: run_id
+            for identity, run_id, uri in rows
+            if (folder := database.local_path(uri)) is None or folder.is_dir()
+        }
+
+    def write(self, records: Sequence[Record]) -> None:
+        # Files come first: a run exists only once its rows are committed.
+        runs = {uuid.uuid4().hex: record for record in records}
+        for run_id, record in runs.items():
+            self._put_files(self._artifact_uri(run_id), record.files)
+        with self._transaction():
+            for run_id, record in runs.items():
+                self._insert(run_id, record)
+
+    def flush(self) -> None:
+        """Each write is committed when it returns."""
+
+    abandon = flush
+
+    def tag(self, run_ids: Collection[str], key: str, value: str) -> None:
+        with self._transaction():
+            rows = [(key, value, run_id) for run_id in run_ids]
+            self._db.executemany("REPLACE INTO tags VALUES (?, ?, ?)", rows)
+
+    def tag_experiment(self, key: str, value: str) -> None:
+        self._query("REPLACE INTO experiment_tags VALUES (?, ?, ?)", [key, value, self._experiment])
+
+    def experiment_tags(self, key: str) -> list[str]:
+        rows = self._query(
+            "SELECT value FROM experiment_tags JOIN experiments USING (experiment_id) "
+            "WHERE key = ? AND lifecycle_stage = 'active'",
+            [key],
+        )
+        return [value for (value,) in rows]
+
+    def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
+        [(uri,)] = self._query("SELECT artifact_uri FROM runs WHERE run_uuid = ?", [run_id])
+        self._put_files(uri, files)
+
+    def tagged(self, key: str) -> list[Run]:
+        return self._runs("SELECT run_uuid FROM tags WHERE key = ?", key)
+
+    def with_id(self, run_id: str) -> list[Run]:
+        return self._runs("?", run_id)
+
+    def search(self, filter_string: str) -> list[Run]:
+        return self._client.search(filter_string)
+
+    @cached_property
+    def _client(self) -> Store:
+        from pipeline.tracking.client import ClientStore
+
+        return ClientStore(self.uri, self._outputs)
+
+    def _create_experiment(self, name: str) -> None:
+        [(number,)] = self._query("SELECT coalesce(max(experiment_id), 0) + 1 FROM experiments")
+        now = time.time_ns() // 1_000_000
+        self._query(
+            "INSERT INTO experiments (experiment_id, name, artifact_location, lifecycle_stage, "
+            "creation_time, last_update_time) VALUES (?, ?, ?, 'active', ?, ?)",
+            [number, name, database.artifact_folder(self._path, number).as_uri(), now, now],
+        )
+        self._experiment = number
+        self.tag_experiment(database.PORTABLE_TAG, "true")
+
+    def _artifact_uri(self, run_id: str) -> str:
+        return f"{self._artifacts.rstrip('/')}/{run_id}/artifacts"
+
+    def _insert(self, run_id: str, record: Record) -> None:
+        db, now = self._db, time.time_ns() // 1_000_000
+        db.execute(
+            "INSERT INTO runs VALUES "
+            "(?, ?, 'UNKNOWN', '', '', 'unknown', 'FINISHED', ?, ?, '', 'active', ?, ?, NULL)",
+            [run_id, record.name, now, now, self._artifact_uri(run_id), self._experiment],
+        )
+        tags = {**record.tags, "mlflow.runName": record.name}
+        for table, values in (("params", record.params), ("tags", tags)):
+            rows = [(key, value, run_id) for key, value in values.items()]
+            db.executemany(f"INSERT INTO {table} VALUES (?, ?, ?)", rows)
+        latest = [(key, value, now, 0, run_id) for key, value in record.metrics.items()]
+        db.executemany("INSERT INTO metrics VALUES (?1, ?2, ?3, ?5, ?4, 0)", latest)
+        for key, (steps, curve) in record.curves.items():
+            latest.append((key, float(curve[-1]), now, int(steps[-1]), run_id))
+            for start in range(0, len(steps), POINTS_PER_INSERT):
+                part = slice(start, start + POINTS_PER_INSERT)
+                points: list[Any] = [None] * (2 * len(steps[part]))
+                points[::2], points[1::2] = curve[part].tolist(), steps[part].tolist()
+                db.execute(_insert_points(len(points) // 2), [key, now, run_id, *points])
+        db.executemany("INSERT INTO latest_metrics VALUES (?, ?, ?, ?, 0, ?)", latest)
+
+    def _runs(self, ids: str, argument: str) -> list[Run]:
+        """`ids` is SQL with one parameter."""
+        values = "(SELECT json_group_object(key, value) FROM {} WHERE run_uuid = runs.run_uuid)"
+        rows = self._query(
+            f"SELECT run_uuid, name, experiment_id, artifact_uri, {values.format('params')}, "
+            f"{values.format('tags')} FROM runs WHERE run_uuid IN ({ids}) AND {WHOLE} "
+            "ORDER BY start_time, rowid",
+            [argument],
+        )
+        # Not through JSON, which SQLite writes with too few digits.
+        metrics: dict[str, dict[str, float]] = {}
+        for run_id, key, value in self._query(
+            f"SELECT run_uuid, key, value FROM latest_metrics WHERE run_uuid IN ({ids})", [argument]
+        ):
+            metrics.setdefault(run_id, {})[key] = value
+        return [
+            Run(
+                id=run_id,
+                name=name,
+                params=json.loads(params),
+                metrics=metrics.get(run_id, {}),
+                tags=json.loads(tags),
+                read=partial(self._read, uri),
+                experiment_id=str(experiment),
+            )
+            for run_id, name, experiment, uri, params, tags in rows
+        ]
+
+    def _read(self, uri: str, name: str) -> bytes:
+        if (folder := database.local_path(uri)) is None:
+            from pipeline.tracking.artifacts import download
+
+            return download(uri, self.uri, name)
+        if not (folder / name).is_file():
+            raise PipelineError(
+                f"The artifact {folder / name} is missing. Keep the artifacts folder beside "
+                f"{self._path.name}, or repeat the sweep with tracking.reuse=false."
+            )
+        return (folder / name).read_bytes()
+
+    def _put_files(self, uri: str, files: Mapping[str, bytes]) -> None:
+        if (folder := database.local_path(uri)) is None:
+            from pipeline.tracking.artifacts import upload
+
+            upload(uri, self.uri, files, self._outputs)
+        else:
+            write_files(folder, files)
+
+    def _query(self, sql: str, arguments: Sequence[Any] = ()) -> list[Any]:
+        with self._errors():
+            return self._db.execute(sql, arguments).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._errors(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise PipelineError(
+                f"Cannot use the store {self._path}: {error}. Check that its disk has room and "
+                "that you may write to its folder, or name another store with tracking.uri. "
+                "Runs that were recorded are kept."
+            ) from error
+
+
+@lru_cache(maxsize=8)
+def _insert_points(count: int) -> str:
+    """One statement for many points of a curve, which is much faster than one for each."""
+    rows = ",".join(["(?,?)"] * count)
+    return f"INSERT INTO metrics SELECT ?1, column1, ?2, ?3, column2, 0 FROM (VALUES {rows})"

@@ -1,0 +1,83 @@
+"""What the rest of the pipeline asks of an MLflow store."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Protocol
+
+from pipeline.errors import PipelineError
+from pipeline.ranges import Range
+from pipeline.tracking.record import Record
+from pipeline.tracking.run import Run
+
+IDENTITY_TAG = "identity"
+LATEST_TAG = "latest_sweep"  # On an experiment: "<time in ms> <sweep id>".
+
+
+@dataclass(frozen=True)
+class TrackingSpec:
+    uri: str | None
+    experiment: str
+    history_points: Annotated[int, Range(2)] | None
+    reuse: bool
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.experiment.strip()) <= 250:
+            raise PipelineError("tracking.experiment must be a name of 1 to 250 characters.")
+
+
+class Store(Protocol):
+    """Writes go to the experiment named in `use_experiment`; reads cover all experiments."""
+
+    uri: str
+
+    def use_experiment(self, name: str) -> None:
+        """Create the experiment if need be."""
+
+    def finished(self, identities: Mapping[str, str]) -> dict[str, str]:
+        """The id of the experiment's newest whole run for each identity that has one.
+
+        `identities` maps each to its data hash, by which a server can narrow the search.
+        """
+
+    def write(self, records: Sequence[Record]) -> None:
+        """Store each record whole, or not at all."""
+
+    def flush(self) -> None:
+        """Return once all that was written is in the store."""
+
+    def abandon(self) -> None:
+        """Stop sending. What has not reached the store stays on disk for the next command."""
+
+    def tag(self, run_ids: Collection[str], key: str, value: str) -> None: ...
+
+    def tag_experiment(self, key: str, value: str) -> None: ...
+
+    def experiment_tags(self, key: str) -> list[str]:
+        """The tag's value on each active experiment that has it."""
+
+    def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
+        """Add artifacts to a run, replacing those of the same name."""
+
+    def tagged(self, key: str) -> list[Run]:
+        """The finished runs that have a tag, oldest first."""
+
+    def with_id(self, run_id: str) -> list[Run]: ...
+
+    def search(self, filter_string: str) -> list[Run]:
+        """The finished runs that pass an MLflow filter."""
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for parent in sorted({name.rpartition("/")[0] for name in files}):
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+
+
+def deleted_experiment(name: str, experiment_id: object, uri: str) -> PipelineError:
+    return PipelineError(
+        f"The experiment '{name}' was deleted, and MLflow keeps its name taken. Choose another "
+        f"with tracking.experiment=NAME, or restore it: set MLFLOW_TRACKING_URI to {uri} and run "
+        f"`mlflow experiments restore --experiment-id {experiment_id}`."
+    )
