@@ -5,8 +5,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,7 +23,8 @@ MARKS = {".": POINT, ",": COMMA}
 
 _NO_VALUE = {"", "NA", "<NA>", "N/A", "n/a", "NULL", "null", "#N/A", "#DIV/0!", "#VALUE!"}
 _NO_VALUE |= {"#REF!", "#NUM!", "#NAME?", "#NULL!"}
-_NAMED = {"true": 1.0, "false": 0.0, "nan": math.nan, "inf": math.inf, "infinity": math.inf}
+_NAMED = {"true": 1.0, "false": 0.0, "nan": math.nan, "+nan": math.nan, "-nan": math.nan}
+_NAMED |= {s + word: float(s + word) for s in ("", "+", "-") for word in ("inf", "infinity")}
 # Among numbers these mean "no value" too, but elsewhere they may name a category.
 GAPS = {"na", "n/a", "n.a.", "n.s.", "none", "null", "missing", "-", "--", "–", "—", "?", "."}
 
@@ -39,7 +38,7 @@ def read_cell(cell: object) -> tuple[float, int]:
     if not isinstance(cell, str):
         if cell is None:
             return math.nan, 0
-        return (float(cell), 0) if isinstance(cell, float | Real | Decimal) else (math.nan, TEXT)
+        return (float(cell), 0) if isinstance(cell, float | int) else (math.nan, TEXT)
     text = cell.strip()
     if not text.isascii():  # full-width digits, no-break spaces, a typeset minus; but not 10²
         text = re.sub(r"[\s！-～]", lambda m: unicodedata.normalize("NFKC", m[0]), text)
@@ -57,13 +56,15 @@ def read_cell(cell: object) -> tuple[float, int]:
         flags |= {",": POINT | GROUPED, ".": COMMA | GROUPED}.get(match[1], 0)
         flags |= POINT if "." in digits else COMMA if "," in digits else 0
         return float(digits.replace(",", ".")), flags
-    value = _NAMED.get(text.lower().lstrip("+-"))
-    return (math.nan, TEXT) if value is None else (value, 0)
+    value = _NAMED.get(text.lower())
+    return (math.nan, TEXT) if value is None or flags else (value, 0)
 
 
 def as_text(cell: object) -> str:
     """A cell as a name or a label: 7.0 in a spreadsheet is the 7 of a text file."""
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else " ".join(str(cell).split())
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    return unicodedata.normalize("NFC", " ".join(str(cell).split()))
 
 
 @dataclass(eq=False)

@@ -8,10 +8,11 @@ import numpy as np
 from pipeline.datasets.cells import TEXT
 from pipeline.datasets.spec import DataSpec
 from pipeline.datasets.table import Table
-from pipeline.datasets.wording import count, some
+from pipeline.datasets.wording import count, option, some
 from pipeline.errors import PipelineError, did_you_mean
 
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
+_IDENTIFIER = re.compile(r"(?i:id|^no\.?|^nr\.?|^#)$|编号|序号")
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,12 @@ def choose(table: Table, spec: DataSpec) -> Choice:
     for why, group in unasked.items():
         if group:
             notes.append(f"dropped {count(len(group), 'column')} ({why}): {some(group)}.")
+    for name in [] if features else [name for name in inputs if _IDENTIFIER.search(name)]:
+        if _counts_rows(table, names.index(name)):
+            notes.append(
+                f"{name} looks like an identifier but is used as an input; "
+                f"{option('ignore', [*spec.ignore, name])} leaves it out."
+            )
     return Choice(
         tuple(inputs),
         tuple(targets),
@@ -91,10 +98,9 @@ def locate(table: Table, names: tuple[str, ...], origin: str) -> dict[str, int]:
     """Where another table has the columns that `origin` has."""
     found = {name: at for name in names if (at := table.find(name)) is not None}
     # A lone Co must not stand in for CO as well.
+    taken = {table.names[at] for name, at in found.items() if table.names[at] == name}
     absent = [
-        name
-        for name in names
-        if name not in found or table.names[found[name]] in set(names) - {name}
+        n for n in names if n not in found or (n not in taken and table.names[found[n]] in taken)
     ]
     if absent:
         has = f"Its columns: {some(table.names, 30)}" if table.header else "It has no column names"

@@ -57,7 +57,8 @@ def decode(table: Table, position: int, reading: Reading, categorical: bool) -> 
             else:
                 doubtful |= either
     for number, flag in map(read_cell, reading.missing_marks):
-        missing |= (values == number) & ~text & (below == bool(flag & cells.BELOW))
+        same = np.isinf(values) if np.isinf(number) else values == number
+        missing |= same & ~text & (below == bool(flag & cells.BELOW))
 
     labels = None
     if categorical:

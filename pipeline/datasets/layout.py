@@ -11,8 +11,13 @@ from pipeline.datasets.files import HEAD, Grid, Request, Row, is_number
 from pipeline.datasets.wording import key, places
 from pipeline.errors import PipelineError
 
-BATCH = 4096
-_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|合计|总计|平均值?|均值):?", re.IGNORECASE)
+BATCH = 512  # rows; more would not fit the processor's cache
+MOST_FOOTER_ROWS = 20
+_AMOUNT = re.compile(r"(^|\s)\W?\d+([.,]\d+)?($|[\s%])")
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|mean|average|median|sd|std|stdev|min|max|合计|总计|平均值?|均值):?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -60,12 +65,12 @@ class Layout:
             self.width = max(len(cells) for _, cells in head[start:])
         else:
             start = at + 1
-            while start < min(at + 3, len(head) - 1) and self._is_units(head[start][1]):
+            while start < min(at + 3, len(head) - 1) and self._is_units(head[start:]):
                 start += 1
             self._skipped(head[:at], "above the column names")
             self._skipped(head[at + 1 : start], "as units")
             self.names = [as_text(cell) for cell in head[at][1]]
-            if head[start:] and grid.separator != "," and self._lacks_first_name(head[start:]):
+            if self._lacks_first_name(head[start:]):
                 self.names.insert(0, "")
             self.width = len(self.names)
         self._first = head[start:]
@@ -93,7 +98,9 @@ class Layout:
                 # Names are words, and differ. A blank line sets titles apart from them.
                 distinct = [{names[i] for i in s & self._used} for s in (kinds.words, kinds.filled)]
                 scores[at] = sum(map(len, distinct)), line - at
-            elif self._is_data(cells):
+            elif wide and self._is_data(cells):
+                if not scores and at and len(Kinds.of(head[at - 1][1]).words) > 1:
+                    return at - 1  # too few names for the cells below, which is then reported
                 break
         return max(scores, key=scores.__getitem__, default=None)
 
@@ -103,15 +110,27 @@ class Layout:
             return bool(kinds.numbers)
         return 2 * len(kinds.numbers & self._numeric) > len(self._numeric)
 
-    def _is_units(self, cells: list[Any]) -> bool:
+    def _is_units(self, rows: list[Row]) -> bool:
+        (_, cells), *below = rows
         kinds = Kinds.of(cells)
-        numbers = [i for i in kinds.numbers if as_text(cells[i]) != "1"]  # 1 is a unit too
-        return not numbers and len(kinds.words & self._numeric) > len(kinds.numbers)
+        if all(set(as_text(cell)) <= set("-–—") for cell in cells):
+            return True
+        if any(as_text(cells[i]) != "1" for i in kinds.numbers):  # 1 is a unit too
+            return False
+        units = kinds.words & self._numeric
+        if len(units) == 1 and (kinds.words > units or _AMOUNT.search(str(cells[min(units)]))):
+            return False  # more likely a sample with one bad cell
+        # A remark such as n.d. comes again further down, and a unit does not.
+        again = any(cells[i] in other[i : i + 1] for i in units for _, other in below)
+        return len(units) > len(kinds.numbers) and not again
 
     def _lacks_first_name(self, rows: list[Row]) -> bool:
-        """R's write.table gives the column of row names no header cell at all."""
-        width = len(self.names or ()) + 1
-        return all(len(cells) == width for _, cells in rows) and width - 1 in self._used
+        """R's write.table gives its row numbers no header cell at all."""
+        named = len(self.names or ())
+        if self.separator not in (" ", "\t") or named not in self._used:
+            return False
+        numbers = {cells[0] for _, cells in rows if len(cells) == named + 1 and cells[0].isdigit()}
+        return len(numbers) == len(rows)
 
     def _is_footer(self, rows: list[Row]) -> bool:
         cells = rows[-1][1]
@@ -121,7 +140,8 @@ class Layout:
         if _TOTAL.fullmatch(label := as_text(cells[first])):
             return all(label not in map(as_text, other) for _, other in rows[-HEAD:-1])
         alone = len(kinds.filled) == 1 or (self.separator == " " and not kinds.numbers)
-        return alone and bool(self._numeric) and (first in self._numeric or label.count(" ") > 1)
+        sample_name = label.count(" ") < 2 and any(map(str.isalnum, label))
+        return alone and bool(self._numeric) and (first in self._numeric or not sample_name)
 
     def _skipped(self, rows: list[Row], why: str) -> None:
         if rows:
@@ -130,12 +150,13 @@ class Layout:
     def batches(self) -> Iterator[list[Row]]:
         """The data rows, each with one cell for every column."""
         batch, short = self._first, list[int]()
-        while len(following := list(islice(self._rows, BATCH))) == BATCH:
-            yield self._squared(batch, short)
-            batch = following
-        batch += following
+        while following := list(islice(self._rows, BATCH)):
+            if len(following) == BATCH:  # the footer cannot start in `batch`
+                yield self._squared(batch, short)
+                batch = []
+            batch += following
         footer: list[Row] = []
-        while len(batch) > 1 and len(footer) < 20 and self._is_footer(batch):
+        while len(batch) > 1 and len(footer) < MOST_FOOTER_ROWS and self._is_footer(batch):
             footer.insert(0, batch.pop())
         self._skipped(footer, "below the table")
         if not batch:
@@ -152,7 +173,8 @@ class Layout:
                 raise PipelineError(
                     f"{self.label}, line {line} has {count} cells where the table has {self.width} "
                     "columns. Put quotation marks around cells that hold the separator, write NA "
-                    "for no value, or give the line of the column names, as in data.header=3."
+                    "for no value, or give the line of the column names, as in data.header=3 "
+                    "(0 for none)."
                 )
             if self.names is None or any(self.names[count:]):
                 short.append(line)

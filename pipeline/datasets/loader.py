@@ -15,15 +15,13 @@ from pipeline.datasets.files import Request
 from pipeline.datasets.problems import check_for_training
 from pipeline.datasets.rows import Rows
 from pipeline.datasets.source import Source, held_out_count, hold_out
-from pipeline.datasets.spec import BoolArray, DataSpec, IntArray
+from pipeline.datasets.spec import MIN_ROWS, BoolArray, DataSpec, IntArray
 from pipeline.datasets.table import Table, from_frame, read_table
 from pipeline.datasets.wording import count, places, some
 from pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-MIN_ROWS = 4  # besides the test rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +83,19 @@ class Loader:
         tables = [train := self._table(Request(spec.train, spec.sheet, spec.encoding, spec.header))]
         choice = choose(train, spec)
         if spec.test:
-            request = Request(spec.test, encoding=spec.encoding, usual_sheet=spec.sheet)
-            if spec.header == 0:
-                request = replace(request, header=0)
-            tables.append(
-                self._table(replace(request, usual_names=tuple(filter(None, train.header or ()))))
+            request = Request(
+                spec.test,
+                encoding=spec.encoding,
+                header=0 if spec.header == 0 else None,
+                usual_sheet=spec.sheet,
+                usual_names=tuple(filter(None, train.header or ())),
             )
+            tables.append(self._table(request))
+        names = choice.inputs + choice.targets
         decoded = [
             {
                 name: decode(table, position, spec.reading, name in choice.categorical)
-                for name, position in locate(
-                    table, choice.inputs + choice.targets, train.label
-                ).items()
+                for name, position in locate(table, names, train.label).items()
             }
             for table in tables
         ]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pipeline.datasets.cells import POINT
 from pipeline.datasets.choice import locate
 from pipeline.datasets.decoding import DECIMAL_MARKS, decode, losses
 from pipeline.datasets.files import Request
@@ -146,7 +147,8 @@ class Preprocessor:
         self, table: Table, decimal: str | None, frame: Callable[[], DataFrame]
     ) -> Prepared:
         reading = self._reading
-        if decimal or table.marks not in (0, DECIMAL_MARKS.get(reading.decimal)):
+        shown = table.marks or (POINT if table.separator == "," else 0)
+        if decimal or shown not in (0, DECIMAL_MARKS.get(reading.decimal)):
             # What this file shows of its decimal mark outranks what was said of another.
             reading = replace(reading, decimal=decimal or "auto")
         inputs = {

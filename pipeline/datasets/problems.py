@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 
 import numpy as np
 
 from pipeline.datasets.cells import COMMA, POINT
 from pipeline.datasets.choice import Choice
 from pipeline.datasets.decoding import Decoded
-from pipeline.datasets.spec import DataSpec, IntArray, Reading
+from pipeline.datasets.spec import MIN_ROWS, BoolArray, DataSpec, IntArray, Reading
 from pipeline.datasets.wording import option, places, some
 from pipeline.errors import PipelineError
 
@@ -52,6 +51,7 @@ class _Findings:
             self.kinds[kind].append((name, column, rows))
 
     def add_cells(self, name: str, column: Decoded, reading: Reading) -> None:
+        self.add("text", name, column, column.text)
         self.add("doubtful", name, column, column.doubtful)
         self.add("infinite", name, column, np.flatnonzero(np.isinf(column.values)))
         if reading.below_limit == "error":
@@ -79,7 +79,6 @@ class _Findings:
 def check_for_prediction(inputs: Columns, targets: Columns, reading: Reading) -> None:
     findings = _Findings()
     for name, column in inputs.items():
-        findings.add("text", name, column, column.text)
         findings.add_cells(name, column, reading)
         if reading.missing == "error":
             findings.add("missing", name, column, column.missing)
@@ -92,77 +91,89 @@ def check_for_prediction(inputs: Columns, targets: Columns, reading: Reading) ->
 def check_for_training(tables: list[Columns], choice: Choice, spec: DataSpec) -> None:
     """`tables` are the training file's columns, and the test file's if there is one."""
     findings, train = _Findings(), tables[0]
-    roles = {name: _role(column) for name, column in train.items()}
-    targets = [name for name in choice.targets if roles[name] == "numbers"]
-    for name in [name for name in choice.targets if name not in targets]:
-        findings.add("target", name, train[name], _evidence(train[name]))
-    if findings.kinds and not spec.target:  # the last column was a poor default
-        targets = [n for n in choice.inputs if roles[n] == "numbers" and not train[n].labels][-1:]
+    roles = {name: _role([columns[name] for columns in tables]) for name in train}
+    targets = list(choice.targets)
+    if unfit := [name for name in targets if roles[name] != "numbers"]:
+        for name in unfit:
+            findings.add("target", name, *_evidence(tables, name))
+        if spec.target or spec.features:
+            roles = {name: role for name, role in roles.items() if name not in unfit}
+            targets = []
+        else:  # the last column was a poor default: advise the last one of numbers
+            targets = [n for n in train if roles[n] == "numbers" and not train[n].labels][-1:]
     for name, role in roles.items():
-        if spec.target and name in findings.names("target"):
-            continue
-        if role in ("ignore", "categorical"):
-            findings.add(role, name, train[name], _evidence(train[name]))
+        if role != "numbers":
+            findings.add(role, name, *_evidence(tables, name))
         for column in (columns[name] for columns in tables):
             if role == "numbers":
-                findings.add("text", name, column, column.text)
                 findings.add_cells(name, column, spec.reading)
             if role != "ignore" and spec.missing == "error":
                 gaps = column.missing[~column.table.blank[column.missing]]
                 findings.add("missing", name, column, gaps)
-    if not findings.kinds:
-        return
-    message = findings.message(_HEADINGS)
-    used = [name for name in train if name not in findings.names("ignore")]
-    if targets and len(used) > len(targets) and not (spec.target and "target" in findings.kinds):
-        remedy = " ".join(_remedy(findings, tables, used, targets, spec))
-        message += f"\n\nOne way to settle all this is to add:\n  {remedy}"
-    raise PipelineError(message)
+    if findings.kinds:
+        used = [name for name, role in roles.items() if role != "ignore"]
+        raise PipelineError(
+            findings.message(_HEADINGS) + _advice(findings, tables, used, targets, spec)
+        )
 
 
-def _role(column: Decoded) -> str:
-    """What a column can be used as, judged by the training file."""
+def _role(parts: list[Decoded]) -> str:
+    """What a column is fit for: "numbers", "categorical" or "ignore"."""
+    column, words = parts[0], parts[0].words()
     present = len(column.values) - len(column.missing)
-    if not present:
-        return "ignore"
-    if not len(column.text):
-        return "numbers"
-    words = column.words()
-    numbers = len(np.unique(column.values[~np.isnan(column.values)]))
-    if 2 * len(column.text) <= present or numbers > len(words):
-        return "numbers" if len(words) <= MOST_ADVISED_MARKS or numbers > len(words) else "ignore"
+    numbers = len(np.unique(column.values[~np.isnan(column.values)])) if words else present
+    if present and (2 * len(column.text) <= present or numbers > len(words)):
+        strays = max(len(part.words()) for part in parts)
+        return "numbers" if strays <= MOST_ADVISED_MARKS else "ignore"
     few = 1 < len(words) + numbers <= min(MOST_ADVISED_CATEGORIES, present / 3)
     return "categorical" if few and not _DATE.match(words[0]) else "ignore"
 
 
-def _evidence(column: Decoded) -> IntArray:
-    return column.text if len(column.text) else column.missing
+def _evidence(tables: list[Columns], name: str) -> tuple[Decoded, IntArray]:
+    """Cells that show why a column is not one of numbers."""
+    column = max((columns[name] for columns in tables), key=lambda column: len(column.text))
+    return column, column.text if len(column.text) else column.missing
 
 
-def _remedy(
+def _advice(
     findings: _Findings, tables: list[Columns], used: list[str], targets: list[str], spec: DataSpec
-) -> Iterable[str]:
-    kinds = findings.kinds
+) -> str:
+    """Settings that settle every finding, or nothing if none would leave enough to train on."""
+
+    def complete(names: list[str]) -> list[BoolArray]:
+        keep = [~columns[names[0]].table.blank for columns in tables]
+        for rows, columns in zip(keep, tables, strict=True):
+            for name in names:
+                rows[columns[name].missing] = False
+                rows[columns[name].text] &= name not in findings.names("text")
+                rows &= ~np.isinf(columns[name].values)
+        return keep
+
+    if not 0 < len(targets) < len(used):
+        return ""
+    with_target = [rows.sum() for rows in complete(targets)]
+    if with_target[0] <= MIN_ROWS or not with_target[-1]:
+        return ""
+    kinds, options, remark = findings.kinds, [], ""
     if "target" in kinds:
-        yield option("target", targets)
+        options.append(option("target", targets))
     for setting in ("ignore", "categorical"):
         if setting in kinds:
-            yield option(setting, [*getattr(spec, setting), *findings.names(setting)])
+            options.append(option(setting, [*getattr(spec, setting), *findings.names(setting)]))
     if "doubtful" in kinds:
         table = kinds["doubtful"][0][1].table
         comma = table.marks == COMMA or (table.marks != POINT and table.separator == ";")
-        yield f"data.decimal={'comma' if comma else 'point'}"
+        options.append(f"data.decimal={'comma' if comma else 'point'}")
     if "below" in kinds:
-        yield "data.below_limit=half"
+        options.append("data.below_limit=half")
     marks = [word for _, column, _ in kinds.get("text", ()) for word in column.words()]
     if marks := list(dict.fromkeys(marks + ["inf"] * ("infinite" in kinds))):
-        yield option("missing_marks", [*spec.missing_marks, *marks])
+        options.append(option("missing_marks", [*spec.missing_marks, *marks]))
     if (marks or "missing" in kinds) and spec.missing != "median":
         # Dropping invents nothing, so it is advised wherever it costs few rows.
-        lost = [np.zeros(len(columns[targets[0]].values), bool) for columns in tables]
-        for rows, columns in zip(lost, tables, strict=True):
-            for name in used:
-                rows[columns[name].missing] = True
-                rows[columns[name].text] |= name in findings.names("text")
-                rows |= np.isinf(columns[name].values)
-        yield f"data.missing={'drop' if max(map(np.mean, lost)) <= 0.1 else 'median'}"
+        whole = [rows.sum() for rows in complete(used)]
+        cheap = all(n >= 0.9 * most for n, most in zip(whole, with_target, strict=True))
+        options.append(f"data.missing={'drop' if cheap else 'median'}")
+        if not cheap:
+            remark = f"data.missing=drop would leave {sum(whole):,} of {sum(with_target):,} rows. "
+    return f"\n\n{remark}One way to settle all this is to add:\n  {' '.join(options)}"

@@ -12,6 +12,7 @@ IntArray = np.ndarray[tuple[int, ...], np.dtype[np.int64]]
 BoolArray = np.ndarray[tuple[int, ...], np.dtype[np.bool]]
 Scaling = Literal["minmax", "standard"]
 
+MIN_ROWS = 4  # besides the test rows
 MAX_CELLS = 250_000_000  # in a table, and in the inputs after one-hot coding: 2 GB of float64
 MAX_CATEGORIES = 1000  # in one column
 
@@ -55,7 +56,7 @@ class DataSpec:
             ("test_fraction", 0 < self.test_fraction < 1, "above 0 and below 1"),
             ("validation", 0 <= self.validation < 1, "at least 0 and below 1"),
             ("split_seed", 0 <= self.split_seed < 2**32, f"from 0 to {2**32 - 1}"),
-            ("header", (self.header or 0) >= 0, "a line number, or 0 for a file without names"),
+            ("header", 0 <= (self.header or 0) <= 10_000, "a line number up to 10000, or 0"),
         ):
             if not valid:
                 raise PipelineError(f"data.{key} must be {wanted}, not {getattr(self, key)}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,11 +54,17 @@ class Table:
         """Rows without any value."""
         return np.logical_and.reduce([np.isnan(column.values) for column in self.columns])
 
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(key(name), []).append(position)
+        return positions
+
     def find(self, name: str) -> int | None:
         """A column's position. Letter case counts only where it has to, as with Co and CO."""
-        names = self.names
-        found = [i for i, other in enumerate(names) if other == as_text(name)]
-        found = found or [i for i, other in enumerate(names) if key(other) == key(name)]
+        alike = self._positions.get(key(name), [])
+        found = [i for i in alike if self.names[i] == as_text(name)] or alike
         if len(found) > 1:
             raise PipelineError(
                 f"{self.label}: columns {' and '.join(str(i + 1) for i in found)} share the name "
@@ -70,26 +77,23 @@ def read_table(request: Request) -> Table:
     with _opened(request) as opened:
         if not isinstance(opened, Layout):
             return from_frame(opened, request.path)
-        bulk = (
-            bool(opened.separator) and Path(request.path).expanduser().stat().st_size > BULK_BYTES
-        )
+        size = Path(request.path).expanduser().stat().st_size
+        bulk = size > BULK_BYTES and bool(opened.separator)
         columns = [Column() for _ in range(opened.width)]
-        lines = []
+        lines: list[int] = []
         for batch in opened.batches():
             numbers, rows = zip(*batch, strict=True)
-            lines.append(np.array(numbers))
-            _check_size(request.path, sum(map(len, lines)), opened.width)
+            lines += numbers
+            _check_size(request.path, len(lines), opened.width)
             for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
                 column.add(cells, bulk=bulk)
     names = opened.names
-    kept = [
-        i for i, c in enumerate(columns) if (names and names[i]) or not np.isnan(c.values).all()
-    ]
+    kept = _kept(names, [not np.isnan(column.values).all() for column in columns])
     return Table(
         opened.label,
         tuple(names[i] for i in kept) if names else None,
         tuple(columns[i] for i in kept),
-        np.concatenate(lines),
+        np.array(lines, np.int64),
         opened.unit,
         opened.separator,
         tuple(f"{opened.label}: {note}" for note in opened.notes),
@@ -113,21 +117,30 @@ def from_frame(frame: DataFrame, label: str) -> Table:
 def read_as_written(request: Request) -> DataFrame:
     """The rows that `read_table` gives, with every cell left as it is."""
     import pandas as pd
+    import pyarrow as pa
 
     with _opened(request) as opened:
         if not isinstance(opened, Layout):
             return opened
+        batches = ([cells for _, cells in batch] for batch in opened.batches())
         if opened.separator:
-            batches = ([cells for _, cells in batch] for batch in opened.batches())
-            parts = [pd.DataFrame(rows, dtype="string[pyarrow]") for rows in batches]
+            parts = [
+                [pa.array(c, pa.string()) for c in zip(*rows, strict=True)] for rows in batches
+            ]
+            columns = [pa.chunked_array(chunks) for chunks in zip(*parts, strict=True)]
+            frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns))))
         else:  # a workbook stores 7 as 7.0
-            batches = ([list(map(_whole, row[1])) for row in batch] for batch in opened.batches())
-            parts = [pd.DataFrame(rows, dtype=object) for rows in batches]
-    frame = pd.concat(parts, ignore_index=True)
-    names = opened.names or [""] * opened.width
-    kept = [i for i, name in enumerate(names) if name or (frame[i] != "").any()]
-    names = [names[i] if opened.names else f"column{n}" for n, i in enumerate(kept, 1)]
+            frame = pd.DataFrame([list(map(_whole, row)) for row in chain(*batches)], dtype=object)
+    kept = _kept(opened.names, [bool((cells != "").any()) for _, cells in frame.items()])
+    names = [opened.names[i] if opened.names else f"column{i + 1}" for i in kept]
     return frame[kept].set_axis(names, axis="columns")
+
+
+def _kept(names: list[str] | None, filled: list[bool]) -> list[int]:
+    """Columns with a name or a value. Without names, a column's place is its name and must stay."""
+    if names is None:
+        return list(range(np.max(np.flatnonzero(filled), initial=-1) + 1))
+    return [i for i, name in enumerate(names) if name or filled[i]]
 
 
 def _whole(cell: object) -> object:
