@@ -4,7 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 
 from pipeline.report.groups import Group, Splits
-from pipeline.report.settings import LR, Setting, as_number, grouped, in_order, short, versions
+from pipeline.report.settings import (
+    LR,
+    Setting,
+    as_number,
+    costs_compare,
+    grouped,
+    in_order,
+    short,
+    versions,
+)
 from pipeline.report.wording import count, listing, number
 from pipeline.tracking.run import Run
 
@@ -14,7 +23,7 @@ def cautions(part: Group | Splits) -> list[str]:
     of_design = [
         text
         for group in groups
-        for check in (_rates, _grids, _seeds, _costs, _scales, _undefined, _versions)
+        for check in (_rates, _grids, _seeds, _costs, _scales, _pooled, _undefined, _versions)
         for text in check(group)
     ]
     return [
@@ -109,7 +118,8 @@ def _costs(group: Group) -> Iterator[str]:
     trained = [setting for setting in group.best if setting.finished]
     costs = {group.contender(s): s.mean("gradient_evaluations") / s.mean("epochs") for s in trained}
     least = min(costs.values(), default=0)
-    if dear := [name for name, cost in costs.items() if cost > 1.2 * least]:
+    dear = [name for name, cost in costs.items() if cost > 1.2 * least]
+    if dear and costs_compare(trained):
         yield (
             f"An epoch of {listing(dear)} takes more gradient evaluations than one of the others. "
             "train.max_gradients gives all the same budget."
@@ -125,6 +135,11 @@ def _scales(group: Group) -> Iterator[str]:
         )
     if group.criterion == "final_sse" and group.tuned:
         yield "Training SSE rewards overfitting. data.validation=0.2 chooses on held-out rows."
+
+
+def _pooled(group: Group) -> Iterator[str]:
+    if len(group.data["targets"]) > 1:
+        yield "RMSE pools the targets, so the largest dominates. runs.csv has test_rmse_1 and so on."
 
 
 def _undefined(group: Group) -> Iterator[str]:

@@ -61,7 +61,7 @@ class Group:
     @property
     def tuned(self) -> bool:
         """Whether any optimizer had several settings to choose from."""
-        return len(self.best) < len(self.settings)
+        return len(self.best) < len(self.settings) and any(s.finished for s in self.best)
 
     @property
     def columns(self) -> list[str]:
@@ -74,7 +74,8 @@ class Group:
 
     def contender(self, setting: Setting) -> str:
         """The shortest name that tells a best setting from the other best ones."""
-        return named(setting, self.apart)
+        keys = [key for key in self.swept if key in ("model", *self.apart)]
+        return named(setting, keys if self.apart else [])
 
     def label(self, setting: Setting) -> str:
         return named(setting, self.swept)

@@ -9,7 +9,7 @@ from pipeline.report.groups import Group, Splits
 from pipeline.report.page import Section
 from pipeline.report.settings import grouped, in_order, short, versions
 from pipeline.report.table import Table
-from pipeline.report.wording import count, listing
+from pipeline.report.wording import count
 from pipeline.tracking.run import Run
 
 
@@ -25,17 +25,12 @@ def provenance(analysis: Analysis) -> list[Section]:
 
 def _data(part: Group | Splits) -> list[str]:
     first = part if isinstance(part, Group) else next(iter(part.groups.values()))
-    data, rows = first.data, first.data["rows"]
+    data = first.data
     identity = f"Hash of the data and its split: {first.runs[0].tags['data.hash']}."
     if isinstance(part, Splits):
         identity = f"Split in {len(part.groups)} ways."
     summary = data["summary"].removeprefix(f"{first.runs[0].params['data']}: ").rstrip(".")
-    return [
-        f"{part.name}: {summary}. Target: {listing(data['targets'], 20)}. "
-        f"Rows: {rows['train']:,} for training, {rows['validation'] or 'none'} for validation, "
-        f"{rows['test']:,} for testing. {identity}",
-        *data["notes"],
-    ]
+    return [f"{part.name}: {summary}. {identity}", *data["notes"]]
 
 
 def _values(mappings: Iterable[dict[str, str]]) -> dict[str, str]:

@@ -46,7 +46,7 @@ def tables(part: Group | Splits) -> tuple[list[Table], list[Table]]:
         best = _across_splits(part, "best", list(part.contenders.values()), [])
         return [_by_split(part), best], [across]
     every = _on_one_split(part, "settings", [s for ranking in part.rankings for s in ranking])
-    if len(part.settings) <= MOST_ROWS or not part.tuned:
+    if len(part.settings) <= max(MOST_ROWS, len(part.best)):
         return [every], []
     return [_on_one_split(part, "best", part.best)], [every]
 

@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 LR = "optimizer.lr"
+BATCH_SIZE = "train.batch_size"
 VERSION_TAG = "version."
 # Training SSE is measured on scaled, noisy targets, so these keys change its meaning.
 SSE_SCALE = ("model.scaling", "model.label_noise")
@@ -82,6 +83,11 @@ def swept_keys(params: Sequence[dict[str, str]]) -> list[str]:
             seen[key, each.get(group) if dot else None].add(value)
     swept = {key for (key, _), values in seen.items() if len(values) > 1} - {"optimizer"}
     return sorted(swept, key=lambda key: (key != LR, not key.startswith("optimizer."), key))
+
+
+def costs_compare(settings: Iterable[Setting]) -> bool:
+    """A gradient counts as one whatever its batch, so counts compare at one batch size only."""
+    return len({setting.params.get(BATCH_SIZE) for setting in settings}) == 1
 
 
 def versions(run: Run) -> dict[str, str]:

@@ -183,6 +183,10 @@ def test_unreachable_targets_matter_only_with_a_tanh_output():
     assert cautions([make_run(data=data, params={"model.output": "linear"})]) == ""
 
 
+def test_several_targets_are_said_to_be_pooled():
+    assert "pools the targets" in cautions([make_run(data={"targets": ["Ti", "Pb"]})])
+
+
 def test_mixed_versions_are_named():
     other = make_run(seed=1)
     other.tags["version.numpy"] = "2.2.0"

@@ -78,6 +78,10 @@ SWEEPS = {
         ],
         {"sse", "test_error", "predictions_1", "predictions_2", "speed"},
     ),
+    "batch sizes": (
+        [make_run(cost=n, sse=n, params={"train.batch_size": 36 // n}) for n in (1, 9)],
+        BASIC | {"speed", "sensitivity_train_batch_size"},
+    ),
     "splits": (
         [make_run(data_hash=str(n), params={"data.split_seed": n}) for n in range(3)],
         {"sse", "test_error_by_split"},

@@ -12,7 +12,7 @@ from pipeline.report.drawing import GREY, MOST_OVERLAID, Canvas, Chart, Scale
 from pipeline.report.drawing.strips import Strip, strips
 from pipeline.report.groups import Group
 from pipeline.report.plots.series import Series, which
-from pipeline.report.settings import assignments, grouped
+from pipeline.report.settings import assignments, costs_compare, grouped
 
 POINTS = 1000
 SSE = "Training SSE (scaled)"
@@ -35,7 +35,9 @@ def _clocks(series: Sequence[Series]) -> list[Clock]:
     """Cost tells something new only where some epochs cost more than others."""
     spent = [history["gradients"] for one in series for history in one.histories]
     rates = {cost[-1] / (len(cost) - 1) for cost in spent if len(cost) > 1}
-    return [EPOCHS, COST] if len(rates) > 1 else [EPOCHS]
+    return (
+        [EPOCHS, COST] if len(rates) > 1 and costs_compare(s.setting for s in series) else [EPOCHS]
+    )
 
 
 def quartiles(series: Series, clock: Clock) -> tuple[Array, Array]:
