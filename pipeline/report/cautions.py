@@ -139,7 +139,7 @@ def _scales(group: Group) -> Iterator[str]:
 
 def _pooled(group: Group) -> Iterator[str]:
     if len(group.data["targets"]) > 1:
-        yield "RMSE pools the targets, so the largest dominates. runs.csv has test_rmse_1 and so on."
+        yield "RMSE pools the targets, so the largest dominates. runs.csv has each on its own."
 
 
 def _undefined(group: Group) -> Iterator[str]:
