@@ -1,0 +1,87 @@
+"""Fixtures shared by all tests: a working folder with a store, and two ways to run a command."""
+
+import gc
+import os
+import shutil
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+class Finished(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    from pipeline.tracking.database import create_database
+
+    path = tmp_path_factory.mktemp("empty") / "mlflow.db"
+    create_database(path, None)
+    return path
+
+
+@pytest.fixture
+def project(tmp_path, empty_store, monkeypatch):
+    """The working folder. Its store is a copy, which saves creating one for each test."""
+    folder = tmp_path / "project"
+    (folder / "outputs").mkdir(parents=True)
+    shutil.copy(empty_store, folder / "outputs")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def cli(project, capsys):
+    """Run a command in this process."""
+    from pipeline.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        threshold = gc.get_threshold()
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        gc.unfreeze()
+        gc.set_threshold(*threshold)
+        return Finished(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Start a command as a process of its own, in a process group of its own."""
+    started = []
+
+    def start(*arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        command = [sys.executable, "-m", "pipeline", *map(str, arguments)]
+        started.append(subprocess.Popen(command, start_new_session=True, **pipes | options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.communicate()
+
+
+@pytest.fixture
+def client(project):
+    """MLflow's own view of the project's store."""
+    from mlflow import MlflowClient
+
+    return MlflowClient(f"sqlite:///{project / 'outputs' / 'mlflow.db'}")
