@@ -1,4 +1,10 @@
-"""From a user's table to scaled training, validation and test rows."""
+"""From a user's table to scaled training, validation and test rows.
+
+files, layout, cells, table    a file as named columns of parsed cells
+choice, decoding, problems     the `data.*` settings applied to them, or one message
+rows, loader, source           the numbers, split
+scaling, preprocessor          what the training rows teach, saved with each model
+"""
 
 from pipeline.datasets.loader import Loader
 from pipeline.datasets.preprocessor import Prepared, Preprocessor

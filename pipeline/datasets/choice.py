@@ -1,7 +1,7 @@
 """Decide which columns are inputs and which are targets."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from pipeline.datasets.table import Table
 from pipeline.datasets.wording import count, option, some
 from pipeline.errors import PipelineError, did_you_mean
 
-_ROW_NUMBERS = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
+_ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
 _IDENTIFIER = re.compile(r"(?i:id|^no\.?|^nr\.?|^#)$|编号|序号")
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     categorical: tuple[str, ...]
@@ -42,11 +41,7 @@ def choose(table: Table, spec: DataSpec) -> Choice:
     written = dict(zip(names, table.header or names, strict=True))
     filled = {n: np.mean(~np.isnan(c.values)) for n, c in zip(names, table.columns, strict=True)}
     free = [name for name in names if name not in targets + features + ignore + categorical]
-    counters = [
-        name
-        for position, name in enumerate(names[:2])
-        if name in free and _ROW_NUMBERS.fullmatch(written[name]) and _counts_rows(table, position)
-    ]
+    counters = [name for at, name in enumerate(names[:2]) if name in free and _is_index(table, at)]
     jottings = [name for name in free if not written[name] and filled[name] < 0.5]
     usable = [name for name in names if name not in ignore + counters + jottings]
     targets = targets or usable[-1:]
@@ -118,11 +113,18 @@ def _hint(name: str, table: Table) -> str:
     return f" Did you mean {within[0]}?" if within else did_you_mean(name, table.names)
 
 
-def _counts_rows(table: Table, position: int) -> bool:
+def _is_index(table: Table, position: int) -> bool:
+    """Whether pandas or R left this column of row numbers."""
+    if table.header is None:
+        return False
+    if position == 0 and not table.header[0]:  # after pandas.concat, the numbers repeat
+        return _counts_rows(table, position, distinct=False)
+    return bool(_ROW_NUMBERS.fullmatch(table.header[position])) and _counts_rows(table, position)
+
+
+def _counts_rows(table: Table, position: int, distinct: bool = True) -> bool:
     column = table.columns[position]
     values = column.values[~table.blank]
     if (column.flags == TEXT).any() or not (values == np.rint(values)).all():
         return False
-    # After pandas.concat the numbers repeat, but a measurement would not be first and unnamed.
-    unnamed = position == 0 and table.header is not None and not table.header[0]
-    return unnamed or len(np.unique(values)) == len(values)
+    return not distinct or len(np.unique(values)) == len(values)

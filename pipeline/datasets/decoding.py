@@ -1,6 +1,6 @@
 """Apply the reading settings to a column, and mark the cells that they leave unsettled."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from pipeline.datasets.wording import count, key
 DECIMAL_MARKS = {"point": POINT, "comma": COMMA}
 
 
-@dataclass(frozen=True, eq=False)
-class Decoded:
+class Decoded(NamedTuple):
     """A column's values, NaN where there is none, and the indices of its unusual rows."""
 
     table: Table

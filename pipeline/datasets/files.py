@@ -4,10 +4,9 @@ import codecs
 import csv
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pipeline.datasets.cells import TEXT, read_cell
 from pipeline.errors import PipelineError, did_you_mean
@@ -25,8 +24,7 @@ _SIGNATURES: dict[bytes, Format] = {
 }
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """A table, and what is known of how to open it."""
 
     path: str
@@ -37,8 +35,7 @@ class Request:
     usual_names: tuple[str, ...] = ()  # a row that holds them all is the header
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     rows: Iterator[Row]  # without the blank ones
     separator: str = ""  # none in a workbook
     sheet: str | None = None

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.datasets.cells import GAPS, TEXT, as_text, read_cell
 from pipeline.datasets.files import HEAD, Grid, Request, Row, is_number
@@ -20,8 +19,7 @@ _TOTAL = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Kinds:
+class Kinds(NamedTuple):
     """The positions of a row's numbers, of its words, and of all its filled cells."""
 
     numbers: frozenset[int]
@@ -70,6 +68,11 @@ class Layout:
             self._skipped(head[:at], "above the column names")
             self._skipped(head[at + 1 : start], "as units")
             self.names = [as_text(cell) for cell in head[at][1]]
+            if not request.header and any(map(is_number, self.names)):
+                self.notes.append(
+                    f"took {self.unit} {head[at][0]} for column names, though it holds numbers; "
+                    "data.header=0 reads it as a sample."
+                )
             if self._lacks_first_name(head[start:]):
                 self.names.insert(0, "")
             self.width = len(self.names)
@@ -89,10 +92,10 @@ class Layout:
         for at, (line, cells) in enumerate(head):
             names, kinds = [key(cell) for cell in cells], Kinds.of(cells)
             counted = [name for name in names if name] == list(map(str, range(len(kinds.filled))))
-            if (usual and usual <= set(names)) or (counted and len(kinds.filled) > 2):
-                return at  # the second is how pandas names columns that have no names
+            if counted and len(kinds.filled) > 2:
+                return at  # how pandas names columns that have no names
             wide = 2 * len(kinds.filled & self._used) > len(self._used)
-            if wide and not self._numeric:
+            if wide and ((usual and usual <= set(names)) or not self._numeric):
                 return at
             if wide and kinds.words & self._numeric:
                 # Names are words, and differ. A blank line sets titles apart from them.
@@ -106,7 +109,7 @@ class Layout:
 
     def _is_data(self, cells: list[Any]) -> bool:
         kinds = Kinds.of(cells)
-        if not kinds.words & self._numeric and len(kinds.filled) > 2:
+        if not kinds.words or (not kinds.words & self._numeric and len(kinds.filled) > 2):
             return bool(kinds.numbers)
         return 2 * len(kinds.numbers & self._numeric) > len(self._numeric)
 
@@ -132,12 +135,14 @@ class Layout:
         numbers = {cells[0] for _, cells in rows if len(cells) == named + 1 and cells[0].isdigit()}
         return len(numbers) == len(rows)
 
-    def _is_footer(self, rows: list[Row]) -> bool:
+    def _is_footer(self, rows: list[Row], below: list[Row]) -> bool:
         cells = rows[-1][1]
         kinds = Kinds.of(cells)
         if (first := min(kinds.filled)) not in kinds.words or len(self._used) == 1:
             return False
         if _TOTAL.fullmatch(label := as_text(cells[first])):
+            if key(label) in ("min", "max") and not below:  # alone, they may be people
+                return any(_TOTAL.fullmatch(as_text(cell)) for cell in rows[-2][1])
             return all(label not in map(as_text, other) for _, other in rows[-HEAD:-1])
         alone = len(kinds.filled) == 1 or (self.separator == " " and not kinds.numbers)
         sample_name = label.count(" ") < 2 and any(map(str.isalnum, label))
@@ -156,7 +161,7 @@ class Layout:
                 batch = []
             batch += following
         footer: list[Row] = []
-        while len(batch) > 1 and len(footer) < MOST_FOOTER_ROWS and self._is_footer(batch):
+        while len(batch) > 1 and len(footer) < MOST_FOOTER_ROWS and self._is_footer(batch, footer):
             footer.insert(0, batch.pop())
         self._skipped(footer, "below the table")
         if not batch:

@@ -139,9 +139,8 @@ class Preprocessor:
                 usual_names=self.inputs,
             )
             return self._prepare(read_table(request), decimal, partial(read_as_written, request))
-        except PipelineError as error:  # `predict` takes these three as flags
-            flagged = re.sub(r"data\.(sheet|encoding|decimal)=", r"--\1=", str(error))
-            raise PipelineError(flagged) from None
+        except PipelineError as error:
+            raise PipelineError(_as_flags(str(error))) from None
 
     def _prepare(
         self, table: Table, decimal: str | None, frame: Callable[[], DataFrame]
@@ -175,6 +174,11 @@ class Preprocessor:
             absent = np.full(len(x), np.nan)
             measured = np.column_stack([rows.values.get(name, absent) for name in self.targets])
             measured[np.isinf(measured)] = np.nan
-        notes = [note.replace("data.sheet=", "--sheet=") for note in table.notes]
+        notes = [_as_flags(note) for note in table.notes if "data.header" not in note]
         notes += [f"{table.label}: {c.replace('dropped', 'no prediction for')}." for c in changes]
         return Prepared(x, measured, int(outside.sum()), tuple(notes), frame)
+
+
+def _as_flags(message: str) -> str:
+    """`predict` takes these three settings as flags."""
+    return re.sub(r"data\.(sheet|encoding|decimal)=", r"--\1=", message)

@@ -109,7 +109,16 @@ def test_file_without_names(write, columns, load):
     assert "no column names" in load(write(BODY)).notes[0]
 
 
-def test_numbers_as_names(write, columns):
+def test_a_sparse_first_row_without_names_is_a_sample(write, columns):
+    assert columns(write(",,5\n" + BODY), missing="median")["column3"][0] == 5
+
+
+def test_an_unnamed_column_of_whole_numbers_is_kept_unless_it_is_first(write, columns):
+    assert columns(write(f"Co,,Ti\n{BODY}"))["column2"] == EXPECTED["Cr"]
+
+
+def test_numbers_as_names(write, columns, load):
+    assert "data.header=0" in load(write(f"400,410,fat\n{BODY}")).notes[0]
     assert list(columns(write(f"400,410,fat\n{BODY}"))) == ["400", "410", "fat"]
     assert list(columns(write(f"0,1,2\n{BODY}"))) == ["0", "1", "2"]
     assert list(columns(write(f"400,410,420\n{BODY}"), header=1)) == ["400", "410", "420"]
@@ -119,6 +128,8 @@ def test_totals_are_not_samples(write, columns):
     rows = "".join(f"s{i},{row}\n" for i, row in enumerate(BODY.split()))
     path = write(f"name,{HEADER}\n{rows}Total,87,270,32315\nMean,11,34,4039\n")
     assert columns(path, ignore=("name",)) == EXPECTED
+    path = write(f"name,{HEADER}\n{rows}Max,1,2,3\n")
+    assert columns(path, ignore=("name",))["Ti"] == [*EXPECTED["Ti"], 3]
 
 
 def test_lines_count_titles_and_line_breaks_in_cells(write, load):
