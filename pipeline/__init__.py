@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pipeline.api.comparing import run_compare
     from pipeline.api.prediction import Prediction
     from pipeline.api.results import Sweep, load_sweep
     from pipeline.api.running import run_sweep
@@ -22,6 +23,7 @@ __all__ = [
     "check_optimizer",
     "load_sweep",
     "requires",
+    "run_compare",
     "run_sweep",
 ]
 
@@ -36,6 +38,7 @@ def __getattr__(name: str) -> Any:
             "api.prediction",
             "api.results",
             "api.running",
+            "api.comparing",
         ):
             if hasattr(home := import_module(f"pipeline.{module}"), name):
                 return getattr(home, name)

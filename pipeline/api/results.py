@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline import report
 from pipeline.api.prediction import Prediction, predict
+from pipeline.compare import document
+from pipeline.compare.summary import VERDICT, Comparison
 from pipeline.errors import PipelineError
 from pipeline.tracking import Run, Store, open_store, sweeps
 
@@ -30,6 +32,8 @@ class Sweep:
 
     def __str__(self) -> str:
         """The table and the finding, as the command line prints them."""
+        if self._comparison:
+            return document.text_summary(self._comparison)
         return report.text_summary(self._analysis)
 
     def __repr__(self) -> str:
@@ -38,6 +42,11 @@ class Sweep:
     @property
     def experiment_id(self) -> str:
         return self._runs[0].experiment_id
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        """The content of a comparison's verdict.json. An ordinary sweep has none."""
+        return self._comparison.verdict if self._comparison else None
 
     def runs(self) -> "DataFrame":
         """One row per run: `run_id`, `name`, `outcome`, every setting and every metric."""
@@ -62,11 +71,15 @@ class Sweep:
 
     def figures(self) -> "dict[str, Figure]":
         """The report's figures, by name."""
+        if self._comparison:
+            return document.figures(self._comparison)
         return report.figures(self._analysis)
 
     def write_runs(self) -> Path:
-        """Write `runs.csv` into `folder`."""
+        """Write `runs.csv` into `folder`, and a comparison's `verdict.json`."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        if self._comparison:
+            (self.folder / VERDICT).write_bytes(self._comparison.verdict_json())
         (path := self.folder / "runs.csv").write_bytes(report.runs_csv(self._runs))
         return path
 
@@ -74,7 +87,10 @@ class Sweep:
         """Write the report into `folder`. That of a single sweep is also attached in MLflow."""
         report.check_formats(formats)
         self.write_runs()
-        written = report.write_report(self._analysis, self.folder, formats)
+        if self._comparison:
+            written = document.write_report(self._comparison, self._analysis, self.folder, formats)
+        else:
+            written = report.write_report(self._analysis, self.folder, formats)
         if len(self.ids) == 1:
             sweeps.attach_summary(
                 self.store, self.ids[0], {"report.html": written.path.read_bytes()}
@@ -90,7 +106,13 @@ class Sweep:
         """
         if run is not None:
             return predict(sweeps.one_run(self.store, run), "as asked", data, **reading)
+        if self._comparison:
+            return predict(*self._comparison.best_run(self._runs), data, **reading)
         return predict(*self._analysis.best_run(), data, **reading)
+
+    @cached_property
+    def _comparison(self) -> Comparison | None:
+        return Comparison.load(self.store, self.ids[0]) if len(self.ids) == 1 else None
 
     @cached_property
     def _analysis(self) -> report.Analysis:

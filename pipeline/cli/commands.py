@@ -22,6 +22,14 @@ def sweep(options: Namespace, arguments: Sequence[str]) -> None:
         _point_to(running.sweep(call), options.overrides)
 
 
+def compare(options: Namespace, arguments: Sequence[str]) -> None:
+    from pipeline.api import comparing
+
+    options.multirun = True
+    if call := _call(options, arguments):
+        _point_to(comparing.compare(call), options.overrides)
+
+
 def report(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.api.results import load_sweep
 

@@ -1,0 +1,82 @@
+"""Repeated K-fold cross-validation of the non-test rows, with a validation split in each fold."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.datasets import Dataset, Source, Split
+from pipeline.datasets.spec import IntArray, Scaling
+from pipeline.errors import PipelineError
+from pipeline.sweep import CompareSpec
+
+FEWEST_TRAINING, FEWEST_SCORED = 4, 2  # rows
+
+
+class FoldRows(NamedTuple):
+    """Indices of non-test rows. Each is in exactly one of the three."""
+
+    inner_train: IntArray
+    inner_validation: IntArray
+    held_out: IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class TrialData(Dataset):
+    """`test` holds the inner validation rows. `held_out` only shows what a budget buys."""
+
+    held_out: Split
+
+
+class Fold(NamedTuple):
+    """What the trials train on, and what the best of them is trained again on."""
+
+    inner: TrialData
+    outer: Dataset
+
+
+def split_rows(rows: int, compare: CompareSpec, seed: int) -> Iterator[FoldRows]:
+    # Trials of all folds train on equally many rows, so that they stack.
+    inner = _inner_training_rows(rows, compare)
+    for repeat in range(compare.repeats):
+        rng = np.random.RandomState([seed, 2, repeat])
+        for held_out in np.array_split(rng.permutation(rows), compare.folds):
+            rest = rng.permutation(np.delete(np.arange(rows), held_out))
+            yield FoldRows(np.sort(rest[:inner]), np.sort(rest[inner:]), np.sort(held_out))
+
+
+def make_folds(source: Source, scaling: Scaling, compare: CompareSpec, seed: int) -> list[Fold]:
+    _check_rows(source, compare)
+    folds = []
+    for train, validation, held_out in split_rows(source.rows, compare, seed):
+        try:
+            inner = source.fold(train, validation).dataset(scaling)
+            beside = source.fold(train, held_out).dataset(scaling)
+            outer = source.fold(np.sort(np.r_[train, validation]), held_out).dataset(scaling)
+        except PipelineError as error:
+            raise PipelineError(f"In a fold of {source.name}: {error}") from error
+        inner = replace(inner, digest=inner.digest + beside.digest)
+        folds.append(Fold(TrialData(**vars(inner), held_out=beside.test), outer))
+    return folds
+
+
+def _outer_training_rows(rows: int, compare: CompareSpec) -> int:
+    return rows - math.ceil(rows / compare.folds)
+
+
+def _inner_training_rows(rows: int, compare: CompareSpec) -> int:
+    outer = _outer_training_rows(rows, compare)
+    return outer - max(FEWEST_SCORED, round(outer * compare.inner_validation))
+
+
+def _check_rows(source: Source, compare: CompareSpec) -> None:
+    held_out, inner = source.rows // compare.folds, _inner_training_rows(source.rows, compare)
+    if held_out < FEWEST_SCORED or inner < FEWEST_TRAINING:
+        raise PipelineError(
+            f"{source.name}: too few rows to compare. Of its {source.rows} non-test rows, a fold "
+            f"would hold out {held_out} and a trial would train on {max(inner, 0)}; they need "
+            f"{FEWEST_SCORED} and {FEWEST_TRAINING}. Add rows, or change compare.folds or "
+            "compare.inner_validation."
+        )
