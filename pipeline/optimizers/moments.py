@@ -24,3 +24,9 @@ def adam_step(
 ) -> Array:
     """lr·m̂/(√v̂ + ε), where m̂ = m/(1 − βᵗ) and v̂ = v/(1 − ρᵗ) undo the start from zero."""
     return lr / (1 - momentum**t) * m / (np.sqrt(v / (1 - decay**t)) + eps)
+
+
+def nesterov_mean(m: Array, g: Array, t: int, momentum: Knob) -> Array:
+    """m̂ as it will be one step from now, if the gradient stays g (Dozat, 2016)."""
+    faded = momentum**t
+    return momentum / (1 - momentum * faded) * m + (1 - momentum) / (1 - faded) * g

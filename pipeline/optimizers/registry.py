@@ -1,25 +1,49 @@
 """The built-in rules, and the way from a name, a file or a function to a `Rule`."""
 
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pipeline.errors import PipelineError, did_you_mean
 from pipeline.network import Array
-from pipeline.optimizers import adagrad, adam, articles, descent
+from pipeline.optimizers import (
+    adagrad,
+    adam,
+    adam_variants,
+    articles,
+    descent,
+    layerwise,
+    lbfgs,
+    levenberg,
+    matrix,
+    self_tuning,
+    signs,
+    wrappers,
+)
 from pipeline.optimizers.rule import Rule
 
-_FUNCTIONS: list[Callable[..., Array]] = [
-    articles.rmsprop,
-    articles.adamax,
-    articles.nadam,
-    descent.sgd,
-    descent.momentum,
-    descent.nesterov,
-    adagrad.adagrad,
-    adam.adam,
-]
-RULES = {function.__name__: Rule(function.__name__, function) for function in _FUNCTIONS}
+_FAMILIES = (
+    articles,
+    descent,
+    adagrad,
+    adam,
+    adam_variants,
+    signs,
+    layerwise,
+    self_tuning,
+    matrix,
+    wrappers,
+    levenberg,
+    lbfgs,
+)
+# Every public function that a family's file defines is a rule.
+RULES = {
+    name: Rule(name, value)
+    for family in _FAMILIES
+    for name, value in vars(family).items()
+    if inspect.isfunction(value) and value.__module__ == family.__name__ and name[0] != "_"
+}
 
 
 def load_rule(reference: str | Callable[..., Array], folders: Sequence[Path] = ()) -> Rule:

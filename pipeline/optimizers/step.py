@@ -8,11 +8,13 @@ from typing import Annotated, Any, Protocol
 import numpy as np
 
 from pipeline.network import Array, Layout
-from pipeline.ranges import FRACTION
+from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
 # A float setting. It arrives as a (runs, 1) column, so that a whole grid trains as one stack.
 Knob = Array | float
 Fraction = Annotated[Knob, FRACTION]
+Positive = Annotated[Knob, POSITIVE]
+NotNegative = Annotated[Knob, NOT_NEGATIVE]
 
 
 class Objective(Protocol):

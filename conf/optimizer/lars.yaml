@@ -1,0 +1,4 @@
+name: lars
+search:
+  lr: [0.01, 100.0]
+  momentum: [0.5, 0.99]

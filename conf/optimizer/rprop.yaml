@@ -1,0 +1,3 @@
+name: rprop
+search:
+  lr: [1.0e-4, 1.0]

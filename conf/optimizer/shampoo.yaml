@@ -1,0 +1,3 @@
+name: shampoo
+search:
+  lr: [1.0e-3, 10.0]

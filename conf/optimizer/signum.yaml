@@ -1,0 +1,4 @@
+name: signum
+search:
+  lr: [1.0e-5, 0.1]
+  momentum: [0.5, 0.99]
