@@ -33,6 +33,8 @@ class Composer:
             search_path.prepend("command-line", f"file://{config_dir.resolve()}", anchor)
         loader = ConfigLoaderImpl(search_path)
         self._repository = CachingConfigRepository(loader.repository)
+        # Its copy of the repository would not see the plug-ins that are entered later.
+        self._repository.delegate = loader.repository
         self._parser = OverridesParser.create(config_loader=loader)
         self._config_name = config_name
         self._files: dict[str, Tree] = {}
@@ -98,9 +100,10 @@ class Composer:
 
 def plugin_option(reference: str) -> str:
     """Enter a plug-in into Hydra's `optimizer` group, and return its name there."""
-    option = f"plugin_{hashlib.sha256(reference.encode()).hexdigest()[:12]}"
-    ConfigStore.instance().store(option, {"function": reference}, group="optimizer")
-    return option
+    name = f"rule_{hashlib.sha256(reference.encode()).hexdigest()[:12]}"
+    # In a folder of its own, where a later `glob(*)` in this process does not find it.
+    ConfigStore.instance().store(name, {"function": reference}, group="optimizer/plugins")
+    return f"plugins/{name}"
 
 
 def _check_config_dir(folder: Path) -> None:

@@ -15,6 +15,8 @@ from pipeline.network.layout import Array, Layout
 
 # Long tables pass in chunks of about this many unit values a run, so memory does not grow.
 CHUNK_VALUES = 2**16
+# Below this, BLAS picks its kernel by the strides, so they must not depend on the stack's size.
+FEW_ROWS = 16
 
 
 def stack_targets(tables: Sequence[Array], dtype: DTypeLike) -> Array:
@@ -71,7 +73,7 @@ class Network:
             single_rows = x[:, :, rows].reshape(len(x), -1, 1)
             copies = np.repeat(w, single_rows.shape[1] // runs, axis=0)
             for output in range(self.layout.widths[-1]):
-                done = self._forward(copies, np.ascontiguousarray(single_rows))
+                done = self._forward(copies, single_rows)
                 done.error.fill(0)
                 done.error[output] = 1
                 jacobian = done.backward().reshape(runs, -1, size)
@@ -89,6 +91,12 @@ class Network:
         return buffers
 
 
+def _signals(units: int, runs: int, rows: int, dtype: DTypeLike) -> Array:
+    if rows < FEW_ROWS:
+        return np.ones((runs, units, rows), dtype).swapaxes(0, 1)
+    return np.ones((units, runs, rows), dtype)
+
+
 class _Layer:
     """One layer's buffers, and the views of them that every step would otherwise make again."""
 
@@ -96,10 +104,10 @@ class _Layer:
         runs, units, _ = weights.shape
         self.weights, self.gradient, self.activation = weights, gradient, activation
         self.weights_back = weights[:, :, :-1].mT
-        with_bias = np.ones((units + 1, runs, rows), weights.dtype)
+        with_bias = _signals(units + 1, runs, rows, weights.dtype)
         self.h = with_bias[:-1]
-        self.z = np.empty_like(self.h) if activation.keeps_input else self.h
-        self.delta = np.empty_like(self.h)
+        self.z = _signals(units, runs, rows, weights.dtype) if activation.keeps_input else self.h
+        self.delta = _signals(units, runs, rows, weights.dtype)
         self.signal, self.z_by_run, self.h_by_run, self.delta_by_run = (
             values.swapaxes(0, 1) for values in (with_bias, self.z, self.h, self.delta)
         )
@@ -109,19 +117,22 @@ class _Pass:
     """The buffers for inputs of one shape. Allocating them at each step would cost up to 3×."""
 
     def __init__(self, layout: Layout, activations: list[Activation], x: Array) -> None:
-        _, runs, rows = x.shape
+        inputs, runs, rows = x.shape
         self.w, self.gradient = np.empty((2, runs, layout.size), x.dtype)
         views = zip(layout.layers(self.w), layout.layers(self.gradient), activations, strict=True)
         self.layers = [_Layer(*view, rows) for view in views]
         self.output, self.error = self.layers[-1].h, self.layers[-1].delta
-        self.x = x
+        self.x = _signals(inputs, runs, rows, x.dtype) if rows < FEW_ROWS else x
         self.rank_one = len(self.layers) == 2 and layout.widths[-1] == 1
-        self.weighted_x = np.empty(x.shape, x.dtype)
+        self.weighted_x = _signals(inputs, runs, rows, x.dtype)
 
     def forward(self, w: Array, x: Array) -> None:
         self.w[:] = w
-        self.x = x
-        signal = x.swapaxes(0, 1)
+        if x.shape[2] < FEW_ROWS:
+            self.x[:] = x
+        else:
+            self.x = x
+        signal = self.x.swapaxes(0, 1)
         for layer in self.layers:
             np.matmul(layer.weights, signal, layer.z_by_run)
             layer.activation.apply(layer.z, layer.h)

@@ -37,7 +37,7 @@ class Session:
         self.command, self.id = redact(command)[:MAX_TAG], id or new_id()
         self.folder = outputs / "sweeps" / self.id
         self.store = open_store(request.tracking.uri, outputs, create=True, meanwhile=meanwhile)
-        self.store.use_experiment(request.tracking.experiment)
+        self.experiment_id = self.store.experiment(request.tracking.experiment)
         self._is_marked = False
         if id is None:
             self.folder.mkdir(parents=True)
@@ -49,9 +49,9 @@ class Session:
         """Make the jobs part of this sweep, training those that the store does not hold yet."""
         tracking = self.request.tracking
         identities = [identity(job, tracking.history_points) for job in jobs]
-        names = run_names([job.spec for job in jobs])
+        names = run_names([*(job.spec for job in jobs), *self.request.runs])
         digests = {key: job.dataset.digest for key, job in zip(identities, jobs, strict=True)}
-        reused = self.store.finished(digests) if tracking.reuse else {}
+        reused = self.store.finished(self.experiment_id, digests) if tracking.reuse else {}
         missing = [index for index, key in enumerate(identities) if key not in reused]
         check_disk([jobs[index] for index in missing], tracking.history_points, self.outputs)
         if reused:
@@ -74,7 +74,7 @@ class Session:
                 record.tags[IDENTITY_TAG] = identities[index]
                 record.tags["data.description"] = descriptions[id(dataset)]
             if records:
-                self.store.write(list(records.values()))
+                self.store.write(self.experiment_id, list(records.values()))
                 self._mark_latest()
 
         try:
@@ -90,7 +90,7 @@ class Session:
         if not self._is_marked:
             # If the server has gone, `flush` says so, once all is trained and safe.
             with suppress(PipelineError):
-                mark_latest(self.store, self.id)
+                mark_latest(self.store, self.experiment_id, self.id)
             self._is_marked = True
 
 

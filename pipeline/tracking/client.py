@@ -39,7 +39,7 @@ class ClientStore:
         for paths in self._outbox.abandoned():
             list(self._senders.map(partial(self._deliver, retry=True), paths))
 
-    def use_experiment(self, name: str) -> None:
+    def experiment(self, name: str) -> str:
         with calling_mlflow(self.uri):
             experiment = self._client.get_experiment_by_name(name) or self._create_experiment(name)
         if experiment.lifecycle_stage != "active":
@@ -50,9 +50,9 @@ class ClientStore:
                 f"The experiment '{name}' keeps its artifacts in {folder}, which is not there. "
                 "Bring that folder back, or choose another with tracking.experiment=NAME."
             )
-        self._experiment = experiment.experiment_id
+        return experiment.experiment_id
 
-    def finished(self, identities: Mapping[str, str]) -> dict[str, str]:
+    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, str]:
         if len(identities) <= FEW:
             filters = {f"tags.{IDENTITY_TAG} = '{identity}'" for identity in identities}
         else:
@@ -60,13 +60,13 @@ class ClientStore:
         return {
             identity: run.info.run_id
             for text in filters
-            for run in self._search([self._experiment], f"{text} AND {FINISHED}")
+            for run in self._search([experiment], f"{text} AND {FINISHED}")
             if (identity := run.data.tags.get(IDENTITY_TAG)) in identities
         }
 
-    def write(self, records: Sequence[Record]) -> None:
+    def write(self, experiment: str, records: Sequence[Record]) -> None:
         for record in records:
-            path = self._outbox.put(self._experiment, record)
+            path = self._outbox.put(experiment, record)
             self._sending[self._senders.submit(self._send, path)] = path
 
     def flush(self) -> None:
@@ -89,9 +89,9 @@ class ClientStore:
         with calling_mlflow(self.uri):
             list(self._senders.map(partial(self._client.set_tag, key=key, value=value), run_ids))
 
-    def tag_experiment(self, key: str, value: str) -> None:
+    def tag_experiment(self, experiment: str, key: str, value: str) -> None:
         with calling_mlflow(self.uri):
-            self._client.set_experiment_tag(self._experiment, key, value)
+            self._client.set_experiment_tag(experiment, key, value)
 
     def experiment_tags(self, key: str) -> list[str]:
         experiments = self._pages(self._client.search_experiments)

@@ -47,22 +47,22 @@ class SqliteStore:
             with self._transaction():
                 database.relocate(self._db, path)
 
-    def use_experiment(self, name: str) -> None:
-        columns = "experiment_id, artifact_location, lifecycle_stage"
-        find = f"SELECT {columns} FROM experiments WHERE name = ?"
+    def experiment(self, name: str) -> str:
+        find = "SELECT experiment_id, lifecycle_stage FROM experiments WHERE name = ?"
         with self._transaction():
             if not self._query(find, [name]):
                 self._create_experiment(name)
-        self._experiment, self._artifacts, stage = self._query(find, [name])[0]
+        number, stage = self._query(find, [name])[0]
         if stage != "active":
-            raise deleted_experiment(name, self._experiment, self.uri)
+            raise deleted_experiment(name, number, self.uri)
+        return str(number)
 
-    def finished(self, identities: Mapping[str, str]) -> dict[str, str]:
+    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, str]:
         rows = self._query(
             "SELECT value, run_uuid, artifact_uri FROM tags CROSS JOIN runs USING (run_uuid) "
             "WHERE key = ? AND value IN (SELECT value FROM json_each(?)) "
             f"AND experiment_id = ? AND {WHOLE} ORDER BY start_time",
-            [IDENTITY_TAG, json.dumps(list(identities)), self._experiment],
+            [IDENTITY_TAG, json.dumps(list(identities)), experiment],
         )
         # A run whose files the user has removed is no longer whole.
         return {
@@ -71,14 +71,17 @@ class SqliteStore:
             if (folder := database.local_path(uri)) is None or folder.is_dir()
         }
 
-    def write(self, records: Sequence[Record]) -> None:
+    def write(self, experiment: str, records: Sequence[Record]) -> None:
+        find = "SELECT rtrim(artifact_location, '/') FROM experiments WHERE experiment_id = ?"
+        [(location,)] = self._query(find, [experiment])
+        ids = sorted(uuid.uuid4().hex for _ in records)
+        uris = [f"{location}/{run_id}/artifacts" for run_id in ids]
         # Files come first: a run exists only once its rows are committed.
-        runs = {uuid.uuid4().hex: record for record in records}
-        for run_id, record in runs.items():
-            self._put_files(self._artifact_uri(run_id), record.files)
+        for uri, record in zip(uris, records, strict=True):
+            self._put_files(uri, record.files)
         with self._transaction():
-            for run_id, record in runs.items():
-                self._insert(run_id, record)
+            for run_id, uri, record in zip(ids, uris, records, strict=True):
+                self._insert(experiment, run_id, uri, record)
 
     def flush(self) -> None:
         """Each write is committed when it returns."""
@@ -90,8 +93,8 @@ class SqliteStore:
             rows = [(key, value, run_id) for run_id in run_ids]
             self._db.executemany("REPLACE INTO tags VALUES (?, ?, ?)", rows)
 
-    def tag_experiment(self, key: str, value: str) -> None:
-        self._query("REPLACE INTO experiment_tags VALUES (?, ?, ?)", [key, value, self._experiment])
+    def tag_experiment(self, experiment: str, key: str, value: str) -> None:
+        self._query("REPLACE INTO experiment_tags VALUES (?, ?, ?)", [key, value, experiment])
 
     def experiment_tags(self, key: str) -> list[str]:
         rows = self._query(
@@ -128,18 +131,14 @@ class SqliteStore:
             "creation_time, last_update_time) VALUES (?, ?, ?, 'active', ?, ?)",
             [number, name, database.artifact_folder(self._path, number).as_uri(), now, now],
         )
-        self._experiment = number
-        self.tag_experiment(database.PORTABLE_TAG, "true")
+        self.tag_experiment(str(number), database.PORTABLE_TAG, "true")
 
-    def _artifact_uri(self, run_id: str) -> str:
-        return f"{self._artifacts.rstrip('/')}/{run_id}/artifacts"
-
-    def _insert(self, run_id: str, record: Record) -> None:
+    def _insert(self, experiment: str, run_id: str, uri: str, record: Record) -> None:
         db, now = self._db, time.time_ns() // 1_000_000
         db.execute(
             "INSERT INTO runs VALUES "
             "(?, ?, 'UNKNOWN', '', '', 'unknown', 'FINISHED', ?, ?, '', 'active', ?, ?, NULL)",
-            [run_id, record.name, now, now, self._artifact_uri(run_id), self._experiment],
+            [run_id, record.name, now, now, uri, experiment],
         )
         tags = {**record.tags, "mlflow.runName": record.name}
         for table, values in (("params", record.params), ("tags", tags)):

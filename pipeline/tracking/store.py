@@ -27,20 +27,20 @@ class TrackingSpec:
 
 
 class Store(Protocol):
-    """Writes go to the experiment named in `use_experiment`; reads cover all experiments."""
+    """`experiment` is an experiment's id. Methods that take none cover all experiments."""
 
     uri: str
 
-    def use_experiment(self, name: str) -> None:
-        """Create the experiment if need be."""
+    def experiment(self, name: str) -> str:
+        """The id of an experiment, which is created if need be."""
 
-    def finished(self, identities: Mapping[str, str]) -> dict[str, str]:
+    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, str]:
         """The id of the experiment's newest whole run for each identity that has one.
 
         `identities` maps each to its data hash, by which a server can narrow the search.
         """
 
-    def write(self, records: Sequence[Record]) -> None:
+    def write(self, experiment: str, records: Sequence[Record]) -> None:
         """Store each record whole, or not at all."""
 
     def flush(self) -> None:
@@ -51,7 +51,7 @@ class Store(Protocol):
 
     def tag(self, run_ids: Collection[str], key: str, value: str) -> None: ...
 
-    def tag_experiment(self, key: str, value: str) -> None: ...
+    def tag_experiment(self, experiment: str, key: str, value: str) -> None: ...
 
     def experiment_tags(self, key: str) -> list[str]:
         """The tag's value on each active experiment that has it."""

@@ -16,8 +16,8 @@ def new_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
-def mark_latest(store: Store, sweep: str) -> None:
-    store.tag_experiment(LATEST_TAG, f"{time.time_ns() // 1_000_000} {sweep}")
+def mark_latest(store: Store, experiment: str, sweep: str) -> None:
+    store.tag_experiment(experiment, LATEST_TAG, f"{time.time_ns() // 1_000_000} {sweep}")
 
 
 def latest_sweep(store: Store) -> str:
@@ -67,5 +67,6 @@ def attach_summary(
         store.attach(summary.id, files)
         return
     marks = {SUMMARY_TAG + sweep: "true", IDENTITY_TAG: SUMMARY_TAG + sweep, **(tags or {})}
-    store.write([Record(f"summary {sweep}", tags=marks, files=dict(files))])
+    experiment = sweep_runs(store, [sweep])[0].experiment_id
+    store.write(experiment, [Record(f"summary {sweep}", tags=marks, files=dict(files))])
     store.flush()

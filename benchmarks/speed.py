@@ -1,0 +1,271 @@
+"""All speed measurements: python -m benchmarks.speed [SECTION ...]
+
+Needs the `benchmark` extra and a quiet machine. Prints the tables of docs/performance.md.
+"""
+
+import compileall
+import os
+import re
+import shutil
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.timing import (
+    PEERS,
+    ROOT,
+    Timed,
+    alternate,
+    heading,
+    memory,
+    pipeline,
+    python,
+    row,
+    seconds,
+    versus,
+)
+from tests.servers import MlflowServer, postgres
+
+THREE = "optimizer=rmsprop,adamax,nadam"
+RATES, DECAYS, SEEDS = "0.0003,0.001,0.003,0.01,0.03", "0.9,0.999", "seed=range(20)"
+GRID = ("-m", THREE, f"optimizer.lr={RATES}", f"optimizer.decay={DECAYS}", SEEDS)
+JOBLIB = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+FRESH, BARE = "tracking.reuse=false", "report=false"
+VERSUS = ("Work", "Peer", "Ours", "Ratio", "Target", "Our memory")
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp(dir=SCRATCH))
+
+
+def with_store():
+    pipeline("train.epochs=1", BARE, folder=(folder := new_folder()))
+    return folder
+
+
+def conventional(*arguments, folder):
+    return python(PEERS / "conventional.py", "-m", *arguments, folder=folder)
+
+
+def conventional_store():
+    conventional("epochs=1", folder=(folder := new_folder()))
+    return folder
+
+
+def table(rows, columns):
+    """A CSV file with a smooth target in its last column."""
+    if not (path := SCRATCH / f"table_{rows}_{columns}.csv").exists():
+        rng = np.random.default_rng(0)
+        x = rng.normal(size=(rows, columns - 1))
+        y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] + 0.1 * rng.normal(size=rows)
+        names = ",".join(f"c{number}" for number in range(columns))
+        np.savetxt(path, np.c_[x, y], "%.6g", ",", header=names, comments="")
+    return path
+
+
+def grid():
+    heading(*VERSUS)
+    ours = partial(pipeline, *GRID, BARE)
+    before = [ours(folder=with_store()) for _ in range(3)]
+    peer = conventional(
+        THREE, f"lr={RATES}", f"decay={DECAYS}", SEEDS, *JOBLIB, folder=conventional_store()
+    )
+    folders = [with_store() for _ in range(3)]
+    times = before + [ours(folder=folder) for folder in folders]
+    typical = Timed(median(t.seconds for t in times), max(t.megabytes for t in times))
+    versus("600-run grid, `report=false`", peer, typical, "35×")
+    [report] = alternate(3, lambda: pipeline("report", folder=folders[0]))
+    versus("Its report, against the sweep itself", typical, report, "1×")
+
+
+def small():
+    heading(*VERSUS)
+    ours, theirs = with_store(), conventional_store()
+    serial, parallel, bare, full = alternate(
+        5,
+        lambda: conventional(THREE, folder=theirs),
+        lambda: conventional(THREE, *JOBLIB, folder=theirs),
+        lambda: pipeline("-m", THREE, FRESH, BARE, folder=ours),
+        lambda: pipeline("-m", THREE, FRESH, folder=ours),
+    )
+    versus("3 runs, `report=false`", min(serial, parallel), bare, "4×")
+    versus("3 runs with the report", min(serial, parallel), full, "2×")
+    first = alternate(
+        5,
+        lambda: conventional(THREE, folder=new_folder()),
+        lambda: pipeline("-m", THREE, folder=new_folder()),
+    )
+    versus("First command in a new folder", *first, "1.25×")
+    serial, parallel, verdict = alternate(
+        3,
+        lambda: conventional(SEEDS, folder=theirs),
+        lambda: conventional(SEEDS, *JOBLIB, folder=theirs),
+        lambda: pipeline("compare", THREE, "data=soil", FRESH, folder=ours),
+    )
+    versus("`compare`, against 20 conventional runs", min(serial, parallel), verdict, "1×")
+
+
+def cold_and_warm(*arguments):
+    timed = python(*arguments, folder=ROOT)
+    found = re.findall(r"^(?:cold|warm) (\S+)", timed.output, re.MULTILINE)
+    return [Timed(float(text), timed.megabytes) for text in found]
+
+
+def medians(rounds):
+    return [sorted(times)[len(times) // 2] for times in zip(*rounds, strict=True)]
+
+
+def training():
+    heading(*VERSUS)
+    for name, path, runs, hidden, epochs, batches in (
+        ("soil", ROOT / "data/soil/train.csv", 600, 8, 1000, (10, 25, 50, 100, 200, 600)),
+        ("concrete", ROOT / "data/concrete.csv", 32, 50, 200, (1, 2, 4, 8, 16, 32)),
+    ):
+        for dtype in ("float64", "float32"):
+            jax = partial(cold_and_warm, PEERS / "jax_vmap.py", path, runs, hidden, epochs, dtype)
+            scan = {batch: jax(batch) for batch in batches}
+            best = [min(batches, key=lambda batch: scan[batch][state]) for state in (0, 1)]
+            ours = [f"data.train={path}", f"data.test={path}", f"seed=range({runs})"]
+            ours += [f"model.hidden={hidden}", f"train.epochs={epochs}", f"train.dtype={dtype}"]
+            rounds = [
+                [
+                    jax(best[0])[0],
+                    jax(best[1])[1],
+                    *cold_and_warm("-m", "benchmarks.train_only", *ours),
+                ]
+                for _ in range(5)
+            ]
+            peer_cold, peer_warm, cold, warm = medians(rounds)
+            work = f"{runs} runs, {name}, {dtype}"
+            versus(f"{work}, cold (JAX in batches of {best[0]})", peer_cold, cold, "2×")
+            versus(f"{work}, warm (batches of {best[1]})", peer_warm, warm, "1.25×")
+
+
+def mini_batch():
+    heading(*VERSUS)
+    path, epochs = table(9568, 5), 30
+    for dtype, batch in (("float64", 32), ("float32", 32), ("float64", 200), ("float32", 200)):
+        ours = [f"data.train={path}", "model=mlp", "model.hidden=[64,64]", "optimizer=adam"]
+        ours += [f"train.batch_size={batch}", f"train.epochs={epochs}", f"train.dtype={dtype}"]
+        sides = [
+            [PEERS / "mini_batch.py", name, path, batch, epochs, dtype]
+            for name in ("torch", "sklearn")
+        ]
+        sides.append(["-m", "benchmarks.train_only", *ours])
+        torch, sklearn, own = medians(
+            [[cold_and_warm(*side)[1] for side in sides] for _ in range(5)]
+        )
+        slower = (
+            f"{'PyTorch' if torch > sklearn else 'scikit-learn'} {seconds(max(torch, sklearn))}"
+        )
+        versus(
+            f"Batches of {batch}, {dtype} (slower peer: {slower})", min(torch, sklearn), own, "2×"
+        )
+
+
+def rules():
+    from pipeline.config import Reader
+    from pipeline.optimizers import RULES
+    from pipeline.sweep import Console, load_sources, make_jobs
+    from pipeline.training import run_stack
+
+    def step_seconds(jobs):
+        began = time.perf_counter()
+        results = run_stack(jobs)
+        return (time.perf_counter() - began) / max(len(r.history["sse"]) for r in results)
+
+    heading("Rule", "Step of one run, × Adam", "Step of 100 runs, × Adam")
+    specs = Reader(["optimizer=glob(*)", "seed=range(100)", "train.epochs=300"]).request().runs
+    jobs = make_jobs(specs, load_sources(specs, {}, Console()))
+    stacks = {name: [job for job in jobs if job.spec.optimizer.name == name] for name in RULES}
+    for name, stack in stacks.items():
+        ratios = [
+            median(
+                step_seconds(stack[:runs]) / step_seconds(stacks["adam"][:runs]) for _ in range(5)
+            )
+            for runs in (1, 100)
+        ]
+        row(f"`{name}`", *(f"{ratio:.2f}" for ratio in ratios))
+
+
+def commands():
+    heading("Command", "Time", "Memory")
+    folder, million = with_store(), table(1_000_000, 20)
+    api = f"import pipeline; pipeline.run_sweep('{THREE}', '{FRESH}', '{BARE}').runs()"
+    epoch = ("model=mlp", "optimizer=adam", "train.batch_size=256", "train.epochs=1", FRESH, BARE)
+    run = partial(pipeline, folder=folder)
+    run(*GRID, BARE)
+    for work, command in {
+        "`--help`": lambda: run("--help"),
+        "A config error": lambda: run("optimizer.lr=-1", status=1),
+        "The 600-run grid, all reused, `report=false`": lambda: run(*GRID, BARE),
+        "`optimizer='glob(*)'`, with the report": lambda: run("optimizer=glob(*)", FRESH),
+        "3 optimizers on all data sets, with the report": lambda: run(THREE, "data=glob(*)", FRESH),
+        "Python API: 3 runs, to a DataFrame": lambda: python("-c", api, folder=folder),
+        "One epoch, 100,000 rows × 20 columns": lambda: run(
+            f"data.train={table(100_000, 20)}", *epoch
+        ),
+        "One epoch, 1,000,000 rows × 20 columns": lambda: run(f"data.train={million}", *epoch),
+        "`predict`, 100 rows": lambda: run("predict", table(100, 20)),
+        "`predict`, 1,000,000 rows": lambda: run("predict", million, "-o", "predicted.csv"),
+    }.items():
+        [timed] = alternate(3, command)
+        row(work, seconds(timed), memory(timed))
+
+
+def scale():
+    heading("Work", "Time", "Ratio", "Limit", "Memory")
+    [small] = alternate(3, lambda: pipeline("seed=range(1000)", BARE, folder=with_store()))
+    large = pipeline("seed=range(10000)", BARE, folder=(full := with_store()))
+    ratio = large.seconds / small.seconds / 10
+    row("10,000 runs, per run against 1,000", seconds(large), f"{ratio:.2f}", "1.3", memory(large))
+    empty, rates = with_store(), iter(range(1, 100))
+    sides = [
+        # A new lr each time, so that the store is searched and nothing is found.
+        lambda folder=folder: pipeline(THREE, f"optimizer.lr={next(rates)}e-5", BARE, folder=folder)
+        for folder in (full, empty)
+    ]
+    into_full, into_empty = alternate(9, *sides)
+    ratio = into_full.seconds / into_empty.seconds
+    row(
+        "3 runs into that store, against an empty one",
+        seconds(into_full),
+        f"{ratio:.2f}",
+        "1.3",
+        memory(into_full),
+    )
+
+
+def servers():
+    heading(*VERSUS)
+    folder = with_store()
+    with MlflowServer(with_store() / "outputs", workers=2) as server, postgres() as database:
+        for name, uri in (("an HTTP server", server.uri), ("PostgreSQL", database)):
+            ours = partial(pipeline, f"tracking.uri={uri}", FRESH, BARE, folder=folder)
+            ours()
+            times = alternate(
+                3,
+                partial(python, PEERS / "client_loop.py", uri, 60, folder=folder),
+                partial(ours, THREE, SEEDS),
+            )
+            versus(f"60 runs to {name}", *times, "3×")
+
+
+SECTIONS = [grid, small, training, mini_batch, rules, commands, scale, servers]
+
+if __name__ == "__main__":
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    compileall.compile_dir(ROOT / "pipeline", quiet=1)
+    for section in SECTIONS:
+        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            SCRATCH = Path(tempfile.mkdtemp())
+            try:
+                section()
+            finally:
+                shutil.rmtree(SCRATCH)

@@ -1,0 +1,80 @@
+"""Local workers and a real Dask cluster give the numbers of one process."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from distributed import Client
+
+import pipeline
+from servers import QUIET, free_port, wait_until
+from support import QUICK, count_runs, numbers
+
+RULE = """
+import time
+
+def slow(w, step, *, lr=0.001):
+    if step.t == 20:
+        time.sleep(0.1)
+    return w - lr * step.grad(w)
+"""
+SWEEP = ("optimizer=nadam,rules.py:slow", "seed=range(3)", "tracking.reuse=false", *QUICK)
+
+
+@pytest.fixture
+def rules(project):
+    (project / "rules.py").write_text(RULE)
+
+
+def test_any_number_of_workers(rules):
+    sweep = [*SWEEP, "data=soil,concrete", "model.hidden=8,[60,60]"]
+    alone, *others = (numbers(pipeline.run_sweep(*sweep, f"engine.workers={n}")) for n in (1, 2, 3))
+    assert others == [alone, alone]
+
+
+def test_a_small_sweep_loads_nothing_heavy(project):
+    heavy = ["loky", "mlflow", "pandas", "matplotlib", "scipy"]
+    script = (
+        "import sys, pipeline; pipeline.run_sweep('optimizer=rmsprop,adamax,nadam', 'report=false')"
+    )
+    script += f"; print([name for name in {heavy} if name in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler and two workers, in a folder where the plug-in's file is not."""
+    port = free_port()
+    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [[*dask, "scheduler", "--port", str(port), *local]]
+    commands += [[*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local]] * 2
+    processes = [subprocess.Popen(command, cwd=tmp_path, **QUIET) for command in commands]
+    try:
+        with Client(address, timeout=90, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=90)
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
+def test_dask_loses_no_run_when_a_worker_is_killed(cluster, rules, spawn, project):
+    address, workers = cluster
+    sweep = [*SWEEP, "model.hidden=range(1,13)"]
+    running = spawn(*sweep, "engine=dask", f"engine.address={address}")
+    wait_until(lambda: count_runs(project) > 36)
+    workers[0].send_signal(signal.SIGKILL)
+    assert count_runs(project) < 72
+    assert running.wait() == 0, running.stderr.read()
+    assert count_runs(project) == 72
+    assert numbers(pipeline.load_sweep()) == numbers(pipeline.run_sweep(*sweep, "engine.workers=2"))
+
+
+def test_an_unreachable_scheduler(cli, monkeypatch):
+    monkeypatch.setattr("pipeline.sweep.cluster.CONNECT_SECONDS", 0.2)
+    assert "No Dask scheduler" in cli("engine=dask", f"engine.address=127.0.0.1:{free_port()}").err

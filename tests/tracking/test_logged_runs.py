@@ -1,0 +1,111 @@
+"""What MLflow itself sees of a sweep."""
+
+import io
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import pipeline
+from pipeline.tracking import Record, open_store
+from pipeline.tracking.client import ClientStore
+from support import QUICK, ROOT, train, trained_runs
+
+
+def as_seen(client, run):
+    """All that the client can tell of a run, apart from ids and times."""
+    run_id = run.info.run_id
+    varying = ("run_id", "start_time", "end_time", "artifact_uri", "experiment_id")
+    folder = Path(client.download_artifacts(run_id, ""))
+    return {
+        "info": {key: value for key, value in dict(run.info).items() if key not in varying},
+        "data": (run.data.params, run.data.metrics),
+        "tags": {key: value for key, value in run.data.tags.items() if "sweep" not in key},
+        "history": {
+            key: sorted((m.step, m.value) for m in client.get_metric_history(run_id, key))
+            for key in run.data.metrics
+        },
+        "files": {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()},
+        "place": run.info.artifact_uri.replace(run_id, "ID"),
+    }
+
+
+def test_the_client_cannot_tell_bulk_runs_from_its_own(project, client):
+    sweep = ["optimizer=sgd", "model=mlp", "optimizer.lr=0.01,1e3", "data.validation=0.2", *QUICK]
+    first = pipeline.run_sweep(*sweep)
+    # One more column makes the schema unfamiliar, which sends the next sweep through the client.
+    with closing(sqlite3.connect(project / "outputs" / "mlflow.db")) as db:
+        db.execute("ALTER TABLE params ADD COLUMN novelty TEXT")
+    second = pipeline.run_sweep(*sweep, "tracking.reuse=false")
+    assert isinstance(second.store, ClientStore)
+    assert not isinstance(first.store, ClientStore)
+    for runs in zip(first.runs().run_id, second.runs().run_id, strict=True):
+        in_bulk, by_client = (as_seen(client, client.get_run(run)) for run in runs)
+        assert runs[0] != runs[1]
+        assert in_bulk == by_client
+
+
+def test_a_run_holds_its_settings_curve_and_metrics(client):
+    pipeline.run_sweep("optimizer=adamax", "seed=4", "report=false")
+    [run], [result] = trained_runs(client), train("optimizer=adamax", "seed=4")
+    assert run.info.run_name == "adamax lr=0.001 seed=4"
+    expected = {"optimizer": "adamax", "seed": "4", "optimizer.lr": "0.001", "model.hidden": "8"}
+    assert expected.items() <= run.data.params.items()
+    assert run.data.metrics == result.metrics | {"sse": result.history["sse"][-1]}
+    assert run.data.tags["outcome"] == "out_of_epochs"
+    assert run.data.tags["version.mlflow"] == mlflow.__version__
+    curve = sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, "sse"))
+    assert curve == list(enumerate(result.history["sse"]))
+
+
+@pytest.mark.parametrize(("points", "expected"), [("1000", 1000), ("7", 7), ("null", 2345)])
+def test_a_long_curve_is_thinned_but_kept_whole(client, points, expected):
+    sweep = pipeline.run_sweep(
+        "train.epochs=2345", f"tracking.history_points={points}", "report=false"
+    )
+    [run] = trained_runs(client)
+    steps = {m.step for m in client.get_metric_history(run.info.run_id, "sse")}
+    assert (len(steps), min(steps), max(steps)) == (expected, 0, 2344)
+    assert len(sweep.histories()) == 2345
+
+
+def test_a_diverged_run_passes_no_filter_on_its_error(client):
+    pipeline.run_sweep("optimizer=sgd", "model=mlp", "optimizer.lr=0.01,1e3", *QUICK)
+    assert len(trained_runs(client, "tags.outcome = 'diverged'")) == 1
+    for metric in ("test_rmse", "final_sse", "best_sse"):
+        [sound] = trained_runs(client, f"metrics.{metric} < 100000")
+        assert sound.data.params["optimizer.lr"] == "0.01"
+
+
+def test_a_zero_target_leaves_mape_out_with_a_note(client):
+    table = pd.DataFrame({"x": np.arange(40.0), "y": np.arange(40) % 2})
+    sweep = pipeline.run_sweep(*QUICK, data=table)
+    assert "test_mape" not in trained_runs(client)[0].data.metrics
+    assert "MAPE" in str(sweep).split("least squares", 1)[1]
+
+
+@pytest.mark.parametrize(
+    "overrides", [[], ["model=mlp", "data.target=[Ti,Pb]", "train.dtype=float32"]]
+)
+def test_pyfunc_predicts_in_original_units(client, monkeypatch, overrides):
+    pipeline.run_sweep(*overrides, *QUICK)
+    run_id = trained_runs(client)[0].info.run_id
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
+    model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
+    table = pd.read_csv(ROOT / "data" / "soil" / "test.csv").iloc[:, ::-1]
+    logged = pd.read_csv(io.StringIO(mlflow.artifacts.load_text(f"runs:/{run_id}/predictions.csv")))
+    assert_allclose(logged.measured_Ti, table.Ti)
+    assert_allclose(model.predict(table).Ti, logged.predicted_Ti, rtol=1e-12)
+
+
+def test_a_failed_write_leaves_no_part_of_a_run(project, client):
+    store = open_store(None, project / "outputs")
+    broken = Record("broken", params={"optimizer": "adam"}, metrics={"sse": None})
+    with pytest.raises(pipeline.PipelineError):
+        store.write(store.experiment("optimizers"), [broken])
+    assert not trained_runs(client)
