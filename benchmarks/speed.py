@@ -16,6 +16,7 @@ from statistics import median
 
 import numpy as np
 
+from benchmarks.servers import MlflowServer, postgres
 from benchmarks.timing import (
     PEERS,
     ROOT,
@@ -29,7 +30,6 @@ from benchmarks.timing import (
     seconds,
     versus,
 )
-from tests.servers import MlflowServer, postgres
 
 THREE = "optimizer=rmsprop,adamax,nadam"
 RATES, DECAYS, SEEDS = "0.0003,0.001,0.003,0.01,0.03", "0.9,0.999", "seed=range(20)"

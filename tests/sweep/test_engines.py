@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 
 import pipeline
-from servers import QUIET, free_port, wait_until
+from benchmarks.servers import QUIET, free_port, wait_until
 from support import QUICK, count_runs, numbers
 
 RULE = """

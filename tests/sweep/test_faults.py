@@ -10,7 +10,7 @@ import pytest
 
 import pipeline
 from benchmarks import faults
-from servers import wait_until
+from benchmarks.servers import wait_until
 from support import QUICK, count_runs
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals and limits")

@@ -8,7 +8,14 @@ import mlflow
 import pytest
 
 import pipeline
-from servers import PASSWORD, MlflowServer, free_port, postgres, postgres_programs, wait_until
+from benchmarks.servers import (
+    PASSWORD,
+    MlflowServer,
+    free_port,
+    postgres,
+    postgres_programs,
+    wait_until,
+)
 from support import QUICK, ROOT, numbers, trained_runs
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the servers are started the POSIX way")

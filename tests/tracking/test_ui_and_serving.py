@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pipeline
-from servers import QUIET, free_port, wait_until
+from benchmarks.servers import QUIET, free_port, wait_until
 from support import QUICK, ROOT
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the servers are stopped the POSIX way")
