@@ -1,3 +1,3 @@
 name: lbfgs
 search:
-  lr: [0.1, 10.0]
+  lr: [0.03, 10.0]

@@ -1,3 +1,3 @@
 name: rprop
 search:
-  lr: [1.0e-4, 1.0]
+  lr: [1.0e-5, 1.0]

@@ -1,3 +1,3 @@
 name: sgd
 search:
-  lr: [1.0e-5, 3.0]
+  lr: [1.0e-5, 1.0]

@@ -66,7 +66,7 @@ def shampoo(w: Array, step: Step, *, lr: Knob = 0.001, eps: Positive = 1e-6) -> 
     L ← L + G·Gᵀ;  R ← R + Gᵀ·G;  W ← W − lr·(L + ε·I)^−¼·G·(R + ε·I)^−¼
     A bias has one side, and takes (L + ε·I)^−½·g.
     """
-    update, state = step.grad(w), step.state
+    update, state = _precise(step.grad(w)), step.state
     if step.t == 1:
         state.left, state.right = {}, {}
     for name, is_bias, g in step.layout.blocks(update):
@@ -76,7 +76,7 @@ def shampoo(w: Array, step: Step, *, lr: Knob = 0.001, eps: Positive = 1e-6) -> 
         else:
             right = state.right[name] = state.right.get(name, 0) + g.mT @ g
             g[:] = _power(left, -0.25, eps) @ g @ _power(right, -0.25, eps)
-    return w - lr * update
+    return w - lr * update.astype(w.dtype)
 
 
 def _power(matrix: Array, exponent: float, eps: Knob) -> Array:
@@ -102,7 +102,7 @@ def soap(
     W ← (1 − lr·λ)·(W − lr·√(1 − ρᵗ)/(1 − βᵗ)·N)
     The first step only finds the bases; they are renewed `every` steps. Biases are not rotated.
     """
-    g, state, t = step.grad(w), step.state, step.t - 1
+    g, state, t = _precise(step.grad(w)), step.state, step.t - 1
 
     def matrices(flat: Array) -> list[Array]:
         return [block.values for block in step.layout.blocks(flat) if not block.is_bias]
@@ -123,7 +123,7 @@ def soap(
         left.observe(x, v, renew=t % every == 0)
         right.observe(x.mT, v.mT, renew=t % every == 0)
     rate = lr * np.sqrt(1 - decay**t) / (1 - momentum**t)
-    return (1 - lr * weight_decay) * (w - rate * update)
+    return (1 - lr * weight_decay) * (w - rate * update.astype(w.dtype))
 
 
 class _Side:
@@ -142,6 +142,11 @@ class _Side:
             order = np.argsort(-np.vecdot(self.q.mT, product.mT), kind="stable")
             square[:] = np.take_along_axis(square, order[:, :, None], axis=1)
             self.q = np.linalg.qr(np.take_along_axis(product, order[:, None], axis=2)).Q
+
+
+def _precise(g: Array) -> Array:
+    """In float32 the small eigenvalues of G·Gᵀ, which set the largest gains, would be noise."""
+    return g.astype(np.float64, copy=False)
 
 
 def _finite(matrices: Array) -> Array:

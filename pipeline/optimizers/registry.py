@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from os import PathLike
 
 from pipeline.errors import PipelineError, did_you_mean
 from pipeline.network import Array
@@ -46,7 +46,7 @@ RULES = {
 }
 
 
-def load_rule(reference: str | Callable[..., Array], folders: Sequence[Path] = ()) -> Rule:
+def load_rule(reference: str | Callable[..., Array], folders: Sequence[PathLike[str]] = ()) -> Rule:
     """The rule for a built-in name, for `file.py:function` or `file.py`, or for a function.
 
     A relative path is tried against the working folder, then against `folders`.
@@ -62,7 +62,7 @@ def load_rule(reference: str | Callable[..., Array], folders: Sequence[Path] = (
     if match := re.fullmatch(r"(.+\.py)(?::([^:/\\]*))?", text):
         from pipeline.optimizers.plugins.files import from_file
 
-        return from_file(Path(match[1]), match[2] or "", folders)
+        return from_file(match[1], match[2] or "", folders)
     raise PipelineError(
         f"There is no optimizer {text}.{did_you_mean(text, RULES)} `python -m pipeline "
         "optimizers` lists the built-in ones. Name your own as file.py:function."

@@ -49,7 +49,7 @@ class Rule:
         """The function's settings: all that follow `w` and `step`."""
         try:
             signature = inspect.signature(self.function, eval_str=True)
-        except NameError:  # Its annotations were imported for type checkers only.
+        except Exception:  # An annotation may name what only type checkers import.
             signature = inspect.signature(self.function)
         return dict(list(signature.parameters.items())[2:])
 

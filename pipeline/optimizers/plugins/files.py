@@ -6,22 +6,21 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
+from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from pipeline.errors import PipelineError, did_you_mean
 from pipeline.optimizers.plugins.blame import describe_error
-from pipeline.optimizers.plugins.fingerprint import is_users
+from pipeline.optimizers.plugins.fingerprint import MODULE_NAME, is_users
 from pipeline.optimizers.plugins.plugin import from_function
 from pipeline.optimizers.rule import Rule
 
-MODULE_NAME = "_pipeline_plugin"
 
-
-def from_file(file: Path, name: str, folders: Sequence[Path]) -> Rule:
+def from_file(file: str, name: str, folders: Sequence[PathLike[str]]) -> Rule:
     """The function `name` of a file or, without a name, its only rule."""
-    path = _find(file.expanduser(), folders)
+    path = _find(Path(file).expanduser(), [Path(folder) for folder in folders])
     with _own_modules(path.parent) as imported:
         module = _execute(path)
         name = name or _only_rule(module, path)

@@ -3,7 +3,6 @@
 import dis
 import functools
 import os
-import site
 import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
@@ -14,16 +13,18 @@ from typing import Any
 import pipeline
 from pipeline.errors import PipelineError
 
+# What a plug-in's file is called while it is loaded.
+MODULE_NAME = "_pipeline_plugin"
 _LIBRARIES = tuple(
     os.path.normcase(folder) + os.sep
-    for folder in (str(Path(os.__file__).parent), *pipeline.__path__, site.getusersitepackages())
+    for folder in (str(Path(os.__file__).parent), *pipeline.__path__)
 )
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 
 
 def is_users(module_name: str) -> bool:
     """Whether a module is the user's own, which a worker cannot be expected to have."""
-    if module_name == "__main__" or module_name not in sys.modules:
+    if module_name in ("__main__", MODULE_NAME) or module_name not in sys.modules:
         return True
     found = getattr(sys.modules[module_name], "__dict__", {})
     file = found.get("__file__")
