@@ -23,7 +23,7 @@ def fit_sklearn():
 
     with warnings.catch_warnings(action="ignore"):
         options = {"batch_size": batch, "max_iter": epochs, "n_iter_no_change": epochs}
-        MLPRegressor((64, 64), alpha=0, **options).fit(x, y.ravel())
+        MLPRegressor(hidden_layer_sizes=(64, 64), alpha=0, **options).fit(x, y.ravel())
 
 
 def fit_torch():

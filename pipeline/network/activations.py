@@ -1,6 +1,7 @@
 """Activation functions. Both directions work in place, which keeps a stack in the cache."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,14 @@ class Activation(NamedTuple):
 
 def _tanh_slope(z: Array, h: Array) -> None:
     np.subtract(1, np.square(h, h), h)
+
+
+_zeros = lru_cache(maxsize=16)(np.zeros)
+
+
+def _relu(z: Array, h: Array) -> None:
+    # NumPy's maximum is three times faster against an array than against a number.
+    np.maximum(z, _zeros(z.shape, z.dtype), out=h)
 
 
 def _sigmoid(z: Array, h: Array) -> None:
@@ -41,7 +50,7 @@ def _gelu_slope(z: Array, h: Array) -> None:
 ACTIVATIONS = {
     "linear": Activation(lambda z, h: None, lambda z, h: h.fill(1)),
     "tanh": Activation(np.tanh, _tanh_slope),
-    "relu": Activation(lambda z, h: np.maximum(z, 0, out=h), lambda z, h: np.greater(h, 0, h)),
+    "relu": Activation(_relu, lambda z, h: np.greater(h, 0, h)),
     "sigmoid": Activation(_sigmoid, lambda z, h: np.multiply(h, 1 - h, h)),
     "gelu": Activation(lambda z, h: np.multiply(z, _normal_cdf(z), h), _gelu_slope, True),
 }

@@ -151,7 +151,7 @@ class _Pass:
                 # on the small ends of the matrix product, which saves two passes over the layer.
                 np.multiply(self.x, layer.delta, self.weighted_x)
                 np.matmul(previous.h_by_run, self.weighted_x.transpose(1, 2, 0), previous.gradient)
-                previous.gradient *= layer.weights_back
+                previous.gradient *= layer.weights_back.repeat(len(self.x), axis=2)
                 return self.gradient.copy()
             # NumPy's matrix product is slow over an inner dimension of 1.
             product = np.multiply if len(layer.delta) == 1 else np.matmul

@@ -77,11 +77,11 @@ def _check_size(job: Job) -> None:
         raise PipelineError(
             f"The network has {layout.size:,} weights; the limit is {MAX_WEIGHTS:,}. {remedy}."
         )
-    if rule.limit("full_batch") and job.spec.train.batch_size is not None:
-        raise PipelineError(
-            f"{optimizer.name} needs all rows in every step. Set train.batch_size=null, or leave "
-            "this optimizer out."
-        )
+    for key, need in (("batch_size", "all rows in every step"), ("clip_norm", "the true gradient")):
+        if rule.limit("full_batch") and getattr(job.spec.train, key) is not None:
+            raise PipelineError(
+                f"{optimizer.name} needs {need}. Set train.{key}=null, or leave this optimizer out."
+            )
     for what, size, limit in (
         ("weights", layout.size, rule.limit("max_weights")),
         ("units in a layer", max(layout.widths), rule.limit("max_width")),

@@ -8,9 +8,9 @@ import numpy as np
 from pipeline.training import Job
 
 # A stack's signals should stay in the cache. Whole tables and curves need only fit in memory.
-CACHE_BYTES = 900_000
+CACHE_BYTES = 3_000_000
 MEMORY_BYTES = 64_000_000
-MAX_STACK = 256
+MAX_STACK = 300
 
 
 def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
@@ -45,4 +45,8 @@ def _largest_stack(job: Job) -> int:
     layout, itemsize = job.layout, np.dtype(job.spec.train.dtype).itemsize
     working = itemsize * (job.batch_rows * sum(layout.widths) + 6 * layout.size)
     held = 8 * (job.rows * (layout.widths[0] + 3 * layout.widths[-1]) + 4 * job.spec.train.epochs)
+    rule = job.spec.optimizer.rule
+    if rule.limit("max_weights") or rule.limit("max_width"):  # The rule keeps square matrices.
+        side = layout.size if rule.limit("max_weights") else sum(layout.widths)
+        held += 32 * side**2
     return max(1, min(MAX_STACK, CACHE_BYTES // working, MEMORY_BYTES // held))
