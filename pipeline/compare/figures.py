@@ -47,8 +47,10 @@ def _errors(verdict: Verdict, protocol: Protocol) -> Chart:
     optimizers, pens = verdict["optimizers"], _pens(verdict)
     lines = [Strip(n, own["fold_rmse"], pens[n], own["cv_rmse"]) for n, own in optimizers.items()]
     bar, ends = verdict["baselines"]["least_squares"], [o["interval"] for o in optimizers.values()]
-    values = [bar, *(v for line in lines for v in line.values), *filter(None, np.ravel(ends))]
-    x = Scale.around(f"Held-out RMSE of {listing(verdict['targets'], 3)}", values)
+    values = [bar, *(value for line in lines for value in line.values)]
+    # The folds alone decide on a logarithmic axis, where an interval down to 0 has no left end.
+    label, log = f"Held-out RMSE of {listing(verdict['targets'], 3)}", Scale.around("", values).log
+    x = Scale.around(label, [*values, *np.ravel(ends)], log)
     legend = {confidence(protocol): _BAR, BASELINE_NAMES["least_squares"]: _DASHED}
     canvas = strips(x, lines, "mean", legend)
     canvas.panels[0].hlines(range(len(ends)), *np.maximum(ends, x.low).T, zorder=3, **_BAR)
@@ -113,7 +115,7 @@ def _budgets(verdict: Verdict) -> Iterator[Chart]:
     budgets = next(iter(curves.values()))[0]
     if len(budgets) < 2:
         return
-    marks = {float(n): str(n) for n in budgets if n.bit_count() == 1}
+    marks = {float(n): str(n) for n in budgets if n == budgets[-1] or 1.3 * n < budgets[-1]}
     x = Scale("Trials", 0.85, budgets[-1] / 0.85, log=True, marks=marks)
     y = Scale.around("Expected held-out RMSE", (v for e in expected.values() for v in e.values()))
     yield _curves(verdict, x, y, curves, marked=True).chart(

@@ -18,7 +18,7 @@ from pipeline.sweep import CompareSpec, Request, check_jobs
 from pipeline.training import Job, OptimizerSpec, RunSpec
 
 MAX_TRAININGS = 500_000
-MAX_ALLOWANCE = 10_000_000  # in epochs, as for train.epochs
+MAX_ALLOWANCE = 10_000_000  # It sets train.epochs, which has this limit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +95,7 @@ def _with_allowance(spec: RunSpec, dataset: Dataset) -> RunSpec:
     """Limit a run by its gradient evaluations, so that a dear step buys no advantage."""
     batches = Job(spec, dataset).steps_per_epoch
     allowance = spec.train.max_gradients or spec.train.epochs * batches
-    if (epochs := math.ceil(allowance / batches)) > MAX_ALLOWANCE:
-        raise PipelineError(
-            f"train.max_gradients would take {epochs:,} epochs; the limit is {MAX_ALLOWANCE:,}. "
-            "Lower it."
-        )
+    epochs = math.ceil(allowance / batches)
     return replace(spec, train=replace(spec.train, epochs=epochs, max_gradients=allowance))
 
 
@@ -134,6 +130,8 @@ def _differences(specs: Sequence[RunSpec]) -> set[str]:
 
 def _check_count(request: Request) -> None:
     compare = request.compare
+    if any((spec.train.max_gradients or 0) > MAX_ALLOWANCE for spec in request.runs):
+        raise PipelineError(f"Lower train.max_gradients: the limit is {MAX_ALLOWANCE:,}.")
     trials = (compare.trials if request.search[s.optimizer.name] else 1 for s in request.runs)
     runs = sum(compare.folds * compare.repeats * (each + compare.seeds) + 1 for each in trials)
     if runs > MAX_TRAININGS:

@@ -38,8 +38,8 @@ def method(verdict: Verdict) -> list[str]:
 
 def cautions(verdict: Verdict) -> list[str]:
     if "data_sets" in verdict:
-        return []
-    checks = (_divergence, _baselines, _edges, _untuned, _pooled)
+        return list(_erratic(verdict))
+    checks = (_divergence, _erratic, _baselines, _edges, _untuned, _pooled)
     return [text for check in checks for text in check(verdict)]
 
 
@@ -118,8 +118,16 @@ def _divergence(verdict: Verdict) -> Iterator[str]:
     if lost:
         yield (
             f"Retrained runs diverged ({listing(lost)}). Each counts as an RMSE of "
-            f"{number(verdict['diverged_rmse'])}, twice the worst seen. That widens the interval, "
-            "so an unreliable optimizer can tie with a better one."
+            f"{number(verdict['diverged_rmse'])}, twice the worst seen."
+        )
+
+
+def _erratic(verdict: Verdict) -> Iterator[str]:
+    errors = {name: verdict["optimizers"][name]["cv_rmse"] for name in verdict["tied"]}
+    if far := [name for name, error in errors.items() if error > 1.5 * min(errors.values())]:
+        yield (
+            f"The tie with {listing(far)} does not mean equal quality: the error is over 50 % "
+            "higher, but varies too much from fold to fold for the test to confirm it."
         )
 
 

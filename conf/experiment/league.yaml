@@ -1,0 +1,8 @@
+# @package _global_
+# For `compare`: every optimizer on every bundled data set. See docs/league.md.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      optimizer: glob(*)
+      data: soil,soil_full,biomass,car_prices,concrete,diabetes

@@ -1,0 +1,233 @@
+"""`compare` as its users meet it."""
+
+import json
+import shlex
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+
+import pandas as pd
+import pytest
+
+import pipeline
+from pipeline.paths import bundled
+from servers import wait_until
+
+SMALL = ("train.epochs=30", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
+QUICK = ("compare", *SMALL, "report=false")
+PAIR = "optimizer=rmsprop,adam"
+SOIL = bundled("data") / "soil"
+RULES = """
+import numpy as np
+
+def plain(w, step, *, lr=0.001):
+    return w - lr * step.grad(w)
+
+def bomb(w, step):
+    return w + np.inf * step.grad(w)
+
+def picky(w, step, *, lr=0.001):
+    if (lr > 0.01).any():
+        raise ValueError("too fast")
+    return w - lr * step.grad(w)
+"""
+
+
+def latest():
+    """The verdict on disk, which strict JSON must be able to hold."""
+    text = (pipeline.load_sweep().folder / "verdict.json").read_text(encoding="utf-8")
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def commands(out):
+    lines = (line for line in out.splitlines() if line.startswith("  python -m pipeline"))
+    return [shlex.split(line)[3:] for line in lines]
+
+
+@pytest.fixture
+def rules(project):
+    (project / "rules.py").write_text(RULES, encoding="utf-8")
+
+
+def test_the_verdict_the_runs_and_the_table_of_trials(cli, client):
+    done = cli(*QUICK, PAIR)
+    assert done.code == 0
+    assert "44 runs (24 trials, 18 retrains, 2 final), estimated at" in done.out
+    verdict, sweep = latest(), pipeline.load_sweep()
+    assert sweep.verdict == verdict
+    assert (verdict["winner"] is None) == bool(verdict["tied"])
+    finals = sweep.runs().set_index("optimizer")
+    assert len(client.search_runs([sweep.experiment_id])) == 3
+    trials = client.load_table(sweep.experiment_id, "trials.json")
+    for name, own in verdict["optimizers"].items():
+        assert own["interval"][0] < own["cv_rmse"] < own["interval"][1]
+        assert (own["trials"], own["test_rmse"]) == (4, finals.test_rmse[name])
+        rows = trials[trials.optimizer == name]
+        assert (len(rows), rows.chosen.sum()) == (12, 3)
+        best = rows.groupby("optimizer.lr").validation_rmse.mean().idxmin()
+        assert own["settings"]["lr"] == finals["optimizer.lr"][name] == pytest.approx(best)
+
+
+def test_the_test_targets_change_test_rmse_and_nothing_else(cli, project):
+    test = pd.read_csv(SOIL / "test.csv")
+    test.assign(Ti=test.Ti[::-1].to_numpy() * 3).to_csv("other.csv", index=False)
+    verdicts, errors = [], []
+    for path in (SOIL / "test.csv", "other.csv"):
+        assert cli(*QUICK, PAIR, f"data.test={path}", "tracking.reuse=false").code == 0
+        verdicts.append(latest())
+        errors.append({own.pop("test_rmse") for own in verdicts[-1]["optimizers"].values()})
+    assert verdicts[0] == verdicts[1]
+    assert errors[0].isdisjoint(errors[1])
+
+
+def test_the_printed_commands_repeat_the_final_runs(cli, project, rules):
+    (project / "my conf" / "model").mkdir(parents=True)
+    mlp = (bundled("conf") / "model" / "mlp.yaml").read_text(encoding="utf-8")
+    (project / "my conf" / "model" / "own.yaml").write_text(mlp, encoding="utf-8")
+    shutil.copy(SOIL / "train.csv", "it's $mine.csv")
+    done = cli(
+        *(*QUICK, "optimizer=adam,rules.py:plain", "data.train=it's $mine.csv", "model=own"),
+        *("train.batch_size=16", "train.max_gradients=50", "schedule=cosine", "seed=7"),
+        *("optimizer.weight_decay=${optimizer.lr}", "optimizer.momentum=0.8"),
+        *("--config-dir", "my conf"),
+    )
+    for own, command in zip(latest()["optimizers"].values(), commands(done.out), strict=True):
+        assert cli(*command, "tracking.reuse=false").code == 0
+        assert pipeline.load_sweep().runs().test_rmse.tolist() == [own["test_rmse"]]
+
+
+def test_repeating_or_widening_trains_only_what_is_missing(cli):
+    cli(*QUICK, PAIR)
+    first = latest()
+    again = cli(*QUICK, "optimizer=adam,rmsprop").out
+    assert all(f"Reused {n} of {n} " in again for n in (24, 18, 2))
+    assert latest() == first
+    assert "Reused 24 of 36 trials; 12 to train." in cli(*QUICK, PAIR, "compare.trials=6").out
+    assert "Reused" not in cli(*QUICK, PAIR, "tracking.reuse=false", "engine.workers=2").out
+    assert latest() == first
+
+
+def test_it_goes_on_after_a_kill(cli, project, spawn):
+    def kept():
+        uri = f"{(project / 'outputs' / 'compare_cache.db').as_uri()}?mode=rw"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
+            return db.execute("SELECT count(*) FROM scores").fetchone()[0]
+
+    arguments = (*QUICK, "optimizer=rmsprop,adam,nadam", "train.epochs=2000", "engine.workers=1")
+    process = spawn(*arguments)
+    before = wait_until(kept)
+    process.kill()
+    process.wait()
+    done = cli(*arguments)
+    assert done.code == 0
+    assert int(done.out.partition("Reused ")[2].split()[0]) >= before
+    assert len(pipeline.load_sweep().runs()) == 3
+
+
+def test_a_damaged_cache_is_named(cli, project):
+    (project / "outputs" / "compare_cache.db").write_bytes(b"not a database" * 99)
+    assert "If it is damaged, delete it" in cli(*QUICK, PAIR).err
+
+
+def test_one_rule_under_two_names_ties(cli):
+    done = cli(*QUICK, "optimizer.function=rmsprop", "optimizer.name=a,b")
+    assert (latest()["winner"], latest()["tied"]) == (None, ["a", "b"])
+    assert "a and b gave the same errors" in " ".join(done.out.split())
+
+
+def test_a_rule_that_always_diverges_loses(cli, rules):
+    done = cli(*QUICK, "optimizer=rules.py:bomb,adam")
+    bomb = latest()["optimizers"]["bomb"]
+    assert (latest()["winner"], latest()["speed_ranking"]) == ("adam", ["adam", "bomb"])
+    assert (bomb["trials"], bomb["diverged_trials"], bomb["diverged_retrains"]) == (1, 3, 9)
+    assert bomb["test_rmse"] is None and bomb["cost"] is None
+    assert "adam wins" in done.out and "diverged (9 of bomb)" in done.out
+    both = cli(
+        *QUICK, "optimizer=rules.py:bomb", "optimizer.name=a,b", "optimizer.function=rules.py:bomb"
+    )
+    assert "Every retrained run on soil diverged" in both.err
+
+
+def test_failed_runs_give_no_verdict(cli, project, rules):
+    done = cli(*QUICK, "optimizer=adam,rules.py:picky")
+    assert done.code == 1
+    assert "No verdict" in done.err and "too fast" in done.err
+    assert not list(project.rglob("verdict.json"))
+
+
+def test_a_best_setting_at_the_edge_is_noted(cli):
+    done = cli(*QUICK, "optimizer=sgd,adagrad", "optimizer.search.lr=[1e-7,1e-6]")
+    assert latest()["optimizers"]["sgd"]["edges"] == {"lr": "high"}
+    assert "The best lr lies at the edge of its search space" in done.out
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["optimizer=adam"], "two or more optimizers"),
+        ([PAIR, "seed=0,1"], "compare.seeds"),
+        ([PAIR, "optimizer.lr=0.1,0.2"], "optimizer.search.lr"),
+        ([PAIR, "model=mlp,article"], "Give model one value"),
+        ([PAIR, "data.target=Ti,Co"], "Give data.target one value"),
+        ([PAIR, "hydra/launcher=basic"], "no hydra.* settings"),
+        ([PAIR, "compare.folds=50"], "too few rows"),
+        ([PAIR, "compare.inner_validation=0.99"], "too few rows"),
+        ([PAIR, "compare.trials=4096", "compare.repeats=100"], "the limit is 500,000"),
+        ([PAIR, "train.max_gradients=1000000000"], "the limit is 10,000,000"),
+        (["optimizer=adam,lbfgs", "train.batch_size=8"], "needs all rows"),
+    ],
+)
+def test_refusals_come_before_any_work(cli, project, overrides, message):
+    done = cli(*QUICK, *overrides)
+    assert done.code == 1 and message in done.err
+    assert not (project / "outputs" / "sweeps").exists()
+
+
+def test_report_and_predict_need_only_the_store(cli, project):
+    first = cli(*QUICK, PAIR)
+    sweep, verdict = pipeline.load_sweep(), latest()
+    shutil.rmtree(sweep.folder)
+    (project / "outputs" / "compare_cache.db").unlink()
+    rebuilt = cli("report")
+    assert rebuilt.out.partition("\nReport:")[0] in first.out
+    assert latest() == verdict
+    drawn = {path.stem for path in (sweep.folder / "figures").iterdir()}
+    assert drawn == {"cv_error", "improvement", "tuning_budget", "divergence"}
+    assert "Nadeau and Bengio" in (sweep.folder / "report.html").read_text(encoding="utf-8")
+    leader = min(verdict["optimizers"], key=lambda name: verdict["optimizers"][name]["cv_rmse"])
+    predicted = cli("predict", SOIL / "test.csv").out
+    assert f"Model: {leader} " in predicted and "lowest cross-validated error" in predicted
+    assert f"{verdict['optimizers'][leader]['test_rmse']:.6g}" in predicted
+
+
+def test_several_data_sets(cli, rules):
+    entrants = "optimizer=adam,rmsprop,rules.py:bomb"
+    cli(*QUICK, entrants, "data=diabetes", "compare.repeats=2")
+    single = latest()
+    assert cli(*QUICK, entrants, "data=soil,diabetes", "compare.repeats=2").code == 0
+    verdict = latest()
+    assert verdict["data_sets"]["diabetes"] | {"protocol": single["protocol"]} == single
+    shares = [
+        part["optimizers"]["adam"]["cv_rmse"] / part["baselines"]["mean"]
+        for part in verdict["data_sets"].values()
+    ]
+    assert verdict["optimizers"]["adam"]["cv_rmse"] == pytest.approx(sum(shares) / 2)
+    bomb = verdict["optimizers"]["bomb"]
+    assert [bomb[key] for key in ("mean_rank", "wins", "ties", "losses")] == [3, 0, 0, 4]
+    assert bomb["fold_costs"] == [None] * 12 and "bomb" not in verdict["tied"]
+    figures = pipeline.load_sweep().figures()
+    assert {"interquartile_mean", "performance_profile", "2_diabetes_cv_error"} <= set(figures)
+    assert cli("predict", SOIL / "test.csv").err.count("\n  --run ") == 2
+
+
+def test_from_python_with_a_frame_and_a_function(project):
+    def plain(w, step, *, lr=0.001):
+        return w - lr * step.grad(w)
+
+    data = pd.read_csv(SOIL / "train.csv")
+    sweep = pipeline.run_compare(*QUICK[1:], data=data, optimizers=["adam", plain])
+    calls = [line for line in str(sweep).splitlines() if "pipeline.run_sweep(" in line]
+    for own, call in zip(sweep.verdict["optimizers"].values(), calls, strict=True):
+        repeated = eval(call, {"pipeline": pipeline, "data": data, "plain": plain})
+        assert repeated.runs().test_rmse.tolist() == [own["test_rmse"]]
+        assert repeated.verdict is None
