@@ -59,18 +59,18 @@ def predict(options: Namespace, arguments: Sequence[str]) -> None:
 
 
 def ui(options: Namespace, arguments: Sequence[str]) -> None:
-    from pipeline.api.results import load_sweep
+    from pipeline.tracking import open_store
     from pipeline.tracking.probe import is_server
-    from pipeline.tracking.ui import charts_link, serve
+    from pipeline.tracking.ui import latest_page, serve
 
-    latest = load_sweep(uri=options.uri)
-    uri, place = latest.store.uri, (latest.experiment_id, latest.ids[0])
-    if is_server(uri):
-        print(f"Charts of the latest sweep: {charts_link(uri, *place)}")
+    # The default store may be created, so that the UI can be open before the first sweep.
+    store = open_store(options.uri, OUTPUTS, create=options.uri is None)
+    if is_server(store.uri):
+        print(latest_page(store, store.uri))
         return
     print("Starting the MLflow UI…", flush=True)
-    with suppress(KeyboardInterrupt), serve(uri, OUTPUTS, options.port) as (address, server):
-        print(f"Charts of the latest sweep: {charts_link(address, *place)}")
+    with suppress(KeyboardInterrupt), serve(store.uri, OUTPUTS, options.port) as (address, server):
+        print(latest_page(store, address))
         print("Press Ctrl-C to stop.", flush=True)
         if server.wait() > 0:
             raise PipelineError("The MLflow UI stopped unexpectedly. Start it again.")

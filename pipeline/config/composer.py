@@ -21,6 +21,8 @@ from pipeline.config.tree import Tree, merged, nested
 from pipeline.errors import PipelineError, did_you_mean
 from pipeline.paths import bundled
 
+GLOBAL_HINT = "The very first line of an experiment's file must be `# @package _global_`."
+
 
 class Composer:
     """`uses_hydra_groups` turns true once a config has chosen one of Hydra's own plug-ins."""
@@ -50,7 +52,7 @@ class Composer:
             ) from error
 
     def is_group(self, key: str) -> bool:
-        return self._repository.group_exists(key)
+        return bool(key) and self._repository.group_exists(key)
 
     @staticmethod
     def is_default(group: str) -> bool:
@@ -85,7 +87,10 @@ class Composer:
                     self.uses_hydra_groups = True
                     return self.compose(choices)
             cause = str(error).partition("Config search path")[0].strip()
-            raise PipelineError(f"Cannot compose the config: {cause}") from error
+            hint = f"\n{GLOBAL_HINT}" if "@experiment" in cause else ""
+            raise PipelineError(f"Cannot compose the config: {cause}{hint}") from error
+        if "experiment" in tree:
+            raise PipelineError(GLOBAL_HINT)
         return tree
 
     def _file(self, path: str) -> Tree:

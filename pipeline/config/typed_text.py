@@ -12,7 +12,7 @@ OTHER_TEXT = {"data.name", "data.sheet", "data.encoding"}
 OTHER_TEXT |= {"optimizer", "optimizer.name", "optimizer.function"}
 TEXT = LISTS | PATHS | NEVER_SWEPT | OTHER_TEXT
 
-_FUNCTION = re.compile(r"(choice|glob|range|sort|shuffle)\(.*\)")
+_HYDRA_SYNTAX = re.compile(r"(choice|glob|range|sort|shuffle)\(.*\)|\{.*:.*\}")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 
@@ -22,7 +22,7 @@ def quote(text: str) -> str:
 
 def quote_value(key: str, value: str) -> str:
     """The value of an override, with its text quoted. Commas still separate choices."""
-    if key not in TEXT or not value or _FUNCTION.fullmatch(value):
+    if key not in TEXT or not value or _HYDRA_SYNTAX.fullmatch(value):
         return value
     if key in NEVER_SWEPT or (key in PATHS and exists(expanduser(value))):  # noqa: PTH110, PTH111
         return _quote_item(value)

@@ -9,7 +9,7 @@ from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pipeline.errors import PipelineError, did_you_mean
+from pipeline.errors import PipelineError
 
 WANTED = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
 
@@ -50,12 +50,14 @@ def coerce(key: str, hint: Any, value: Any) -> Any:
 
 
 def unknown_key(key: str, known: Iterable[str]) -> PipelineError:
-    """Suggests by the last part of a key, since `lr` is nearer to `lr` than to `optimizer.lr`."""
-    known = sorted(known)
-    names = [other.rpartition(".")[2] for other in known]
-    nearest = get_close_matches(key.rpartition(".")[2], names, n=1)
-    matches = [other for other, name in zip(known, names, strict=True) if name in nearest]
-    hint = f" Did you mean {' or '.join(matches)}?" if matches else did_you_mean(key, known)
+    """Suggests keys of the same name in any group, or else the nearest name."""
+    group, _, name = key.rpartition(".")
+    by_name: dict[str, list[str]] = {}
+    for other in sorted(known):
+        by_name.setdefault(other.rpartition(".")[2], []).append(other)
+    siblings = [each for each, keys in by_name.items() if f"{group}.{each}" in keys]
+    nearest = [name] if name in by_name else get_close_matches(name, siblings or by_name, n=1)
+    hint = f" Did you mean {' or '.join(by_name[nearest[0]])}?" if nearest else ""
     return PipelineError(f"There is no setting {key}.{hint} `--cfg job` lists the settings.")
 
 

@@ -68,6 +68,7 @@ def create_database(path: Path, meanwhile: Callable[[], None] | None) -> None:
         draft.write_bytes(content)
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.execute("INSERT INTO experiment_tags VALUES (?, 'true', 0)", [PORTABLE_TAG])
+            db.executescript("PRAGMA page_size = 16384; VACUUM")  # Curves go in a fifth faster.
             # Without WAL the UI fails while a sweep writes, but WAL corrupts on a network disk.
             if not _is_on_network(path):
                 db.execute("PRAGMA journal_mode = WAL")

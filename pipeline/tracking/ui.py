@@ -15,20 +15,24 @@ from pipeline.errors import PipelineError, redact
 from pipeline.tracking.calls import SETTINGS
 from pipeline.tracking.probe import probe
 from pipeline.tracking.run import SWEEP_TAG
+from pipeline.tracking.store import LATEST_TAG, Store
+from pipeline.tracking.sweeps import latest_sweep, sweep_runs
 
 HOST = "127.0.0.1"
 START_SECONDS = 120
 
 
-def charts_link(base: str, experiment_id: str, sweep: str) -> str:
+def latest_page(store: Store, address: str) -> str:
+    """A line with the link to the latest sweep's charts."""
     # Without `workflowType`, a fresh browser opens the GenAI view, which shows no runs.
-    query = {
-        "workflowType": "machine_learning",
-        "compareRunsMode": "CHART",
-        "searchFilter": f"tags.`{SWEEP_TAG}{sweep}` != ''",
-    }
-    base = redact(base).replace(":***@", "@").rstrip("/")
-    return f"{base}/#/experiments/{experiment_id}/runs?{urlencode(query, quote_via=quote)}"
+    query = {"workflowType": "machine_learning"}
+    page = f"{redact(address).replace(':***@', '@').rstrip('/')}/#/experiments"
+    if not store.experiment_tags(LATEST_TAG):
+        return f"There is no sweep yet. The experiments: {page}?{urlencode(query)}"
+    sweep = latest_sweep(store)
+    query |= {"compareRunsMode": "CHART", "searchFilter": f"tags.`{SWEEP_TAG}{sweep}` != ''"}
+    page += f"/{sweep_runs(store, [sweep])[0].experiment_id}/runs"
+    return f"Charts of the latest sweep: {page}?{urlencode(query, quote_via=quote)}"
 
 
 @contextmanager

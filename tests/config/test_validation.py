@@ -75,6 +75,8 @@ def test_a_key_that_the_default_optimizer_lacks(cli):
     [
         ("optimizer/adam", "name: adam", "seed=0", "name of a built-in config"),
         ("data/mine", "train: a.csv\ntarget: no", "data=mine", "Put the word in quotes"),
+        ("experiment/mine", "seed: 1", "experiment=mine", "@package _global_"),
+        ("experiment/mine", "defaults: [override /model: mlp]", "experiment=mine", "@package"),
         ("data/mine", "train: [", "data=mine", "Cannot compose"),
     ],
 )

@@ -82,7 +82,7 @@ def test_a_disk_that_fills_keeps_whole_runs(cli, spawn, project):
     import resource
 
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, 10**7))
 
     running = spawn(*LONG, preexec_fn=limit_file_size)
     errors = running.communicate()[1]

@@ -15,6 +15,8 @@ from numpy.testing import assert_allclose
 
 import pipeline
 from benchmarks.servers import QUIET, free_port, wait_until
+from pipeline.tracking import open_store
+from pipeline.tracking.ui import latest_page
 from support import QUICK, ROOT
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the servers are stopped the POSIX way")
@@ -49,6 +51,11 @@ def test_the_ui_link_selects_the_latest_sweep_while_others_write(spawn, project)
     ui.send_signal(signal.SIGINT)
     assert ui.wait() == 0
     wait_until(lambda: not any(p.is_running() and p.status() != "zombie" for p in processes))
+
+
+def test_the_ui_may_be_open_before_the_first_sweep(project):
+    line = latest_page(open_store(None, project / "outputs"), "http://lab:secret@127.0.0.1:1/")
+    assert line.endswith("http://lab@127.0.0.1:1/#/experiments?workflowType=machine_learning")
 
 
 def test_models_serve_answers_with_the_same_numbers(project):
