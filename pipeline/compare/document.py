@@ -69,33 +69,33 @@ def _commands(comparison: Comparison, data: str, most: int) -> str:
 def _results(comparison: Comparison) -> list[Section]:
     verdict, protocol = comparison.verdict, comparison.verdict["protocol"]
     several = "data_sets" in verdict
-    sections = [_verdict(ACROSS, verdict, protocol, "")] if several else []
+    sections = _verdict(ACROSS, verdict, protocol, " on all data sets") if several else []
     for number, (data, own) in enumerate(comparison.data_sets.items(), start=1):
-        prefix = f"{file_name(f'{number} {data}')}_" * several
-        settings = tables.settings(own)
-        sections += [
-            _verdict(data if several else "Verdict", own, protocol, prefix),
-            Section(
-                "Final runs" + f" on {data}" * several,
-                tables=[replace(settings, name=prefix + settings.name)],
-                commands=[comparison.commands[data][name] for name in own["optimizers"]],
-            ),
-        ]
+        where = f" on {data}" * several
+        commands = [comparison.commands[data][name] for name in own["optimizers"]]
+        finals = Section(f"Final runs{where}", tables=[tables.settings(own)], commands=commands)
+        parts = [*_verdict(data if several else "Verdict", own, protocol, where), finals]
+        sections += [_prefixed(p, f"{file_name(f'{number} {data}')}_" * several) for p in parts]
     return sections
 
 
 def _verdict(
-    title: str, verdict: sentences.Verdict, protocol: tables.Protocol, prefix: str
-) -> Section:
+    title: str, verdict: sentences.Verdict, protocol: tables.Protocol, where: str
+) -> list[Section]:
     from pipeline.compare.figures import charts
 
-    every = [*_tables(verdict, protocol), tables.pairs(verdict, protocol)]
-    *shown, pairs = (replace(table, name=prefix + table.name) for table in every)
-    return Section(
-        title,
-        sentences.finding(verdict),
-        sentences.cautions(verdict),
-        tables=shown,
-        folded=[pairs],
-        charts=[replace(chart, name=prefix + chart.name) for chart in charts(verdict, protocol)],
+    words = sentences.finding(verdict), sentences.cautions(verdict)
+    return [
+        Section(title, *words, tables=_tables(verdict, protocol), charts=charts(verdict, protocol)),
+        Section(f"Every pair{where}", folded=[tables.pairs(verdict, protocol)]),
+    ]
+
+
+def _prefixed(section: Section, prefix: str) -> Section:
+    """The same, under file names that no other data set has."""
+    return replace(
+        section,
+        tables=[replace(table, name=prefix + table.name) for table in section.tables],
+        folded=[replace(table, name=prefix + table.name) for table in section.folded],
+        charts=[replace(chart, name=prefix + chart.name) for chart in section.charts],
     )

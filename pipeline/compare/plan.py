@@ -86,6 +86,7 @@ def make_entries(request: Request, sources: Mapping[DataSpec, Source]) -> list[E
             entries.append(
                 Entry(spec, space, sample(space, compare.trials, spec.seed), folds, whole)
             )
+    _check_distinct(entries)
     # No fold has more inputs, and so more weights, than the whole table.
     check_jobs(Job(entry.spec, entry.whole) for entry in entries)
     return entries
@@ -121,6 +122,13 @@ def _check_fair(specs: Sequence[RunSpec]) -> None:
         raise PipelineError(
             "compare needs two or more optimizers, as in optimizer=rmsprop,adamax,nadam."
         )
+
+
+def _check_distinct(entries: Sequence[Entry]) -> None:
+    """The test across data sets would take a copy for more evidence."""
+    for same in grouped(entries, lambda entry: entry.folds[0].outer.digest).values():
+        if len(names := dict.fromkeys(entry.spec.data.name for entry in same)) > 1:
+            raise PipelineError(f"{listing(names)} hold the same rows. Leave all but one out.")
 
 
 def _differences(specs: Sequence[RunSpec]) -> set[str]:

@@ -106,7 +106,7 @@ def _budgets(verdict: Verdict) -> Iterator[str]:
             least = min(curve[budget] for curve in curves.values())
             names = listing((name for name in curves if curves[name][budget] == least), 3)
             leads.append(f"{names} with {count(int(budget), 'trial')}")
-        yield f"The expected error, also untested, is lowest for {', '.join(leads)}."
+        yield f"By budget, also untested, the lowest expected error is that of {listing(leads)}."
 
 
 def _divergence(verdict: Verdict) -> Iterator[str]:

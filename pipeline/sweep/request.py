@@ -32,7 +32,7 @@ class CompareSpec:
     trials: Annotated[int, Range(1, 4096, "[]")]
     seeds: Annotated[int, Range(1, 100, "[]")]
     inner_validation: Annotated[float, Range(0, 1, "()")]
-    alpha: Annotated[float, Range(0, 1, "()")]
+    alpha: Annotated[float, Range(1e-6, 0.5, "[]")]
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import pipeline
+from benchmarks.servers import wait_until
 from pipeline.paths import bundled
-from servers import wait_until
 
 SMALL = ("train.epochs=30", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
 QUICK = ("compare", *SMALL, "report=false")
@@ -169,6 +169,7 @@ def test_a_best_setting_at_the_edge_is_noted(cli):
         ([PAIR, "optimizer.lr=0.1,0.2"], "optimizer.search.lr"),
         ([PAIR, "model=mlp,article"], "Give model one value"),
         ([PAIR, "data.target=Ti,Co"], "Give data.target one value"),
+        ([PAIR, "data.name=a,b"], "a and b hold the same rows"),
         ([PAIR, "hydra/launcher=basic"], "no hydra.* settings"),
         ([PAIR, "compare.folds=50"], "too few rows"),
         ([PAIR, "compare.inner_validation=0.99"], "too few rows"),
