@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 import uuid
+import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
@@ -35,6 +36,8 @@ class SqliteStore:
         self.uri, self._path, self._outputs = uri, path, outputs
         with self._errors():
             self._db = sqlite3.connect(path, 600, isolation_level=None, check_same_thread=False)
+            # Closing moves the log into the file, so that a copy of the file alone is complete.
+            weakref.finalize(self, self._db.close)
             self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
         found = {
             table: " ".join(row[1] for row in self._query(f"PRAGMA table_info({table})"))

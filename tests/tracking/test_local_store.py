@@ -32,6 +32,7 @@ def test_eight_sweeps_start_together_in_an_empty_folder(tmp_path, spawn):
 
 def test_a_copied_project_never_touches_the_original(cli, spawn, project, monkeypatch):
     assert spawn(*QUICK).wait() == 0
+    assert not (project / "outputs" / "mlflow.db-wal").exists()
     before = snapshot(project)
     copy = shutil.copytree(project, project.parent / "新 100% #copy")
     monkeypatch.chdir(copy)
