@@ -1,6 +1,6 @@
 """How often does `compare` name a winner among equals, and how often does it spot a handicap?
 
-    python benchmarks/calibration.py [--repeats 200] [OVERRIDES]
+    python benchmarks/calibration.py [--repeats 200] [--first 200] [OVERRIDES]
 
 Each repeat draws 96 new rows of soil_full and runs the protocol of `compare` on five entries of
 Adam, each with its own seeds and trial points. Three are equal, and two may only use low rates.
@@ -67,6 +67,7 @@ def one_repeat(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--first", type=int, default=200, help="the first repeat's seed")
     parser.add_argument("overrides", nargs="*")
     options = parser.parse_args()
     request, start = make_request(options.overrides), time.perf_counter()
@@ -74,7 +75,7 @@ def main() -> None:
     counts: Counter[str] = Counter()
     with TemporaryDirectory() as folder, Runner(request.engine, Console()) as runner:
         trainer = CachedRunner(runner, Path(folder) / "cache.db", False, Console())
-        for repeat in range(options.repeats):
+        for repeat in range(options.first, options.first + options.repeats):
             rows = table.sample(ROWS, random_state=repeat)
             outcomes = one_repeat(request, rows, repeat, trainer)
             counts.update({question: int(answer) for question, answer in outcomes.items()})

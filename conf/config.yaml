@@ -31,6 +31,6 @@ compare:
   folds: 5
   repeats: 2
   trials: 32  # for each optimizer in each fold
-  seeds: 3  # with which a fold's best trial is trained again
+  seeds: 5  # with which a fold's best trial is trained again
   inner_validation: 0.25  # the share of a fold's training rows that judges its trials
   alpha: 0.05

@@ -14,6 +14,7 @@ from benchmarks.servers import wait_until
 from pipeline.paths import bundled
 
 SMALL = ("train.epochs=30", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
+SMALL += ("compare.seeds=3",)
 QUICK = ("compare", *SMALL, "report=false")
 PAIR = "optimizer=rmsprop,adam"
 SOIL = bundled("data") / "soil"

@@ -18,6 +18,7 @@ from pipeline.sweep import CompareSpec, Console, Runner, load_sources
 from pipeline.training import run_stack
 
 SMALL = ("train.epochs=40", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
+SMALL += ("compare.seeds=3",)
 
 
 def planned(*overrides):
