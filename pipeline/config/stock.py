@@ -3,13 +3,17 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 from unittest.mock import patch
 
 import hydra
+from hydra.errors import CompactHydraException
 from omegaconf import DictConfig, OmegaConf
 
 from pipeline.config.reader import Reader
+from pipeline.config.tree import Tree
 from pipeline.config.typed_text import quote
+from pipeline.errors import PipelineError
 from pipeline.paths import bundled
 from pipeline.training import RunSpec
 
@@ -19,7 +23,10 @@ def launch(reader: Reader, folder: Path, task: Callable[[RunSpec], None]) -> Non
     builder = reader.builder
 
     def job(config: DictConfig) -> None:
-        task(builder.run_spec(builder.resolve(OmegaConf.to_container(config))))  # type: ignore[arg-type]
+        try:
+            task(builder.run_spec(builder.resolve(cast(Tree, OmegaConf.to_container(config)))))
+        except PipelineError as error:
+            raise CompactHydraException(f"Error: {error}") from None  # Shown without a traceback.
 
     own = [f"hydra.sweep.dir={quote(str(folder))}", "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
     # Hydra would save the command line, with any password, beside each job.

@@ -4,8 +4,9 @@ import os
 import sqlite3
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -23,7 +24,7 @@ gc.disable()
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 store = SqlAlchemyStore("sqlite:///:memory:", sys.argv[1])
 with store.engine.connect() as connection:
-    sys.stdout.buffer.write(connection.connection.driver_connection.serialize())
+    sys.stdout.buffer.write("".join(connection.connection.driver_connection.iterdump()).encode())
 sys.stdout.flush()
 os._exit(0)
 """
@@ -36,9 +37,24 @@ def artifact_folder(database: Path, experiment_id: int) -> Path:
 def local_path(uri: str) -> Path | None:
     """The folder that an artifact URI names, if it is on this machine."""
     if uri.startswith("file:"):
-        path = unquote(urlsplit(uri).path)
-        return Path(path.lstrip("/") if os.name == "nt" else path)
+        _, host, path, _, _ = urlsplit(uri)
+        if os.name == "nt":
+            path = f"//{host}{path}" if host else path.lstrip("/")
+        return Path(unquote(path))
     return Path(uri) if Path(uri).is_absolute() else None
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors into a message."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise PipelineError(
+            f"Cannot use the store {path}: {error}. Check that its disk has room and that you may "
+            "write to its folder, or name another store with tracking.uri. Runs that were "
+            "recorded are kept."
+        ) from error
 
 
 def create_database(path: Path, meanwhile: Callable[[], None] | None) -> None:
@@ -56,19 +72,20 @@ def create_database(path: Path, meanwhile: Callable[[], None] | None) -> None:
             try:
                 if meanwhile:
                     meanwhile()
-                content, errors = build.communicate()
+                script, errors = build.communicate()
             finally:
                 build.kill()
         if build.returncode:
             cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
             raise PipelineError(f"MLflow could not create a store ({cause}). Reinstall mlflow.")
         draft = Path(f"{path}.new")
-        for leftover in ("-journal", "-wal", "-shm", ".new-journal", ".new-wal", ".new-shm"):
-            Path(f"{path}{leftover}").unlink(missing_ok=True)
-        draft.write_bytes(content)
-        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+        # SQLite would replay the journal of a deleted store, or of a killed attempt, into this one.
+        for stale, suffix in product((path, draft), ("", "-journal", "-wal", "-shm")):
+            Path(f"{stale}{suffix}").unlink(missing_ok=True)
+        with explained(path), closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            db.execute("PRAGMA page_size = 16384")  # Curves go in a fifth faster.
+            db.executescript(script.decode())
             db.execute("INSERT INTO experiment_tags VALUES (?, 'true', 0)", [PORTABLE_TAG])
-            db.executescript("PRAGMA page_size = 16384; VACUUM")  # Curves go in a fifth faster.
             # Without WAL the UI fails while a sweep writes, but WAL corrupts on a network disk.
             if not _is_on_network(path):
                 db.execute("PRAGMA journal_mode = WAL")

@@ -34,7 +34,7 @@ POINTS_PER_INSERT = 1000
 class SqliteStore:
     def __init__(self, uri: str, path: Path, outputs: Path) -> None:
         self.uri, self._path, self._outputs = uri, path, outputs
-        with self._errors():
+        with database.explained(self._path):
             self._db = sqlite3.connect(path, 600, isolation_level=None, check_same_thread=False)
             # Closing moves the log into the file, so that a copy of the file alone is complete.
             weakref.finalize(self, self._db.close)
@@ -207,25 +207,14 @@ class SqliteStore:
             write_files(folder, files)
 
     def _query(self, sql: str, arguments: Sequence[Any] = ()) -> list[Any]:
-        with self._errors():
+        with database.explained(self._path):
             return self._db.execute(sql, arguments).fetchall()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._errors(), self._db:
+        with database.explained(self._path), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise PipelineError(
-                f"Cannot use the store {self._path}: {error}. Check that its disk has room and "
-                "that you may write to its folder, or name another store with tracking.uri. "
-                "Runs that were recorded are kept."
-            ) from error
 
 
 @lru_cache(maxsize=8)

@@ -30,6 +30,17 @@ def test_eight_sweeps_start_together_in_an_empty_folder(tmp_path, spawn):
     assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
 
 
+def test_our_store_has_the_schema_that_mlflow_creates(empty_store, tmp_path):
+    def schema(path):
+        with closing(sqlite3.connect(path)) as db:
+            rows = db.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL")
+            # Alembic writes a table's constraints in no fixed order.
+            return {name: sorted(sql.replace(",", " ").split()) for name, sql in rows}
+
+    mlflow.MlflowClient(f"sqlite:///{tmp_path}/own.db")
+    assert schema(empty_store) == schema(tmp_path / "own.db")
+
+
 def test_a_copied_project_never_touches_the_original(cli, spawn, project, monkeypatch):
     assert spawn(*QUICK).wait() == 0
     assert not (project / "outputs" / "mlflow.db-wal").exists()
