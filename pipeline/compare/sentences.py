@@ -66,9 +66,12 @@ def _error(verdict: Verdict) -> Iterator[str]:
         return
     tied = verdict["tied"]
     worse = [name for name in verdict["optimizers"] if name not in tied]
+    rest = (
+        listing(tied[1:], ALL) if worse or len(tied) <= 6 else f"any of the other {len(tied) - 1}"
+    )
     yield (
         f"No winner{where}. {leader} has the lowest {measure}, {number(error)}, but the data "
-        f"cannot tell it apart from {listing(tied[1:], ALL)}."
+        f"cannot tell it apart from {rest}."
     )
     if worse:
         yield f"It is significantly better than {listing(worse, ALL)}."
