@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -132,8 +132,8 @@ def shell_command(arguments: Sequence[str]) -> str:
 def _launch_with_hydra(call: Call, session: Session, sources: Mapping[DataSpec, Source]) -> None:
     from pipeline.config import stock
 
-    request = replace(session.request, runs={})
-    join = partial(Session, request, call.command, call.outputs.resolve(), Console(), session.id)
+    outputs = call.outputs.resolve()
+    join = partial(Session, session.request, call.command, outputs, Console(), session.id)
     stock.launch(call.reader, session.folder / "hydra", partial(_hydra_job, join, sources))
 
 

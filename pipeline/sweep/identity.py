@@ -8,8 +8,7 @@ import numpy as np
 from pipeline.paths import PACKAGE
 from pipeline.training import Job
 
-# Data enters by its content, so the code that reads files need not count.
-NUMERIC_CODE = ("network", "optimizers", "training", "datasets/preprocessor.py")
+NUMERIC_CODE = ("datasets", "network", "optimizers", "training")
 
 
 @cache
@@ -17,7 +16,7 @@ def code_digest() -> str:
     """A hash of our code that decides a run's numbers."""
     digest = hashlib.sha256()
     for name in NUMERIC_CODE:
-        for path in sorted((PACKAGE / name).glob("*.py")) or [PACKAGE / name]:
+        for path in sorted((PACKAGE / name).glob("*.py"), key=str):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
 

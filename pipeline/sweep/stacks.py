@@ -37,7 +37,7 @@ def estimate_seconds(jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> fl
         steps = min(train.epochs * job.steps_per_epoch, train.max_gradients or math.inf)
         per_row = 0.15e-9 * layout.size + 1.5e-9 * sum(layout.widths[1:])
         per_run = job.batch_rows * per_row + 6e-9 * layout.size
-        total += steps * (25e-6 + len(stack) * per_run)
+        total += steps * 25e-6 + len(stack) * (steps * per_run + 3e-4)
     return total
 
 
