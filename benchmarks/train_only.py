@@ -1,21 +1,36 @@
 """Our side of the training benchmarks: python -m benchmarks.train_only OVERRIDES
 
-Trains and tests, but records nothing. The first time includes starting the workers.
+Trains a sweep's stacks on its workers and fetches every curve and weight. Like the peers, it
+neither tests nor records. The first time includes starting the workers.
 """
 
+import os
 import sys
 import time
+from functools import partial
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command line does.
 
 from pipeline.config import Reader
-from pipeline.sweep import Console, Runner, load_sources, make_jobs
+from pipeline.sweep import Console, load_sources, make_jobs
+from pipeline.sweep.stacks import make_stacks
+from pipeline.sweep.workers import LocalExecutor, usable_cores
+from pipeline.training.loop import train
 
 if __name__ == "__main__":
-    request = Reader(sys.argv[1:]).request()
-    jobs = make_jobs(request.runs, load_sources(request.runs, {}, Console()))
-    with Runner(request.engine, Console()) as runner:
-        for label in ("cold", "warm"):
-            curves = {}
-            began = time.perf_counter()
-            runner.run(jobs, lambda job, result: result.history["sse"], curves.update)
-            print(f"{label} {time.perf_counter() - began:.3f}")
-            assert [len(curves[i]) for i in range(len(jobs))] == [j.spec.train.epochs for j in jobs]
+    specs = Reader(sys.argv[1:]).request().runs
+    jobs = make_jobs(specs, load_sources(specs, {}, Console()))
+    executor = None
+    for label in ("cold", "warm"):
+        began = time.perf_counter()
+        if len(jobs) == 1:
+            trained = train(jobs)
+        else:
+            executor = executor or LocalExecutor(usable_cores())
+            stacks = [[jobs[i] for i in stack] for stack in make_stacks(jobs, executor.workers)]
+            futures = [executor.submit(partial(train, stack)) for stack in stacks]
+            trained = [run for future in futures for run in future.result()]
+        print(f"{label} {time.perf_counter() - began:.3f}")
+        assert [len(run.history["sse"]) for run in trained] == [j.spec.train.epochs for j in jobs]
+    if executor:
+        executor.close()

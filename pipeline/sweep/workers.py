@@ -2,10 +2,13 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol
 
@@ -30,59 +33,81 @@ def usable_cores() -> int:
 
 
 class LocalExecutor:
-    """Each worker is a pool of its own, so one that dies takes only its own stack with it."""
+    """A thread hands each task to an idle worker. One that dies takes only that task with it."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self._pools: list[Any] = []
-        self._idle: SimpleQueue[Any] = SimpleQueue()
-        self._threads = ThreadPoolExecutor(workers)
+        self._started: list[_Worker] = []
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        self._closed = False
         for _ in range(workers):
-            self._idle.put(self._new_pool())
+            self._idle.put(self._start())
+        self._threads = ThreadPoolExecutor(workers)
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]:
         return self._threads.submit(self._run, task)
 
     def close(self) -> None:
+        self._closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for pool in self._pools:
-            pool.shutdown(kill_workers=True)
+        for worker in self._started:
+            worker.process.terminate()
+        self._threads.shutdown()
+        for worker in self._started:
+            worker.process.join()
 
-    def _new_pool(self) -> Any:
-        # Unlike multiprocessing, loky needs no `__main__` guard in a user's script or notebook.
-        from loky import ProcessPoolExecutor
-
-        pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
-        self._pools.append(pool)
-        return pool
+    def _start(self) -> "_Worker":
+        self._started.append(_Worker())
+        return self._started[-1]
 
     def _run(self, task: Callable[[], Any]) -> Any:
-        from loky import BrokenProcessPool
+        import cloudpickle
 
-        if hasattr(signal, "pthread_sigmask"):
-            # A worker inherits this, so Ctrl-C cannot hit it while it starts.
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        pool = self._idle.get()
+        worker = self._idle.get()
         try:
-            return pool.submit(task).result()
-        except BrokenProcessPool as error:
-            pool = self._new_pool()
+            worker.pipe.send_bytes(cloudpickle.dumps(task))
+            return worker.pipe.recv()
+        except (EOFError, OSError) as error:
+            worker = worker if self._closed else self._start()
             raise PipelineError(
                 "A worker process died. If memory ran out, lower engine.workers."
             ) from error
         finally:
-            self._idle.put(pool)
+            self._idle.put(worker)
 
 
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
+class _Worker:
+    def __init__(self) -> None:
+        import multiprocessing
+
+        self.pipe, theirs = multiprocessing.Pipe()
+        options = {"target": _serve, "args": (theirs, os.getpid()), "daemon": True}
+        # A fork saves 0.2 s, but is safe only on Linux, in a process with one thread.
+        if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1:
+            self.process: Any = multiprocessing.get_context("fork").Process(**options)
+        else:
+            # Unlike multiprocessing, loky needs no `__main__` guard in a script or notebook.
+            from loky.backend import get_context
+
+            self.process = get_context("loky").Process(**options, env=ONE_THREAD)
+        self.process.start()
+        theirs.close()
+
+
+def _serve(pipe: Any, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops us.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with, args=(parent, os.getppid()), daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(pipe.recv()())
+
+
+def _end_with(parent: int, launcher: int) -> None:
+    """An orphan gets a new parent id, except on Windows, where only psutil can tell."""
+    time.sleep(1)  # Short work need not pay for the import.
     import psutil
 
-    def watch(process: psutil.Process) -> None:
-        while process.is_running() and os.getppid() == launcher:
-            time.sleep(0.25)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    launcher = os.getppid()  # Not `parent` where a virtual environment starts Python by a stub.
-    threading.Thread(target=watch, args=(psutil.Process(parent),), daemon=True).start()
+    while os.getppid() == launcher and psutil.pid_exists(parent):
+        time.sleep(0.25)
+    os._exit(1)
