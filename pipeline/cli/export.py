@@ -36,6 +36,8 @@ def _column(values: pd.Series) -> pa.Array:
 
 
 def _as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    try:
+        column.cast(pa.float64(), safe=False)  # Far quicker than searching numbers for formulas.
+    except pa.ArrowInvalid:
         return compute.replace_substring_regex(column, FORMULA, r"'\1")
     return column

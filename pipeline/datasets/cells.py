@@ -109,8 +109,9 @@ class Column:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        def numbers(strings: Any) -> Array:
-            return np.array(pc.replace_substring(strings, ",", ".").cast(pa.float64()))
+        def numbers(strings: Any, commas: bool = True) -> Array:
+            pointed = pc.replace_substring(strings, ",", ".") if commas else strings
+            return np.array(pointed.cast(pa.float64()))
 
         def having(pattern: str) -> Any:
             return np.asarray(pc.match_substring_regex(strings, pattern))
@@ -120,7 +121,7 @@ class Column:
         marks = sum(flag for mark, flag in MARKS.items() if mark.encode() in raw)
         if marks != POINT | COMMA and marks in (0, self.marks):  # no doubt is left to flag
             try:
-                return numbers(strings) if marks else np.array(strings.cast(pa.float64())), None
+                return numbers(strings, marks == COMMA), None
             except pa.ArrowInvalid:
                 pass
         plain = having(f"^{_PLAIN.pattern}$")

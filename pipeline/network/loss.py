@@ -23,7 +23,6 @@ class Loss:
         clip: Array | None = None,
     ) -> None:
         self._network, self._mean, self._l2, self._clip = network, mean, l2, clip
-        self._recorded: Array | None = None
         self._gradient: Array | None = None
         self._gradient_follows = False
         self.use_batch(x, y)
@@ -32,6 +31,7 @@ class Loss:
         self._x, self._y = x, y
         self._scale = 2 / (len(y) * y.shape[2]) if self._mean else 1
         self._at: Array | None = None
+        self._recorded: Array | None = None
 
     def sse(self, w: Array) -> Array:
         """Each run's SSE. The gradient comes along if the rule wanted it here last time."""

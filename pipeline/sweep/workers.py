@@ -81,7 +81,7 @@ class _Worker:
         import multiprocessing
 
         self.pipe, theirs = multiprocessing.Pipe()
-        options = {"target": _serve, "args": (theirs, os.getpid()), "daemon": True}
+        options: dict[str, Any] = {"target": _serve, "args": (theirs, os.getpid()), "daemon": True}
         # A fork saves 0.2 s, but is safe only on Linux, in a process with one thread.
         if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1:
             self.process: Any = multiprocessing.get_context("fork").Process(**options)

@@ -1,19 +1,20 @@
-"""Any store, through MLflow's public client."""
+"""Any store, through MLflow's public client. Only new runs on PostgreSQL go past it."""
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import PipelineError
 from pipeline.tracking import artifacts
 from pipeline.tracking.calls import calling_mlflow
-from pipeline.tracking.database import local_path
 from pipeline.tracking.outbox import Outbox
+from pipeline.tracking.postgres import PostgresWriter
 from pipeline.tracking.probe import is_server, probe
 from pipeline.tracking.record import Record
+from pipeline.tracking.rows import NewRun
 from pipeline.tracking.run import Run
 from pipeline.tracking.store import IDENTITY_TAG, deleted_experiment
 
@@ -32,6 +33,9 @@ class ClientStore:
             from mlflow import MlflowClient
 
             self._client = MlflowClient(uri)
+            writer = PostgresWriter(uri) if uri.startswith("postgresql") else None
+        self._bulk = writer if writer and writer.is_usable else None
+        self._experiment_by_id = cache(self._client.get_experiment)
         self._outbox = Outbox(outputs, uri)
         self._senders = ThreadPoolExecutor(1 if uri.startswith("sqlite") else SENDERS)
         self._sending: dict[Future[None], Path] = {}
@@ -44,7 +48,7 @@ class ClientStore:
             experiment = self._client.get_experiment_by_name(name) or self._create_experiment(name)
         if experiment.lifecycle_stage != "active":
             raise deleted_experiment(name, experiment.experiment_id, self.uri)
-        folder = local_path(experiment.artifact_location)
+        folder = artifacts.local_path(experiment.artifact_location)
         if folder and experiment.tags.get("artifacts_in_outputs") and not folder.is_dir():
             raise PipelineError(
                 f"The experiment '{name}' keeps its artifacts in {folder}, which is not there. "
@@ -100,7 +104,7 @@ class ClientStore:
     def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
         with calling_mlflow(self.uri):
             uri = self._client.get_run(run_id).info.artifact_uri
-        artifacts.upload(uri, self.uri, files, self._outputs)
+        artifacts.write(uri, self.uri, files, self._outputs)
 
     def tagged(self, key: str) -> list[Run]:
         return self.search(f"tags.`{key}` != ''")
@@ -128,7 +132,7 @@ class ClientStore:
                 params=run.data.params,
                 metrics=run.data.metrics,
                 tags=run.data.tags,
-                read=partial(artifacts.download, run.info.artifact_uri, self.uri),
+                read=partial(artifacts.read, run.info.artifact_uri, self.uri),
                 experiment_id=run.info.experiment_id,
             )
             for run in self._search(experiments, filter_string)
@@ -162,13 +166,21 @@ class ClientStore:
     def _deliver(self, path: Path, retry: bool = False) -> None:
         experiment, record = self._outbox.read(path)
         with calling_mlflow(self.uri):
-            if not (retry and self._was_delivered(experiment, record)):
+            if retry and self._was_delivered(experiment, record):
+                pass
+            elif self._bulk:
+                run = NewRun.of(
+                    record, experiment, self._experiment_by_id(experiment).artifact_location
+                )
+                artifacts.write(run.artifact_uri, self.uri, record.files, self._outbox.folder)
+                self._bulk.insert(run)
+            else:
                 self._log(experiment, record)
         path.unlink()
 
     def _was_delivered(self, experiment: str, record: Record) -> bool:
         """Whether an earlier attempt got through. What is left of a broken one is deleted."""
-        if self._client.get_experiment(experiment).lifecycle_stage != "active":
+        if self._experiment_by_id(experiment).lifecycle_stage != "active":
             return True  # Its runs were deleted with it.
         same = self._search([experiment], f"tags.{IDENTITY_TAG} = '{record.tags[IDENTITY_TAG]}'")
         attempts = [run for run in same if record.tags.items() <= run.data.tags.items()]
@@ -188,7 +200,7 @@ class ClientStore:
         params = [Param(key, value) for key, value in record.params.items()]
         info = self._client.create_run(experiment, now, record.tags, record.name).info
         self._client.log_batch(info.run_id, metrics, params, synchronous=True)
-        artifacts.upload(info.artifact_uri, self.uri, record.files, self._outbox.folder)
+        artifacts.write(info.artifact_uri, self.uri, record.files, self._outbox.folder)
         # Only now does the run count as whole.
         self._client.set_terminated(info.run_id)
 

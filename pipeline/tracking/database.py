@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import product
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from pipeline.errors import PipelineError
 
@@ -32,16 +31,6 @@ os._exit(0)
 
 def artifact_folder(database: Path, experiment_id: int) -> Path:
     return database.parent / "artifacts" / str(experiment_id)
-
-
-def local_path(uri: str) -> Path | None:
-    """The folder that an artifact URI names, if it is on this machine."""
-    if uri.startswith("file:"):
-        _, host, path, _, _ = urlsplit(uri)
-        if os.name == "nt":
-            path = f"//{host}{path}" if host else path.lstrip("/")
-        return Path(unquote(path))
-    return Path(uri) if Path(uri).is_absolute() else None
 
 
 @contextmanager

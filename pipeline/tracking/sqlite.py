@@ -3,7 +3,6 @@
 import json
 import sqlite3
 import time
-import uuid
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,21 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import PipelineError
-from pipeline.tracking import database
+from pipeline.tracking import artifacts, database
 from pipeline.tracking.record import Record
+from pipeline.tracking.rows import NewRun, is_familiar
 from pipeline.tracking.run import Run
-from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment, write_files
+from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment
 
-# MLflow's schema revision changes with most releases; these columns have not since MLflow 3.0.
-COLUMNS = {
-    "runs": "run_uuid name source_type source_name entry_point_name user_id status start_time "
-    "end_time source_version lifecycle_stage artifact_uri experiment_id deleted_time",
-    "params": "key value run_uuid",
-    "tags": "key value run_uuid",
-    "metrics": "key value timestamp run_uuid step is_nan",
-    "latest_metrics": "key value timestamp step is_nan run_uuid",
-    "experiment_tags": "key value experiment_id",
-}
 WHOLE = "runs.status = 'FINISHED' AND runs.lifecycle_stage = 'active'"
 POINTS_PER_INSERT = 1000
 
@@ -39,14 +29,10 @@ class SqliteStore:
             # Closing moves the log into the file, so that a copy of the file alone is complete.
             weakref.finalize(self, self._db.close)
             self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
-        found = {
-            table: " ".join(row[1] for row in self._query(f"PRAGMA table_info({table})"))
-            for table in COLUMNS
-        }
-        if not found["runs"]:
+        if not self._columns("runs"):
             raise PipelineError(f"{path} is not an MLflow store. Name another with tracking.uri.")
-        self.is_familiar = found == COLUMNS
-        if found["experiment_tags"] and database.stale_locations(self._db, path):
+        self.is_familiar = is_familiar(self._columns)
+        if self._columns("experiment_tags") and database.stale_locations(self._db, path):
             with self._transaction():
                 database.relocate(self._db, path)
 
@@ -71,20 +57,19 @@ class SqliteStore:
         return {
             identity: run_id
             for identity, run_id, uri in rows
-            if (folder := database.local_path(uri)) is None or folder.is_dir()
+            if (folder := artifacts.local_path(uri)) is None or folder.is_dir()
         }
 
     def write(self, experiment: str, records: Sequence[Record]) -> None:
-        find = "SELECT rtrim(artifact_location, '/') FROM experiments WHERE experiment_id = ?"
+        find = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
         [(location,)] = self._query(find, [experiment])
-        ids = sorted(uuid.uuid4().hex for _ in records)
-        uris = [f"{location}/{run_id}/artifacts" for run_id in ids]
+        runs = [NewRun.of(record, experiment, location) for record in records]
         # Files come first: a run exists only once its rows are committed.
-        for uri, record in zip(uris, records, strict=True):
-            self._put_files(uri, record.files)
+        for run in runs:
+            artifacts.write(run.artifact_uri, self.uri, run.record.files, self._outputs)
         with self._transaction():
-            for run_id, uri, record in zip(ids, uris, records, strict=True):
-                self._insert(experiment, run_id, uri, record)
+            for run in runs:
+                self._insert(run)
 
     def flush(self) -> None:
         """Each write is committed when it returns."""
@@ -109,7 +94,7 @@ class SqliteStore:
 
     def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
         [(uri,)] = self._query("SELECT artifact_uri FROM runs WHERE run_uuid = ?", [run_id])
-        self._put_files(uri, files)
+        artifacts.write(uri, self.uri, files, self._outputs)
 
     def tagged(self, key: str) -> list[Run]:
         return self._runs("SELECT run_uuid FROM tags WHERE key = ?", key)
@@ -136,27 +121,21 @@ class SqliteStore:
         )
         self.tag_experiment(str(number), database.PORTABLE_TAG, "true")
 
-    def _insert(self, experiment: str, run_id: str, uri: str, record: Record) -> None:
-        db, now = self._db, time.time_ns() // 1_000_000
-        db.execute(
-            "INSERT INTO runs VALUES "
-            "(?, ?, 'UNKNOWN', '', '', 'unknown', 'FINISHED', ?, ?, '', 'active', ?, ?, NULL)",
-            [run_id, record.name, now, now, uri, experiment],
-        )
-        tags = {**record.tags, "mlflow.runName": record.name}
-        for table, values in (("params", record.params), ("tags", tags)):
-            rows = [(key, value, run_id) for key, value in values.items()]
-            db.executemany(f"INSERT INTO {table} VALUES (?, ?, ?)", rows)
-        latest = [(key, value, now, 0, run_id) for key, value in record.metrics.items()]
-        db.executemany("INSERT INTO metrics VALUES (?1, ?2, ?3, ?5, ?4, 0)", latest)
-        for key, (steps, curve) in record.curves.items():
-            latest.append((key, float(curve[-1]), now, int(steps[-1]), run_id))
+    def _columns(self, table: str) -> list[str]:
+        return [row[1] for row in self._query(f"PRAGMA table_info({table})")]
+
+    def _insert(self, run: NewRun) -> None:
+        now = time.time_ns() // 1_000_000
+        for table, rows in run.rows(now).items():
+            if rows:
+                marks = ",".join("?" * len(rows[0]))
+                self._db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        for key, (steps, curve) in run.record.curves.items():
             for start in range(0, len(steps), POINTS_PER_INSERT):
                 part = slice(start, start + POINTS_PER_INSERT)
                 points: list[Any] = [None] * (2 * len(steps[part]))
                 points[::2], points[1::2] = curve[part].tolist(), steps[part].tolist()
-                db.execute(_insert_points(len(points) // 2), [key, now, run_id, *points])
-        db.executemany("INSERT INTO latest_metrics VALUES (?, ?, ?, ?, 0, ?)", latest)
+                self._db.execute(_insert_points(len(points) // 2), [key, now, run.id, *points])
 
     def _runs(self, ids: str, argument: str) -> list[Run]:
         """`ids` is SQL with one parameter."""
@@ -180,31 +159,11 @@ class SqliteStore:
                 params=json.loads(params),
                 metrics=metrics.get(run_id, {}),
                 tags=json.loads(tags),
-                read=partial(self._read, uri),
+                read=partial(artifacts.read, uri, self.uri),
                 experiment_id=str(experiment),
             )
             for run_id, name, experiment, uri, params, tags in rows
         ]
-
-    def _read(self, uri: str, name: str) -> bytes:
-        if (folder := database.local_path(uri)) is None:
-            from pipeline.tracking.artifacts import download
-
-            return download(uri, self.uri, name)
-        if not (folder / name).is_file():
-            raise PipelineError(
-                f"The artifact {folder / name} is missing. Keep the artifacts folder beside "
-                f"{self._path.name}, or repeat the sweep with tracking.reuse=false."
-            )
-        return (folder / name).read_bytes()
-
-    def _put_files(self, uri: str, files: Mapping[str, bytes]) -> None:
-        if (folder := database.local_path(uri)) is None:
-            from pipeline.tracking.artifacts import upload
-
-            upload(uri, self.uri, files, self._outputs)
-        else:
-            write_files(folder, files)
 
     def _query(self, sql: str, arguments: Sequence[Any] = ()) -> list[Any]:
         with database.explained(self._path):

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Protocol
 
 from pipeline.errors import PipelineError
@@ -66,13 +65,6 @@ class Store(Protocol):
 
     def search(self, filter_string: str) -> list[Run]:
         """The finished runs that pass an MLflow filter."""
-
-
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    for parent in sorted({name.rpartition("/")[0] for name in files}):
-        (folder / parent).mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
 
 
 def deleted_experiment(name: str, experiment_id: object, uri: str) -> PipelineError:

@@ -1,19 +1,19 @@
 """What MLflow itself sees of a sweep."""
 
 import io
-import sqlite3
-from contextlib import closing
+import os
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy
 from numpy.testing import assert_allclose
 
 import pipeline
+from benchmarks.servers import postgres, postgres_programs
 from pipeline.tracking import Record, open_store
-from pipeline.tracking.client import ClientStore
 from support import QUICK, ROOT, train, trained_runs
 
 
@@ -35,18 +35,33 @@ def as_seen(client, run):
     }
 
 
-def test_the_client_cannot_tell_bulk_runs_from_its_own(project, client):
+@pytest.fixture(params=["sqlite", "postgresql"])
+def uri(request, client):
+    if request.param == "sqlite":
+        yield client.tracking_uri
+        return
+    if not postgres_programs() and not os.getenv("CI"):
+        pytest.skip("needs PostgreSQL")
+    with postgres() as address:
+        yield address
+
+
+def test_the_client_cannot_tell_bulk_runs_from_its_own(uri, monkeypatch):
+    created, create = [], mlflow.MlflowClient.create_run
+    monkeypatch.setattr(
+        mlflow.MlflowClient, "create_run", lambda *given: created.append(given) or create(*given)
+    )
     sweep = ["optimizer=sgd", "model=mlp", "optimizer.lr=0.01,1e3", "data.validation=0.2", *QUICK]
-    first = pipeline.run_sweep(*sweep)
+    first = pipeline.run_sweep(*sweep, f"tracking.uri={uri}")
+    assert not created
     # One more column makes the schema unfamiliar, which sends the next sweep through the client.
-    with closing(sqlite3.connect(project / "outputs" / "mlflow.db")) as db:
-        db.execute("ALTER TABLE params ADD COLUMN novelty TEXT")
-    second = pipeline.run_sweep(*sweep, "tracking.reuse=false")
-    assert isinstance(second.store, ClientStore)
-    assert not isinstance(first.store, ClientStore)
+    with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).begin() as db:
+        db.exec_driver_sql("ALTER TABLE params ADD COLUMN novelty TEXT")
+    second = pipeline.run_sweep(*sweep, f"tracking.uri={uri}", "tracking.reuse=false")
+    assert len(created) == 2
+    client = mlflow.MlflowClient(uri)
     for runs in zip(first.runs().run_id, second.runs().run_id, strict=True):
         in_bulk, by_client = (as_seen(client, client.get_run(run)) for run in runs)
-        assert runs[0] != runs[1]
         assert in_bulk == by_client
 
 
