@@ -11,6 +11,7 @@ from pipeline.training import Job
 CACHE_BYTES = 3_000_000
 MEMORY_BYTES = 64_000_000
 MAX_STACK = 300
+WORTH_SPLITTING = 50  # runs in each part
 
 
 def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
@@ -21,8 +22,10 @@ def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
     stacks = []
     for group in groups.values():
         count = math.ceil(len(group) / _largest_stack(jobs[group[0]]))
-        # Workers finish together if each gets as many of the group's stacks.
-        share = math.ceil(workers / len(groups)) if count == 1 else workers
+        # Workers finish together if each gets as many of the group's stacks. But a small stack
+        # spends its time on calls, so it is split only to give an idle worker something to do.
+        share = workers if count > 1 else min(workers, len(group) // WORTH_SPLITTING)
+        share = max(share, math.ceil(workers / len(groups)))
         count = min(len(group), math.ceil(count / share) * share)
         stacks += [part.tolist() for part in np.array_split(group, count)]
     return stacks

@@ -97,6 +97,8 @@ class _Worker:
 def _serve(pipe: Any, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops us.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if hasattr(os, "nice"):
+        os.nice(5)  # The parent records every result, so it must not wait for a core.
     threading.Thread(target=_end_with, args=(parent, os.getppid()), daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
