@@ -9,9 +9,7 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 from pipeline.errors import PipelineError
-
-# A spreadsheet would run such a cell as a formula. Numbers such as -1,5 are left alone.
-FORMULA = r"^([=@\t\r]|[+-].*[^\d.,eE+\-\s])"
+from pipeline.report.table import FORMULA, NUMBER
 
 
 def write_table(table: pd.DataFrame, wanted: Path | None, source: Path, folder: Path) -> Path:
@@ -39,5 +37,7 @@ def _as_text(column: pa.Array) -> pa.Array:
     try:
         column.cast(pa.float64(), safe=False)  # Far quicker than searching numbers for formulas.
     except pa.ArrowInvalid:
-        return compute.replace_substring_regex(column, FORMULA, r"'\1")
+        is_number = compute.match_substring_regex(column, NUMBER)
+        quoted = compute.replace_substring_regex(column, FORMULA, r"'\0")
+        return compute.if_else(is_number, column, quoted)
     return column

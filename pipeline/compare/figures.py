@@ -34,7 +34,10 @@ def charts(verdict: Verdict, protocol: Protocol) -> list[Chart]:
         if "data_sets" in verdict:
             return [_iqm(verdict, protocol), _improvement(verdict), _profiles(verdict)]
         shown = [_errors(verdict, protocol), _improvement(verdict), *_budgets(verdict)]
-        return [*shown, _divergence(verdict, protocol)]
+        entries = verdict["optimizers"].values()
+        if any(own["diverged_trials"] or own["diverged_retrains"] for own in entries):
+            shown.append(_divergence(verdict, protocol))
+        return shown
 
 
 def _pens(verdict: Verdict) -> dict[str, Pen]:

@@ -7,7 +7,8 @@ from os import PathLike
 
 from pipeline.errors import PipelineError, did_you_mean
 from pipeline.network import Array
-from pipeline.optimizers import (
+from pipeline.optimizers.rule import Rule
+from pipeline.optimizers.rules import (
     adagrad,
     adam,
     adam_variants,
@@ -21,7 +22,6 @@ from pipeline.optimizers import (
     signs,
     wrappers,
 )
-from pipeline.optimizers.rule import Rule
 
 _FAMILIES = (
     articles,

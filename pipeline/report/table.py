@@ -11,7 +11,9 @@ from typing import NamedTuple
 from pipeline.report.wording import number
 
 WIDTH = 100
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+# A spreadsheet runs a cell that starts like this as a formula, unless it is a number.
+FORMULA, NUMBER = r"^\s*[=+\-@]", r"^\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?\s*$"
+_formula, _number = re.compile(FORMULA).match, re.compile(NUMBER).match
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}  # after \\ these would be its arguments
@@ -110,7 +112,7 @@ def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def _is_formula(text: str) -> bool:
-    return text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return bool(_formula(text)) and not _number(text)
 
 
 def _shown(cell: Cell) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def code_digest() -> str:
     """A hash of our code that decides a run's numbers."""
     digest = hashlib.sha256()
     for name in NUMERIC_CODE:
-        for path in sorted((PACKAGE / name).glob("*.py"), key=str):
+        for path in sorted((PACKAGE / name).rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
 

@@ -194,7 +194,7 @@ def test_report_and_predict_need_only_the_store(cli, project):
     assert rebuilt.out.partition("\nReport:")[0] in first.out
     assert latest() == verdict
     drawn = {path.stem for path in (sweep.folder / "figures").iterdir()}
-    assert drawn == {"cv_error", "improvement", "tuning_budget", "divergence"}
+    assert drawn == {"cv_error", "improvement", "tuning_budget"}
     assert "Nadeau and Bengio" in (sweep.folder / "report.html").read_text(encoding="utf-8")
     leader = min(verdict["optimizers"], key=lambda name: verdict["optimizers"][name]["cv_rmse"])
     predicted = cli("predict", SOIL / "test.csv").out
@@ -233,3 +233,10 @@ def test_from_python_with_a_frame_and_a_function(project):
         repeated = eval(call, {"pipeline": pipeline, "data": data, "plain": plain})
         assert repeated.runs().test_rmse.tolist() == [own["test_rmse"]]
         assert repeated.verdict is None
+
+
+def test_divergence_is_drawn_once_there_is_some(project):
+    wild = ["optimizer=sgd,adam", "model=mlp", "optimizer.search.lr=[0.001,100]"]
+    result = pipeline.run_compare(*wild, "compare.trials=4", "train.epochs=20", "report=false")
+    assert result.verdict["optimizers"]["sgd"]["diverged_trials"] > 0
+    assert "divergence" in result.figures()

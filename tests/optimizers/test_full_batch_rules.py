@@ -7,7 +7,7 @@ from scipy.optimize import least_squares, minimize, rosen, rosen_der
 
 from pipeline.network import Layout
 from pipeline.optimizers import RULES, Step
-from pipeline.optimizers.levenberg import _solve
+from pipeline.optimizers.rules.levenberg import _solve
 
 both = pytest.mark.parametrize("name", ["levenberg_marquardt", "lbfgs"])
 

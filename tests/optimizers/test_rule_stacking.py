@@ -71,7 +71,7 @@ def test_radam_rectifies_beyond_the_steps_it_computes_ahead(monkeypatch):
         return drive("radam", [problem(0, (2, 3, 1))], (2, 3, 1), 40)[0]
 
     ahead = run()
-    monkeypatch.setattr("pipeline.optimizers.adam.STEPS_AHEAD", 1)
+    monkeypatch.setattr("pipeline.optimizers.rules.adam.STEPS_AHEAD", 1)
     np.testing.assert_allclose(ahead, run(), rtol=1e-12)
 
 

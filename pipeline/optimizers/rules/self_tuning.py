@@ -3,8 +3,8 @@
 import numpy as np
 
 from pipeline.network import Array
-from pipeline.optimizers.moments import average, track_moments
-from pipeline.optimizers.norms import dot
+from pipeline.optimizers.rules.moments import average, track_moments
+from pipeline.optimizers.rules.norms import dot
 from pipeline.optimizers.step import Knob, Positive, Step
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pipeline.network import Array
-from pipeline.optimizers.norms import dot
 from pipeline.optimizers.rule import requires
+from pipeline.optimizers.rules.norms import dot
 from pipeline.optimizers.step import Knob, Positive, Step
 
 TRIES = 10

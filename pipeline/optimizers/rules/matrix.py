@@ -5,9 +5,9 @@ from typing import Annotated
 import numpy as np
 
 from pipeline.network import Array
-from pipeline.optimizers.moments import average, nesterov_mean
-from pipeline.optimizers.norms import norm
 from pipeline.optimizers.rule import requires
+from pipeline.optimizers.rules.moments import average, nesterov_mean
+from pipeline.optimizers.rules.norms import norm
 from pipeline.optimizers.step import Knob, Positive, Step
 from pipeline.ranges import Range
 

@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from pipeline.network import Array
-from pipeline.optimizers.adam import adam
-from pipeline.optimizers.norms import norm
+from pipeline.optimizers.rules.adam import adam
+from pipeline.optimizers.rules.norms import norm
 from pipeline.optimizers.step import Knob, NotNegative, Step
 from pipeline.ranges import Range
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.network import Array
-from pipeline.optimizers.moments import adam_step, average, track_moments
+from pipeline.optimizers.rules.moments import adam_step, average, track_moments
 from pipeline.optimizers.step import Knob, Step
 
 

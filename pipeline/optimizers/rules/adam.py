@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.network import Array
-from pipeline.optimizers.moments import adam_step, track_moments
+from pipeline.optimizers.rules.moments import adam_step, track_moments
 from pipeline.optimizers.step import Knob, NotNegative, Step
 
 # RAdam's step size takes twenty NumPy calls, which cost no more for many steps than for one.

@@ -7,8 +7,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from pipeline.network import Array
-from pipeline.optimizers.norms import dot, norm
 from pipeline.optimizers.rule import requires
+from pipeline.optimizers.rules.norms import dot, norm
 from pipeline.optimizers.step import Knob, Step
 from pipeline.ranges import Range
 
