@@ -1,6 +1,6 @@
 """Update rules: one short function each."""
 
-from pipeline.optimizers.plugins.check import check_optimizer, check_stacking
+from pipeline.optimizers.check import check_optimizer, check_stacking
 from pipeline.optimizers.registry import RULES, load_rule
 from pipeline.optimizers.rule import Rule, requires
 from pipeline.optimizers.step import Knob, Step
