@@ -54,7 +54,9 @@ class CachedRunner:
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.path, 600, isolation_level="IMMEDIATE")) as db:
+            with closing(
+                sqlite3.connect(self.path, timeout=600, isolation_level="IMMEDIATE")
+            ) as db:
                 db.execute("PRAGMA synchronous = NORMAL")
                 db.execute("CREATE TABLE IF NOT EXISTS scores (key TEXT PRIMARY KEY, score TEXT)")
                 yield db

@@ -25,7 +25,9 @@ class SqliteStore:
     def __init__(self, uri: str, path: Path, outputs: Path) -> None:
         self.uri, self._path, self._outputs = uri, path, outputs
         with database.explained(self._path):
-            self._db = sqlite3.connect(path, 600, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path, timeout=600, isolation_level=None, check_same_thread=False
+            )
             # Closing moves the log into the file, so that a copy of the file alone is complete.
             weakref.finalize(self, self._db.close)
             self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
