@@ -129,5 +129,5 @@ class Column:
             POINT * having(r"\.") + COMMA * having(",") + EITHER * having(f"^{_EITHER.pattern}$")
         )
         values = numbers(pc.if_else(plain, strings, "0"))
-        values[~plain], flags[~plain] = self._read(strings.filter(~plain).to_pylist())
+        values[~plain], flags[~plain] = self._read(strings.filter(pa.array(~plain)).to_pylist())
         return values, flags.astype(np.uint8)

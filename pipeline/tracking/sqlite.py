@@ -182,4 +182,4 @@ class SqliteStore:
 def _insert_points(count: int) -> str:
     """One statement for many points of a curve, which is much faster than one for each."""
     rows = ",".join(["(?,?)"] * count)
-    return f"INSERT INTO metrics SELECT ?1, column1, ?2, ?3, column2, 0 FROM (VALUES {rows})"
+    return f"INSERT INTO metrics SELECT ?, column1, ?, ?, column2, 0 FROM (VALUES {rows})"
