@@ -3,8 +3,9 @@
 import io
 import pickle
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 import cloudpickle
@@ -12,13 +13,14 @@ import cloudpickle
 from pipeline.datasets import Dataset
 from pipeline.errors import PipelineError
 from pipeline.optimizers import Rule
+from pipeline.sweep.console import Console
 from pipeline.sweep.identity import code_digest
 
 CONNECT_SECONDS = 5
 
 
 class DaskExecutor:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, console: Console) -> None:
         try:
             from distributed import Client
         except ImportError as error:
@@ -32,17 +34,23 @@ class DaskExecutor:
         # The object stays in the entry, so that its id is not used again.
         self._shared: dict[int, tuple[object, Any]] = {}
         self._running: set[Any] = set()
+        if not self._client.nthreads():
+            console.say(f"The cluster at {address} has no workers yet. Waiting for them.")
 
     @property
     def workers(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        with self._connection():
+            return max(1, sum(self._client.nthreads().values()))
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]:
         payload = io.BytesIO()
         pickler = _TaskPickler(payload)
         pickler.dump(task)
-        parts = [self._share(part) for part in pickler.parts.values()]
-        remote = self._client.submit(_run, code_digest(), payload.getvalue(), *parts, pure=False)
+        with self._connection():
+            parts = [self._share(part) for part in pickler.parts.values()]
+            remote = self._client.submit(
+                _run, code_digest(), payload.getvalue(), *parts, pure=False
+            )
         local: Future[Any] = Future()
 
         def settle(_: Any) -> None:
@@ -58,6 +66,16 @@ class DaskExecutor:
 
     def close(self) -> None:
         self._client.close()
+
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # What Dask raises depends on how far its reconnection has got.
+            raise PipelineError(
+                "The Dask scheduler has gone. Finished runs are kept: start it again, and repeat "
+                "the command."
+            ) from error
 
     def _share(self, part: object) -> Any:
         """Send a table or a rule once. The scheduler keeps it, so it outlives any worker."""

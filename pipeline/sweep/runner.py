@@ -34,7 +34,7 @@ class Runner:
         if self._engine.address:
             from pipeline.sweep.cluster import DaskExecutor
 
-            self._executor = DaskExecutor(self._engine.address)
+            self._executor = DaskExecutor(self._engine.address, self._console)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -54,14 +54,30 @@ class Runner:
     ) -> None:
         """`summarise` runs where the job trained; `keep` gets its results here, by job index."""
         done = 0
+
+        def deliver(stack: list[int], results: list[Any]) -> None:
+            nonlocal done
+            pairs = zip(stack, results, strict=True)
+            self.failures.update(str(r) for r in results if isinstance(r, PipelineError))
+            keep({index: r for index, r in pairs if not isinstance(r, PipelineError)})
+            done += len(stack)
+            self._console.progress(done, len(jobs))
+
+        def show(runs: int, share: float) -> None:
+            self._console.progress(done + runs * share, len(jobs))
+
+        stacks, workers = make_stacks(jobs), self._workers()
+        wanted = self._engine.workers or estimate_seconds(jobs, stacks) > WORTH_WORKERS
+        if self._executor is None and wanted and workers > 1 and len(jobs) > 1:
+            self._executor = LocalExecutor(workers)
         try:
-            for indices, results in self._finished_stacks(jobs, summarise):
-                pairs = dict(zip(indices, results, strict=True))
-                self.failures.update(str(r) for r in results if isinstance(r, PipelineError))
+            if self._executor:
+                _spread(self._executor, jobs, summarise, deliver)
+                return
+            for stack in stacks:
+                results = _train([jobs[i] for i in stack], summarise, partial(show, len(stack)))
                 with _uninterrupted():
-                    keep({i: r for i, r in pairs.items() if not isinstance(r, PipelineError)})
-                done += len(indices)
-                self._console.progress(done, len(jobs))
+                    deliver(stack, results)
         finally:
             self._console.progress(len(jobs), len(jobs))
 
@@ -76,47 +92,40 @@ class Runner:
     def _workers(self) -> int:
         return self._executor.workers if self._executor else self._engine.workers or usable_cores()
 
-    def _finished_stacks(
-        self, jobs: Sequence[Job], summarise: Callable[[Job, RunResult], Any]
-    ) -> Iterator[tuple[list[int], list[Any]]]:
-        stacks, workers = make_stacks(jobs), self._workers()
-        wanted = self._engine.workers or estimate_seconds(jobs, stacks) > WORTH_WORKERS
-        if self._executor is None and wanted and workers > 1 and len(jobs) > 1:
-            self._executor = LocalExecutor(workers)
-        if self._executor is None:
-            yield from self._train_here(jobs, stacks, summarise)
-            return
-        waiting = iter(make_stacks(jobs, workers))
-        running: dict[Future[Any], list[int]] = {}
+
+def _spread(
+    executor: Executor,
+    jobs: Sequence[Job],
+    summarise: Callable[[Job, RunResult], Any],
+    deliver: Callable[[list[int], list[Any]], None],
+) -> None:
+    waiting = iter(make_stacks(jobs, executor.workers))
+    running: dict[Future[Any], list[int]] = {}
+
+    def collect(future: Future[Any]) -> None:
+        with _uninterrupted():
+            stack = running.pop(future)
+            try:
+                results = future.result()
+            except PipelineError as error:
+                results = [error] * len(stack)
+            deliver(stack, results)
+
+    try:
         while True:
             # A short queue keeps workers busy while results are recorded, and memory flat.
-            for stack in islice(waiting, max(0, 3 * self._workers() - len(running))):
+            for stack in islice(waiting, max(0, 3 * executor.workers - len(running))):
                 task = partial(_train, [jobs[index] for index in stack], summarise)
-                running[self._executor.submit(task)] = stack
+                running[executor.submit(task)] = stack
             if not running:
                 return
-            for future in wait(running, 1, FIRST_COMPLETED).done:
-                stack = running.pop(future)
-                try:
-                    results = future.result()
-                except PipelineError as error:
-                    results = [error] * len(stack)
-                yield stack, results
-
-    def _train_here(
-        self,
-        jobs: Sequence[Job],
-        stacks: list[list[int]],
-        summarise: Callable[[Job, RunResult], Any],
-    ) -> Iterator[tuple[list[int], list[Any]]]:
-        def show(done: int, runs: int, share: float) -> None:
-            self._console.progress(done + runs * share, len(jobs))
-
-        done = 0
-        for stack in stacks:
-            members = [jobs[index] for index in stack]
-            yield stack, _train(members, summarise, partial(show, done, len(stack)))
-            done += len(stack)
+            # The timeout lets Ctrl-C through on Windows, and new cluster workers get work.
+            if finished := wait(running, 1, FIRST_COMPLETED).done:
+                collect(finished.pop())
+    except KeyboardInterrupt:
+        for future in [future for future in running if future.done()]:
+            collect(future)
+        raise
 
 
 def _train(

@@ -87,10 +87,18 @@ class _Worker:
             self.process: Any = multiprocessing.get_context("fork").Process(**options)
         else:
             # Unlike multiprocessing, loky needs no `__main__` guard in a script or notebook.
-            from loky.backend import get_context
+            from loky.backend import get_context, resource_tracker
 
+            resource_tracker.ensure_running()  # Starting later, it would lift the block below.
             self.process = get_context("loky").Process(**options, env=ONE_THREAD)
-        self.process.start()
+        # The worker inherits the block, so Ctrl-C cannot hit it while it starts.
+        mask = getattr(signal, "pthread_sigmask", None)
+        blocked = mask and mask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self.process.start()
+        finally:
+            if mask:
+                mask(signal.SIG_SETMASK, blocked)
         theirs.close()
 
 
