@@ -40,17 +40,17 @@ def compare(call: Call) -> Sweep:
         )
     request, sources = prepare(call)
     entries = make_entries(request, sources)
-    with started(call, request) as (session, runner):
+    with started(call, request) as (recorder, runner):
         cache = call.outputs / CACHE_FILE
         trainer = CachedRunner(runner, cache, request.tracking.reuse, call.console)
         evidence = cross_validate(entries, request.compare, trainer)
-        session.record([each.final for each in evidence], sources, runner)
+        recorder.record([each.final for each in evidence], sources, runner)
     runner.raise_failures()
     from pipeline.compare.verdict import make_verdict  # SciPy, which a refusal need not wait for.
 
     tests = {
         (run.params["data"], run.params["optimizer"]): run.metrics["test_rmse"]
-        for run in session.store.tagged(SWEEP_TAG + session.id)
+        for run in recorder.store.tagged(SWEEP_TAG + recorder.id)
         if "test_rmse" in run.metrics
     }
     commands: dict[str, dict[str, str]] = {}
@@ -59,8 +59,8 @@ def compare(call: Call) -> Sweep:
         command = _repeat_command(call, request.runs[spec], each)
         commands.setdefault(spec.data.name, {})[spec.optimizer.name] = redact(command)
     comparison = Comparison(make_verdict(evidence, request.compare, tests), commands)
-    comparison.save(session.store, session.id, evidence)
-    return conclude(session, runner)
+    comparison.save(recorder.store, recorder.id, evidence)
+    return conclude(recorder, runner)
 
 
 def _repeat_command(call: Call, typed: Sequence[str], evidence: Evidence) -> str:

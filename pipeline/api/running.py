@@ -15,7 +15,7 @@ from pipeline.api.results import Sweep
 from pipeline.config import Reader, quote
 from pipeline.datasets import DataSpec, Source
 from pipeline.errors import PipelineError
-from pipeline.sweep import Console, Request, Runner, Session, check_jobs, load_sources, make_jobs
+from pipeline.sweep import Console, Recorder, Request, Runner, check_jobs, load_sources, make_jobs
 from pipeline.tracking import SWEEP_TAG
 from pipeline.training import RunSpec
 
@@ -86,12 +86,12 @@ def sweep(call: Call) -> Sweep:
     request, sources = prepare(call)
     jobs = make_jobs(request.runs, sources)
     check_jobs(jobs)
-    with started(call, request) as (session, runner):
+    with started(call, request) as (recorder, runner):
         if call.reader.expansion.needs_hydra:
-            _launch_with_hydra(call, session, sources)
+            _launch_with_hydra(call, recorder, sources)
         else:
-            session.record(jobs, sources, runner)
-    return conclude(session, runner)
+            recorder.record(jobs, sources, runner)
+    return conclude(recorder, runner)
 
 
 def prepare(call: Call) -> tuple[Request, dict[DataSpec, Source]]:
@@ -103,21 +103,21 @@ def prepare(call: Call) -> tuple[Request, dict[DataSpec, Source]]:
 
 
 @contextmanager
-def started(call: Call, request: Request) -> Iterator[tuple[Session, Runner]]:
+def started(call: Call, request: Request) -> Iterator[tuple[Recorder, Runner]]:
     with Runner(request.engine, call.console) as runner:
         meanwhile = report.preload if request.report else None
-        yield Session(request, call.command, call.outputs, call.console, None, meanwhile), runner
+        yield Recorder(request, call.command, call.outputs, call.console, None, meanwhile), runner
 
 
-def conclude(session: Session, runner: Runner) -> Sweep:
+def conclude(recorder: Recorder, runner: Runner) -> Sweep:
     """Write and say what the store now holds of the sweep. Then report the runs that failed."""
-    if not (runs := session.store.tagged(SWEEP_TAG + session.id)):
+    if not (runs := recorder.store.tagged(SWEEP_TAG + recorder.id)):
         runner.raise_failures()
-    result = Sweep(session.store, session.outputs, [session.id], runs)
-    session.console.say(f"\n{result}")
-    if session.request.report:
+    result = Sweep(recorder.store, recorder.outputs, [recorder.id], runs)
+    recorder.console.say(f"\n{result}")
+    if recorder.request.report:
         for note in result.write_report().notes:
-            session.console.say(f"Note: {note}")
+            recorder.console.say(f"Note: {note}")
     else:
         result.write_runs()
     runner.raise_failures()
@@ -129,18 +129,18 @@ def shell_command(arguments: Sequence[str]) -> str:
     return join(["python", "-m", "pipeline", *arguments])
 
 
-def _launch_with_hydra(call: Call, session: Session, sources: Mapping[DataSpec, Source]) -> None:
+def _launch_with_hydra(call: Call, recorder: Recorder, sources: Mapping[DataSpec, Source]) -> None:
     from pipeline.config import stock
 
     outputs = call.outputs.resolve()
-    join = partial(Session, session.request, call.command, outputs, Console(), session.id)
-    stock.launch(call.reader, session.folder / "hydra", partial(_hydra_job, join, sources))
+    join = partial(Recorder, recorder.request, call.command, outputs, Console(), recorder.id)
+    stock.launch(call.reader, recorder.folder / "hydra", partial(_hydra_job, join, sources))
 
 
 def _hydra_job(
-    join: Callable[[], Session], sources: Mapping[DataSpec, Source], spec: RunSpec
+    join: Callable[[], Recorder], sources: Mapping[DataSpec, Source], spec: RunSpec
 ) -> None:
-    session = join()
-    with Runner(session.request.engine, session.console) as runner:
-        session.record(make_jobs([spec], sources), sources, runner)
+    recorder = join()
+    with Runner(recorder.request.engine, recorder.console) as runner:
+        recorder.record(make_jobs([spec], sources), sources, runner)
     runner.raise_failures()

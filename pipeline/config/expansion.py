@@ -61,10 +61,8 @@ class Expansion:
         if multirun or len(fixed) < len(axes) or str(hydra.get("mode")).upper() == "MULTIRUN":
             params = flattened((hydra.get("sweeper") or {}).get("params") or {})
             axes = [self._axis(f"{key}={value}") for key, value in params.items()] + axes
-        self.axes = [
-            axis for axis in {axis.key: axis for axis in axes}.values()
-            if not axis.key.startswith(UNDERSTOOD)
-        ]  # fmt: skip
+        last = {axis.key: axis for axis in axes}
+        self.axes = [axis for key, axis in last.items() if not key.startswith(UNDERSTOOD)]
         _check_count(math.prod(len(axis.choices) for axis in self.axes))
 
     def __iter__(self) -> Iterator[tuple[Tree, tuple[str, ...]]]:

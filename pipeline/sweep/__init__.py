@@ -3,18 +3,18 @@
 from pipeline.sweep.console import Console
 from pipeline.sweep.identity import identity
 from pipeline.sweep.plan import check_jobs, load_sources, make_jobs
+from pipeline.sweep.recorder import Recorder, config_text
 from pipeline.sweep.request import MAX_RUNS, CompareSpec, EngineSpec, Request
 from pipeline.sweep.runner import Runner
-from pipeline.sweep.session import Session, config_text
 
 __all__ = [
     "MAX_RUNS",
     "CompareSpec",
     "Console",
     "EngineSpec",
+    "Recorder",
     "Request",
     "Runner",
-    "Session",
     "check_jobs",
     "config_text",
     "identity",

@@ -82,7 +82,7 @@ class _Worker:
 
         self.pipe, theirs = multiprocessing.Pipe()
         options: dict[str, Any] = {"target": _serve, "args": (theirs, os.getpid()), "daemon": True}
-        # A fork saves 0.2 s, but is safe only on Linux, in a process with one thread.
+        # A fork saves 0.15 s, but is safe only on Linux, in a process with one thread.
         if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1:
             self.process: Any = multiprocessing.get_context("fork").Process(**options)
         else:

@@ -21,7 +21,7 @@ from pipeline.tracking.sweeps import mark_latest, new_id
 from pipeline.training import Job
 
 
-class Session:
+class Recorder:
     """Opens the store and makes the sweep's folder. Given an `id`, it adds to that sweep."""
 
     def __init__(
