@@ -74,7 +74,6 @@ def test_a_failing_plug_in_costs_only_its_own_runs(cli, project, rule, message, 
     (project / "rules.py").write_text(RULES)
     sweep = [f"optimizer=rules.py:{rule},adam", "optimizer.lr=0.001,0.002", "seed=0,1"]
     finished = cli(*sweep, "train.epochs=150", "engine.workers=2", "report=false")
-LONG += ("train.epochs=2500", "tracking.history_points=null")
     assert finished.code == 1
     assert message in finished.err
     assert len(pipeline.load_sweep().runs()) == kept
