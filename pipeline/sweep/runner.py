@@ -2,7 +2,6 @@
 
 import signal
 import threading
-import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -147,14 +146,12 @@ def _train(
 
 
 def _describe(job: Job, error: BaseException) -> str:
+    from pipeline.optimizers.plugins.blame import describe_error
+
     optimizer = job.spec.optimizer
     if isinstance(error, MemoryError):
         return f"{optimizer.name} ran out of memory. Lower model.hidden or engine.workers."
-    frames = traceback.extract_tb(error.__traceback__)
-    code = getattr(optimizer.rule.function, "__code__", None)
-    frame = [f for f in frames if code and f.filename == code.co_filename] or frames
-    place = f"{frame[-1].filename}, line {frame[-1].lineno}"
-    return f"{optimizer.name} raised {type(error).__name__} ({place}): {error}"
+    return f"{optimizer.name} raised {describe_error(error)}"
 
 
 @contextmanager

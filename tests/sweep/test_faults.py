@@ -65,7 +65,7 @@ def test_kills_at_random_moments(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "message", "kept"),
     [
-        ("raises", "2 × raises raised ValueError", 6),
+        ("raises", "rules.py, line 6: too bold", 6),
         ("dies", "A worker process died", 4),
         ("mixes", "other numbers alone", 4),
     ],
