@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import io
+import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -80,6 +81,9 @@ class _Pickler(cloudpickle.Pickler):
         # A helper under functools.cache would otherwise be pickled as its name alone.
         if hasattr(type(value), "cache_info"):
             return functools.cache, (value.__wrapped__,)
+        # cloudpickle drops the name of the file, which an error on a worker has to point to.
+        if inspect.iscode(value):
+            return marshal.loads, (marshal.dumps(value),)
         return super().reducer_override(value)
 
 
