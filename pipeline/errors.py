@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The one exception that users are meant to read, and what all messages share."""
 
 import difflib
 import re
@@ -17,6 +17,10 @@ class PipelineError(Exception):
 def redact(text: str) -> str:
     """Hide the password of any URI in `text`."""
     return _PASSWORD.sub(lambda match: f"{match[1] or match[2]}***", text)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

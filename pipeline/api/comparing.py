@@ -59,7 +59,7 @@ def compare(call: Call) -> Sweep:
         command = _repeat_command(call, request.runs[spec], each)
         commands.setdefault(spec.data.name, {})[spec.optimizer.name] = redact(command)
     comparison = Comparison(make_verdict(evidence, request.compare, tests), commands)
-    comparison.save(recorder.store, recorder.id, evidence)
+    comparison.save(recorder.store, recorder.experiment_id, recorder.id, evidence)
     return conclude(recorder, runner)
 
 

@@ -93,7 +93,10 @@ class Sweep:
             written = report.write_report(self._analysis, self.folder, formats)
         if len(self.ids) == 1:
             sweeps.attach_summary(
-                self.store, self.ids[0], {"report.html": written.path.read_bytes()}
+                self.store,
+                self.experiment_id,
+                self.ids[0],
+                {"report.html": written.path.read_bytes()},
             )
         return written
 

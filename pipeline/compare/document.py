@@ -1,17 +1,16 @@
 """A comparison for the terminal, and as a report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.compare import sentences, tables
 from pipeline.compare.summary import Comparison
 from pipeline.report import Analysis, Report
-from pipeline.report.page import Section, write_page
+from pipeline.report.page import Section, page_title, write_page
 from pipeline.report.provenance import provenance
 from pipeline.report.terminal import paragraph
-from pipeline.report.wording import count, file_name, listing
+from pipeline.report.wording import listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,8 +42,7 @@ def write_report(
     comparison: Comparison, finals: Analysis, folder: Path, formats: Sequence[str]
 ) -> Report:
     """`finals` are the final runs, which know the data, the settings and the versions."""
-    names, data = sorted(comparison.verdict["optimizers"]), listing(comparison.data_sets, 4)
-    title = f"{listing(names) if len(names) <= 4 else count(len(names), 'optimizer')} on {data}"
+    title = page_title(comparison.verdict["optimizers"], comparison.data_sets)
     method = Section("Method", paragraphs=sentences.method(comparison.verdict))
     sections = [*_results(comparison), method, *provenance(finals)]
     return write_page(title, f"Comparison {finals.sweeps[0]}.", sections, folder, formats)
@@ -75,7 +73,7 @@ def _results(comparison: Comparison) -> list[Section]:
         commands = [comparison.commands[data][name] for name in own["optimizers"]]
         finals = Section(f"Final runs{where}", tables=[tables.settings(own)], commands=commands)
         parts = [*_verdict(data if several else "Verdict", own, protocol, where), finals]
-        sections += [_prefixed(p, f"{file_name(f'{number} {data}')}_" * several) for p in parts]
+        sections += [part.of_data_set(number, data) for part in parts] if several else parts
     return sections
 
 
@@ -89,13 +87,3 @@ def _verdict(
         Section(title, *words, tables=_tables(verdict, protocol), charts=charts(verdict, protocol)),
         Section(f"Every pair{where}", folded=[tables.pairs(verdict, protocol)]),
     ]
-
-
-def _prefixed(section: Section, prefix: str) -> Section:
-    """The same, under file names that no other data set has."""
-    return replace(
-        section,
-        tables=[replace(table, name=prefix + table.name) for table in section.tables],
-        folded=[replace(table, name=prefix + table.name) for table in section.folded],
-        charts=[replace(chart, name=prefix + chart.name) for chart in section.charts],
-    )

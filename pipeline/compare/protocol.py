@@ -9,8 +9,8 @@ import numpy as np
 from pipeline.compare.cache import CachedRunner
 from pipeline.compare.plan import Entry
 from pipeline.compare.scores import Retrain, score_retrain, score_trial
+from pipeline.errors import count
 from pipeline.network import Array
-from pipeline.report.wording import count
 from pipeline.sweep import CompareSpec
 from pipeline.training import Job
 

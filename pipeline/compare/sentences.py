@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.report.wording import count, listing, number
+from pipeline.errors import count
+from pipeline.report.wording import listing, number
 
 Verdict = dict[str, Any]
 ALL = 1000  # The verdict's group is named in full.

@@ -35,13 +35,15 @@ class Comparison:
             return None
         return cls(json.loads(summary.read(VERDICT)), json.loads(summary.read(COMMANDS)))
 
-    def save(self, store: Store, sweep: str, evidence: Sequence["Evidence"]) -> None:
+    def save(
+        self, store: Store, experiment: str, sweep: str, evidence: Sequence["Evidence"]
+    ) -> None:
         files = {
             VERDICT: self.verdict_json(),
             COMMANDS: json.dumps(self.commands, indent=2).encode(),
             TRIALS: json.dumps(_trial_table(evidence), allow_nan=False).encode(),
         }
-        sweeps.attach_summary(store, sweep, files, TAGS)
+        sweeps.attach_summary(store, experiment, sweep, files, TAGS)
 
     @property
     def data_sets(self) -> dict[str, dict[str, Any]]:

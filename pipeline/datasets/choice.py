@@ -8,8 +8,8 @@ import numpy as np
 from pipeline.datasets.cells import TEXT
 from pipeline.datasets.spec import DataSpec
 from pipeline.datasets.table import Table
-from pipeline.datasets.wording import count, option, some
-from pipeline.errors import PipelineError, did_you_mean
+from pipeline.datasets.wording import option, some
+from pipeline.errors import PipelineError, count, did_you_mean
 
 _ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
 _IDENTIFIER = re.compile(r"(?i:id|^no\.?|^nr\.?|^#)$|编号|序号")

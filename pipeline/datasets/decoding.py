@@ -8,7 +8,8 @@ from pipeline.datasets import cells
 from pipeline.datasets.cells import COMMA, POINT, Column, as_text, read_cell
 from pipeline.datasets.spec import Array, BoolArray, IntArray, Reading
 from pipeline.datasets.table import Table
-from pipeline.datasets.wording import count, key
+from pipeline.datasets.wording import key
+from pipeline.errors import count
 
 DECIMAL_MARKS = {"point": POINT, "comma": COMMA}
 

@@ -17,8 +17,8 @@ from pipeline.datasets.rows import Rows
 from pipeline.datasets.source import Source, held_out_count, hold_out
 from pipeline.datasets.spec import MIN_ROWS, BoolArray, DataSpec, IntArray
 from pipeline.datasets.table import Table, from_frame, read_table
-from pipeline.datasets.wording import count, places, some
-from pipeline.errors import PipelineError
+from pipeline.datasets.wording import places, some
+from pipeline.errors import PipelineError, count
 
 if TYPE_CHECKING:
     from pandas import DataFrame

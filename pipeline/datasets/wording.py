@@ -14,10 +14,6 @@ def key(name: object) -> str:
     return unicodedata.normalize("NFKC", as_text(name)).casefold()
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def some(items: Sequence[object] | IntArray, most: int = 6) -> str:
     shown = ", ".join(str(item)[:60] for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

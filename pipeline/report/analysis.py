@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.errors import PipelineError
+from pipeline.errors import PipelineError, count
 from pipeline.report.cautions import cautions
 from pipeline.report.findings import findings
 from pipeline.report.groups import METRIC_NAMES, Group, Splits, arrange
 from pipeline.report.settings import assignments
-from pipeline.report.wording import count, listing
+from pipeline.report.wording import listing
 from pipeline.tracking.run import Run
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from pipeline.errors import count
 from pipeline.report.groups import Group, Splits
 from pipeline.report.settings import (
     LR,
@@ -14,7 +15,7 @@ from pipeline.report.settings import (
     short,
     versions,
 )
-from pipeline.report.wording import count, listing, number
+from pipeline.report.wording import listing, number
 from pipeline.tracking.run import Run
 
 

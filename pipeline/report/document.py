@@ -2,15 +2,23 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.errors import count
 from pipeline.report.analysis import Analysis
-from pipeline.report.page import Report, Section, check_formats, template, write, write_page
+from pipeline.report.page import (
+    Report,
+    Section,
+    check_formats,
+    page_title,
+    template,
+    write,
+    write_page,
+)
 from pipeline.report.provenance import provenance
 from pipeline.report.results import tables
-from pipeline.report.wording import count, file_name, listing
+from pipeline.report.wording import listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,9 +45,8 @@ def write_report(analysis: Analysis, folder: Path, formats: Sequence[str] = ("pn
     """Write `report.html`, `sse.png`, `figures/` and `tables/` into `folder`."""
     check_formats(formats)
     results, runs = _results(analysis), analysis.runs
-    names = sorted({run.params["optimizer"] for run in runs})
-    data = listing(dict.fromkeys(run.params["data"] for run in runs), 4)
-    title = f"{listing(names) if len(names) <= 4 else count(len(names), 'optimizer')} on {data}"
+    names = {run.params["optimizer"] for run in runs}
+    title = page_title(names, dict.fromkeys(run.params["data"] for run in runs))
     source = "chosen by a filter"
     if analysis.sweeps:
         source = f"from sweep{'s' * (len(analysis.sweeps) > 1)} {listing(analysis.sweeps)}"
@@ -56,22 +63,16 @@ def _results(analysis: Analysis) -> list[Section]:
 
     sections, several = [], len(analysis.parts) > 1
     for number, part in enumerate(analysis.parts, start=1):
-        # The number keeps apart names that differ only in what a file name cannot hold.
-        prefix = f"{file_name(f'{number} {part.name}')}_" * several
         shown, folded = tables(part)
-        sections.append(
-            Section(
-                part.name if several else "Results",
-                analysis.findings[part.name],
-                analysis.cautions[part.name],
-                tables=[replace(table, name=prefix + table.name) for table in shown],
-                folded=[replace(table, name=prefix + table.name) for table in folded],
-                charts=[
-                    replace(chart, name=prefix + chart.name)
-                    for chart in charts(part, part.name * several)
-                ],
-            )
+        section = Section(
+            part.name if several else "Results",
+            analysis.findings[part.name],
+            analysis.cautions[part.name],
+            tables=shown,
+            folded=folded,
+            charts=charts(part, part.name * several),
         )
+        sections.append(section.of_data_set(number, part.name) if several else section)
     return sections
 
 

@@ -2,10 +2,11 @@
 
 import math
 
+from pipeline.errors import count
 from pipeline.report.groups import METRIC_NAMES, Group, Splits
 from pipeline.report.settings import Setting
 from pipeline.report.stats import half_interval, mean, paired_p, standard_error
-from pipeline.report.wording import count, listing, number
+from pipeline.report.wording import listing, number
 
 LEVEL = 0.05
 ALL_DIVERGED = "Every run diverged, so there is nothing to compare. Try a lower optimizer.lr."

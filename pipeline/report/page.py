@@ -1,15 +1,15 @@
 """Writes any report: one self-contained page, with its figures and tables beside it."""
 
 import base64
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.errors import PipelineError
+from pipeline.errors import PipelineError, count
 from pipeline.report.table import Table
-from pipeline.report.wording import listing
+from pipeline.report.wording import file_name, listing
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -32,6 +32,17 @@ class Section:
     charts: Sequence["Chart"] = ()
     commands: Sequence[str] = ()
 
+    def of_data_set(self, number: int, name: str) -> "Section":
+        """The same, under file names that no other data set has."""
+        # The number keeps apart names that differ only in what a file name cannot hold.
+        prefix = f"{file_name(f'{number} {name}')}_"
+        return replace(
+            self,
+            tables=[replace(table, name=prefix + table.name) for table in self.tables],
+            folded=[replace(table, name=prefix + table.name) for table in self.folded],
+            charts=[replace(chart, name=prefix + chart.name) for chart in self.charts],
+        )
+
 
 @dataclass(frozen=True)
 class Report:
@@ -39,6 +50,12 @@ class Report:
 
     path: Path
     notes: tuple[str, ...]
+
+
+def page_title(optimizers: Collection[str], data_sets: Iterable[str]) -> str:
+    few = len(optimizers) <= 4
+    who = listing(sorted(optimizers)) if few else count(len(optimizers), "optimizer")
+    return f"{who} on {listing(data_sets, 4)}"
 
 
 def check_formats(formats: Sequence[str]) -> None:

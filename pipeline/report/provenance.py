@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pipeline.errors import redact
+from pipeline.errors import count, redact
 from pipeline.report.analysis import Analysis
 from pipeline.report.groups import Group, Splits
 from pipeline.report.page import Section
 from pipeline.report.settings import grouped, in_order, short, versions
 from pipeline.report.table import Table
-from pipeline.report.wording import count
 from pipeline.tracking.run import Run
 
 

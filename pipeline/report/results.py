@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from pipeline.errors import count
 from pipeline.report.findings import split_means
 from pipeline.report.groups import BASELINE_NAMES, METRIC_NAMES, Group, Splits
 from pipeline.report.settings import Setting, short
 from pipeline.report.stats import deviation, mean, standard_error
 from pipeline.report.table import Cell, Share, Spread, Table, csv_bytes
-from pipeline.report.wording import count
 from pipeline.tracking.run import Run
 
 HEADINGS = {

@@ -15,10 +15,6 @@ def number(value: float, spread: float | None = None) -> str:
     return " ± ".join(f"{part:.{decimals}f}" for part in (value, spread) if part is not None)
 
 
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
 def listing(items: Iterable[str], most: int = 6) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     words = list(items)

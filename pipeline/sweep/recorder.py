@@ -49,7 +49,9 @@ class Recorder:
         """Make the jobs part of this sweep, training those that the store does not hold yet."""
         tracking = self.request.tracking
         identities = [identity(job, tracking.history_points) for job in jobs]
-        names = run_names([*(job.spec for job in jobs), *self.request.runs])
+        # Hydra's launchers hand over one job at a time, which is named as part of its sweep.
+        specs = list(dict.fromkeys([*(job.spec for job in jobs), *self.request.runs]))
+        names = dict(zip(specs, run_names(specs), strict=True))
         digests = {key: job.dataset.digest for key, job in zip(identities, jobs, strict=True)}
         reused = self.store.finished(self.experiment_id, digests) if tracking.reuse else {}
         missing = [index for index, key in enumerate(identities) if key not in reused]
@@ -69,7 +71,7 @@ class Recorder:
                 spec, dataset = jobs[index]
                 if id(dataset) not in descriptions:
                     descriptions[id(dataset)] = describe_data(sources[spec.data], dataset)
-                record.name = names[index]
+                record.name = names[spec]
                 record.tags |= tags
                 record.tags[IDENTITY_TAG] = identities[index]
                 record.tags["data.description"] = descriptions[id(dataset)]

@@ -1,6 +1,5 @@
 """Any store, through MLflow's public client. Only new runs on PostgreSQL go past it."""
 
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, partial
@@ -16,7 +15,7 @@ from pipeline.tracking.probe import is_server, probe
 from pipeline.tracking.record import Record
 from pipeline.tracking.rows import NewRun
 from pipeline.tracking.run import Run
-from pipeline.tracking.store import IDENTITY_TAG, deleted_experiment
+from pipeline.tracking.store import IDENTITY_TAG, deleted_experiment, now_ms
 
 FINISHED = "attributes.status = 'FINISHED'"
 SENDERS = 4
@@ -192,7 +191,7 @@ class ClientStore:
     def _log(self, experiment: str, record: Record) -> None:
         from mlflow.entities import Metric, Param
 
-        now = time.time_ns() // 1_000_000
+        now = now_ms()
         metrics = [Metric(key, value, now, 0) for key, value in record.metrics.items()]
         for key, (steps, curve) in record.curves.items():
             points = zip(curve.tolist(), steps.tolist(), strict=True)

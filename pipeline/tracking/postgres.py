@@ -1,9 +1,9 @@
 """Writes a run to PostgreSQL in one transaction, several times faster than MLflow's client."""
 
-import time
 import weakref
 
 from pipeline.tracking.rows import NewRun, is_familiar
+from pipeline.tracking.store import now_ms
 
 POINTS = (
     "INSERT INTO metrics SELECT %s, value, %s, %s, step, false "
@@ -23,7 +23,7 @@ class PostgresWriter:
         )
 
     def insert(self, run: NewRun) -> None:
-        now = time.time_ns() // 1_000_000
+        now = now_ms()
         with self._engine.begin() as connection:
             for table, rows in run.rows(now).items():
                 if rows:

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import time
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from pipeline.tracking import artifacts, database
 from pipeline.tracking.record import Record
 from pipeline.tracking.rows import NewRun, is_familiar
 from pipeline.tracking.run import Run
-from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment
+from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment, now_ms
 
 WHOLE = "runs.status = 'FINISHED' AND runs.lifecycle_stage = 'active'"
 POINTS_PER_INSERT = 1000
@@ -115,7 +114,7 @@ class SqliteStore:
 
     def _create_experiment(self, name: str) -> None:
         [(number,)] = self._query("SELECT coalesce(max(experiment_id), 0) + 1 FROM experiments")
-        now = time.time_ns() // 1_000_000
+        now = now_ms()
         self._query(
             "INSERT INTO experiments (experiment_id, name, artifact_location, lifecycle_stage, "
             "creation_time, last_update_time) VALUES (?, ?, ?, 'active', ?, ?)",
@@ -127,7 +126,7 @@ class SqliteStore:
         return [row[1] for row in self._query(f"PRAGMA table_info({table})")]
 
     def _insert(self, run: NewRun) -> None:
-        now = time.time_ns() // 1_000_000
+        now = now_ms()
         for table, rows in run.rows(now).items():
             if rows:
                 marks = ",".join("?" * len(rows[0]))

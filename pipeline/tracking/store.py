@@ -1,5 +1,6 @@
 """What the rest of the pipeline asks of an MLflow store."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Protocol
@@ -65,6 +66,11 @@ class Store(Protocol):
 
     def search(self, filter_string: str) -> list[Run]:
         """The finished runs that pass an MLflow filter."""
+
+
+def now_ms() -> int:
+    """The time as MLflow stores it."""
+    return time.time_ns() // 1_000_000
 
 
 def deleted_experiment(name: str, experiment_id: object, uri: str) -> PipelineError:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pipeline.errors import PipelineError
 from pipeline.tracking.record import Record
 from pipeline.tracking.run import SWEEP_TAG, Run
-from pipeline.tracking.store import IDENTITY_TAG, LATEST_TAG, Store
+from pipeline.tracking.store import IDENTITY_TAG, LATEST_TAG, Store, now_ms
 
 SUMMARY_TAG = "summary."  # Followed by a sweep's id. The summary run has no SWEEP_TAG.
 
@@ -17,7 +17,7 @@ def new_id() -> str:
 
 
 def mark_latest(store: Store, experiment: str, sweep: str) -> None:
-    store.tag_experiment(experiment, LATEST_TAG, f"{time.time_ns() // 1_000_000} {sweep}")
+    store.tag_experiment(experiment, LATEST_TAG, f"{now_ms()} {sweep}")
 
 
 def latest_sweep(store: Store) -> str:
@@ -60,13 +60,16 @@ def summary_run(store: Store, sweep: str) -> Run | None:
 
 
 def attach_summary(
-    store: Store, sweep: str, files: Mapping[str, bytes], tags: Mapping[str, str] | None = None
+    store: Store,
+    experiment: str,
+    sweep: str,
+    files: Mapping[str, bytes],
+    tags: Mapping[str, str] | None = None,
 ) -> None:
     """Put files on the sweep's one summary run, which is created with `tags` if it is new."""
     if summary := summary_run(store, sweep):
         store.attach(summary.id, files)
         return
     marks = {SUMMARY_TAG + sweep: "true", IDENTITY_TAG: SUMMARY_TAG + sweep, **(tags or {})}
-    experiment = sweep_runs(store, [sweep])[0].experiment_id
     store.write(experiment, [Record(f"summary {sweep}", tags=marks, files=dict(files))])
     store.flush()
