@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.errors import PipelineError
 from pipeline.paths import data_file
-from pipeline.tracking import Run
+from pipeline.tracking import Run, Store, sweeps
 from pipeline.training import score
 
 if TYPE_CHECKING:
@@ -30,6 +30,12 @@ class Prediction:
     outside: int
     skipped: int
     notes: tuple[str, ...]
+
+
+def predict_by_id(
+    store: Store, run_id: str, data: "str | Path | DataFrame", **reading: Any
+) -> Prediction:
+    return predict(sweeps.one_run(store, run_id), "as asked", data, **reading)
 
 
 def predict(run: Run, why: str, data: "str | Path | DataFrame", **reading: Any) -> Prediction:

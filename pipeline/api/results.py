@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline import report
-from pipeline.api.prediction import Prediction, predict
+from pipeline.api.prediction import Prediction, predict, predict_by_id
 from pipeline.compare import document
 from pipeline.compare.summary import VERDICT, Comparison
 from pipeline.errors import PipelineError
@@ -108,7 +108,7 @@ class Sweep:
         `sheet`, `encoding` and `decimal` say how to read a file, if unlike the training file.
         """
         if run is not None:
-            return predict(sweeps.one_run(self.store, run), "as asked", data, **reading)
+            return predict_by_id(self.store, run, data, **reading)
         if self._comparison:
             return predict(*self._comparison.best_run(self._runs), data, **reading)
         return predict(*self._analysis.best_run(), data, **reading)

@@ -41,11 +41,17 @@ def report(options: Namespace, arguments: Sequence[str]) -> None:
 
 
 def predict(options: Namespace, arguments: Sequence[str]) -> None:
+    from pipeline.api.prediction import predict_by_id
     from pipeline.api.results import load_sweep
     from pipeline.cli.export import write_table
+    from pipeline.tracking import open_store
 
     reading = {key: getattr(options, key) for key in ("sheet", "encoding", "decimal")}
-    result = load_sweep(uri=options.uri).predict(options.file, options.run, **reading)
+    if options.run is None:
+        result = load_sweep(uri=options.uri).predict(options.file, **reading)
+    else:
+        store = open_store(options.uri, OUTPUTS)
+        result = predict_by_id(store, options.run, options.file, **reading)
     path = write_table(result.table, options.output, Path(options.file), OUTPUTS / "predictions")
     print(f"Model: {result.model} (run {result.run_id}).")
     for note in result.notes:

@@ -16,7 +16,7 @@ from pipeline.tracking.calls import SETTINGS
 from pipeline.tracking.probe import probe
 from pipeline.tracking.run import SWEEP_TAG
 from pipeline.tracking.store import LATEST_TAG, Store
-from pipeline.tracking.sweeps import latest_sweep, sweep_runs
+from pipeline.tracking.sweeps import latest_sweep
 
 HOST = "127.0.0.1"
 START_SECONDS = 120
@@ -27,11 +27,12 @@ def latest_page(store: Store, address: str) -> str:
     # Without `workflowType`, a fresh browser opens the GenAI view, which shows no runs.
     query = {"workflowType": "machine_learning"}
     page = f"{redact(address).replace(':***@', '@').rstrip('/')}/#/experiments"
-    if not store.experiment_tags(LATEST_TAG):
-        return f"There is no sweep yet. The experiments: {page}?{urlencode(query)}"
-    sweep = latest_sweep(store)
+    sweep = store.experiment_tags(LATEST_TAG) and latest_sweep(store)
+    # There may be no sweep yet, or its runs may have been deleted.
+    if not (sweep and (runs := store.tagged(SWEEP_TAG + sweep))):
+        return f"There is no latest sweep to show. The experiments: {page}?{urlencode(query)}"
     query |= {"compareRunsMode": "CHART", "searchFilter": f"tags.`{SWEEP_TAG}{sweep}` != ''"}
-    page += f"/{sweep_runs(store, [sweep])[0].experiment_id}/runs"
+    page += f"/{runs[0].experiment_id}/runs"
     return f"Charts of the latest sweep: {page}?{urlencode(query, quote_via=quote)}"
 
 

@@ -54,3 +54,9 @@ def test_what_cannot_be_predicted(cli, project):
     assert "Mg" in cli("predict", "short.csv").err
     assert "diverged" in cli("predict", SOIL, "--run", sweep.runs().run_id[1]).err
     assert "no trained run" in cli("predict", SOIL, "--run", "abc").err
+
+
+def test_a_named_run_needs_no_latest_sweep(cli, client, runs):
+    client.delete_run(pipeline.run_sweep("seed=5", *QUICK).runs().run_id[0])
+    finished = cli("predict", SOIL, "--run", runs.run_id["adamax"])
+    assert f"{runs.test_rmse['adamax']:.6g}" in finished.out

@@ -58,6 +58,12 @@ def test_the_ui_may_be_open_before_the_first_sweep(project):
     assert line.endswith("http://lab@127.0.0.1:1/#/experiments?workflowType=machine_learning")
 
 
+def test_the_ui_opens_after_the_latest_sweep_was_deleted(client):
+    sweep = pipeline.run_sweep(*QUICK)
+    client.delete_run(sweep.runs().run_id[0])
+    assert "/#/experiments?workflowType" in latest_page(sweep.store, "http://127.0.0.1:1")
+
+
 def test_models_serve_answers_with_the_same_numbers(project):
     sweep, port = pipeline.run_sweep(*QUICK), free_port()
     table = pd.read_csv(ROOT / "data" / "soil" / "test.csv").drop(columns="Ti")
