@@ -17,12 +17,13 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from pipeline.compare.cache import CachedRunner
+from pipeline.compare.judging import make_verdict
 from pipeline.compare.plan import make_entries
 from pipeline.compare.protocol import cross_validate
-from pipeline.compare.verdict import make_verdict
-from pipeline.config import Reader
+from pipeline.compare.verdict import DataSetVerdict
+from pipeline.config import Reader, Request
 from pipeline.paths import bundled
-from pipeline.sweep import Console, Request, Runner, load_sources
+from pipeline.sweep import Console, Runner, load_sources
 
 ROWS = 96
 EQUALS = ("a", "b", "c")
@@ -42,21 +43,21 @@ def one_repeat(
 ) -> dict[str, bool]:
     first_seed = repeat * len(request.runs)
     runs = {replace(spec, seed=seed): () for seed, spec in enumerate(request.runs, first_seed)}
-    entries = make_entries(
-        replace(request, runs=runs), load_sources(runs, {"sample": rows}, Console())
-    )
+    sources = load_sources(runs, {"sample": rows}, Console())
+    entries = make_entries(runs, request.search, request.compare, sources)
     evidence = cross_validate(entries, request.compare, trainer)
 
-    def verdict(*names: str) -> dict:
-        return make_verdict([e for e in evidence if e.entry.name in names], request.compare, {})
+    def verdict(*names: str) -> DataSetVerdict:
+        entered = [each for each in evidence if each.entry.name in names]
+        return make_verdict(entered, request.compare, []).data_sets["sample"]
 
     def is_found_worse(name: str) -> bool:
         found = verdict(*EQUALS[:2], name)
-        return name not in [found["winner"], *found["tied"]]
+        return name not in [found.winner, *found.tied]
 
     return {
-        "A winner among three equals": verdict(*EQUALS)["winner"] is not None,
-        "A winner between two equals": verdict(*EQUALS[:2])["winner"] is not None,
+        "A winner among three equals": verdict(*EQUALS).winner is not None,
+        "A winner between two equals": verdict(*EQUALS[:2]).winner is not None,
         **{
             f"lr up to {high:g} is found worse, beside two equals": is_found_worse(name)
             for name, (_, high) in HANDICAPS.items()
@@ -74,7 +75,7 @@ def main() -> None:
     table = pd.read_csv(bundled("data") / "soil_full.csv", encoding="utf-8")
     counts: Counter[str] = Counter()
     with TemporaryDirectory() as folder, Runner(request.engine, Console()) as runner:
-        trainer = CachedRunner(runner, Path(folder) / "cache.db", False, Console())
+        trainer = CachedRunner(runner, Path(folder) / "cache.db", False)
         for repeat in range(options.first, options.first + options.repeats):
             rows = table.sample(ROWS, random_state=repeat)
             outcomes = one_repeat(request, rows, repeat, trainer)

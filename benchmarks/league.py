@@ -8,20 +8,22 @@ from pathlib import Path
 
 import pipeline
 from pipeline.cli.main import main as command
-from pipeline.compare import sentences, tables
+from pipeline.compare.verdict import Verdict
+from pipeline.compare.verdict_json import from_json
 from pipeline.report.table import Share, Table
+from pipeline.report.verdict import sentences, tables
 
 PAGE = Path(__file__).parents[1] / "docs" / "league.md"
 MARK = "<!-- benchmarks/league.py writes what stands between these two lines. -->"
 
 
-def by_data_set(verdict: dict) -> Table:
+def by_data_set(verdict: Verdict) -> Table:
     rows = []
-    for data, own in verdict["data_sets"].items():
-        (leader, best), *others = own["optimizers"].items()
-        tied = Share(len(own["tied"][1:]), len(others))
-        errors = [best["cv_rmse"], others[-1][1]["cv_rmse"], own["baselines"]["least_squares"]]
-        rows.append([data, leader, own["speed_ranking"][0], tied, *errors])
+    for data, part in verdict.data_sets.items():
+        (leader, best), *others = part.optimizers.items()
+        tied = Share(len(part.tied[1:]), len(others))
+        errors = [best.error, others[-1][1].error, part.baselines["least_squares"]]
+        rows.append([data, leader, part.speed_ranking[0], tied, *errors])
     return Table(
         "data_sets",
         "Cross-validated RMSE in each target's units. Tied: the optimizers that the tests cannot "
@@ -32,17 +34,17 @@ def by_data_set(verdict: dict) -> Table:
     )
 
 
-def results(verdict: dict) -> str:
-    protocol = verdict["protocol"]
+def results(verdict: Verdict) -> str:
+    overall, protocol = verdict.overall, verdict.protocol
     return "\n".join(
         [
-            " ".join(sentences.finding(verdict)) + "\n",
+            " ".join(sentences.overall_finding(overall, len(verdict.data_sets))) + "\n",
             "## Error\n",
-            tables.errors(verdict, protocol).markdown(),
+            tables.overall_errors(overall, protocol).markdown(),
             "## Each data set\n",
             by_data_set(verdict).markdown(),
             "## Speed\n",
-            tables.speeds(verdict).markdown(),
+            tables.overall_speeds(overall).markdown(),
             "## Method\n",
             "\n\n".join(sentences.method(verdict)) + "\n",
         ]
@@ -53,5 +55,5 @@ if __name__ == "__main__":
     if status := command(["compare", "experiment=league", *sys.argv[1:]]):
         sys.exit(status)
     before, _, after = PAGE.read_text(encoding="utf-8").split(MARK)
-    text = results(pipeline.load_sweep().verdict)
+    text = results(from_json(pipeline.load_sweep().verdict))
     PAGE.write_text(f"{before}{MARK}\n\n{text}\n{MARK}{after}", encoding="utf-8")

@@ -28,7 +28,9 @@ if __name__ == "__main__":
         else:
             executor = executor or LocalExecutor(usable_cores())
             stacks = [[jobs[i] for i in stack] for stack in make_stacks(jobs, executor.workers)]
-            futures = [executor.submit(partial(train, stack)) for stack in stacks]
+            futures = [
+                executor.submit(partial(train, stack), lambda done: None) for stack in stacks
+            ]
             trained = [run for future in futures for run in future.result()]
         print(f"{label} {time.perf_counter() - began:.3f}")
         assert [len(run.history["sse"]) for run in trained] == [j.spec.train.epochs for j in jobs]

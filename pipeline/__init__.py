@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from pipeline.api.prediction import Prediction
     from pipeline.api.results import Sweep, load_sweep
     from pipeline.api.running import run_sweep
+    from pipeline.arrays import Array
     from pipeline.errors import PipelineError
-    from pipeline.network import Array
     from pipeline.optimizers import Knob, Step, check_optimizer, requires
 
 __version__ = "0.1.0"
@@ -33,7 +33,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         for module in (
             "errors",
-            "network",
+            "arrays",
             "optimizers",
             "api.prediction",
             "api.results",

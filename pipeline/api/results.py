@@ -1,5 +1,6 @@
 """A sweep that has run: its tables, figures, report and models."""
 
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline import report
+from pipeline.analysis import analyse
 from pipeline.api.prediction import Prediction, predict, predict_by_id
-from pipeline.compare import document
-from pipeline.compare.summary import VERDICT, Comparison
+from pipeline.compare.summary import VERDICT, load_comparison
 from pipeline.errors import PipelineError
+from pipeline.files import write_whole
 from pipeline.tracking import Run, Store, open_store, sweeps
 
 if TYPE_CHECKING:
@@ -20,21 +22,22 @@ if TYPE_CHECKING:
 
 
 class Sweep:
-    """Runs as the MLflow store holds them. `ids` is empty if a filter chose them."""
+    """The runs of some sweeps as the MLflow store holds them, or the runs that pass a filter."""
 
     def __init__(
-        self, store: Store, outputs: Path, ids: Sequence[str], runs: Sequence[Run]
+        self, store: Store, outputs: Path, ids: Sequence[str], filter: str | None = None
     ) -> None:
-        self.store, self.ids, self._runs = store, tuple(ids), sorted(runs, key=_order)
+        self.store, self.ids = store, tuple(ids)
+        self._sweeps = [sweeps.read_sweep(store, id_) for id_ in ids]
+        runs = [run for sweep in self._sweeps for run in sweep.runs]
+        self._runs = _in_order(runs if filter is None else sweeps.filtered_runs(store, filter))
         self.folder = (
             outputs / "sweeps" / ids[0] if len(ids) == 1 else outputs / "reports" / sweeps.new_id()
         )
 
     def __str__(self) -> str:
         """The table and the finding, as the command line prints them."""
-        if self._comparison:
-            return document.text_summary(self._comparison)
-        return report.text_summary(self._analysis)
+        return report.render_text(report.make_document(self._results))
 
     def __repr__(self) -> str:
         return f"<Sweep {' '.join(self.ids)}: {len(self._runs)} runs>"
@@ -46,15 +49,14 @@ class Sweep:
     @property
     def verdict(self) -> dict[str, Any] | None:
         """The content of a comparison's verdict.json. An ordinary sweep has none."""
-        return self._comparison.verdict if self._comparison else None
+        comparisons = self._results.comparisons
+        return json.loads(comparisons[0].content) if len(comparisons) == 1 else None
 
     def runs(self) -> "DataFrame":
         """One row per run: `run_id`, `name`, `outcome`, every setting and every metric."""
         import pandas as pd
 
-        labels = [
-            {"run_id": r.id, "name": r.name, "outcome": r.tags["outcome"]} for r in self._runs
-        ]
+        labels = [{"run_id": r.id, "name": r.name, "outcome": r.outcome} for r in self._runs]
         params = pd.DataFrame([run.params for run in self._runs]).replace("null", None)
         for key in params:
             with suppress(ValueError):
@@ -63,7 +65,7 @@ class Sweep:
         return pd.concat([pd.DataFrame(labels), params, metrics], axis=1)
 
     def histories(self) -> "DataFrame":
-        """One row per run and epoch: `run_id`, `epoch`, `sse`, `gradients`, perhaps `val_sse`."""
+        """One row per run and epoch: `run_id`, `epoch`, `gradients` and each logged curve."""
         import pandas as pd
 
         curves = {run.id: pd.DataFrame(run.history()) for run in self._runs}
@@ -71,26 +73,22 @@ class Sweep:
 
     def figures(self) -> "dict[str, Figure]":
         """The report's figures, by name."""
-        if self._comparison:
-            return document.figures(self._comparison)
-        return report.figures(self._analysis)
+        return {chart.name: chart.figure for chart in report.make_document(self._results).charts()}
 
     def write_runs(self) -> Path:
-        """Write `runs.csv` into `folder`, and a comparison's `verdict.json`."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        if self._comparison:
-            (self.folder / VERDICT).write_bytes(self._comparison.verdict_json())
-        (path := self.folder / "runs.csv").write_bytes(report.runs_csv(self._runs))
-        return path
+        """Write `runs.csv` into `folder`, and each comparison's `verdict.json`."""
+        comparisons = self._results.comparisons
+        for comparison in comparisons:
+            name = VERDICT if len(comparisons) == 1 else f"{comparison.id}_{VERDICT}"
+            write_whole(self.folder / name, comparison.content)
+        write_whole(self.folder / "runs.csv", report.runs_csv(self._runs))
+        return self.folder / "runs.csv"
 
     def write_report(self, formats: Sequence[str] = ("png",)) -> report.Report:
         """Write the report into `folder`. That of a single sweep is also attached in MLflow."""
         report.check_formats(formats)
         self.write_runs()
-        if self._comparison:
-            written = document.write_report(self._comparison, self._analysis, self.folder, formats)
-        else:
-            written = report.write_report(self._analysis, self.folder, formats)
+        written = report.write_page(report.make_document(self._results), self.folder, formats)
         if len(self.ids) == 1:
             sweeps.attach_summary(
                 self.store,
@@ -109,17 +107,17 @@ class Sweep:
         """
         if run is not None:
             return predict_by_id(self.store, run, data, **reading)
-        if self._comparison:
-            return predict(*self._comparison.best_run(self._runs), data, **reading)
-        return predict(*self._analysis.best_run(), data, **reading)
+        chosen = report.chosen_run(self._results)
+        return predict(chosen.run, chosen.reason, data, self._results.warnings, **reading)
 
     @cached_property
-    def _comparison(self) -> Comparison | None:
-        return Comparison.load(self.store, self.ids[0]) if len(self.ids) == 1 else None
-
-    @cached_property
-    def _analysis(self) -> report.Analysis:
-        return report.analyse(self._runs, self.ids)
+    def _results(self) -> report.Results:
+        """Each comparison keeps its own verdict. The runs of all other sweeps are pooled."""
+        comparisons = [load_comparison(self.store, s) for s in self._sweeps if s.is_comparison]
+        pooled = self._runs
+        if comparisons:
+            pooled = _in_order([r for s in self._sweeps if not s.is_comparison for r in s.runs])
+        return report.Results(analyse(pooled) if pooled else None, comparisons, self._sweeps)
 
 
 def load_sweep(
@@ -129,16 +127,20 @@ def load_sweep(
     store = open_store(uri, Path(outputs))
     if filter is None:
         ids = tuple(dict.fromkeys(Path(id_).name for id_ in ids)) or (sweeps.latest_sweep(store),)
-        return Sweep(store, Path(outputs), ids, sweeps.sweep_runs(store, ids))
+        return Sweep(store, Path(outputs), ids)
     if ids:
         raise PipelineError("Give either sweep ids or a filter, not both.")
-    return Sweep(store, Path(outputs), (), sweeps.filtered_runs(store, filter))
+    return Sweep(store, Path(outputs), (), filter)
 
 
-def _order(run: Run) -> list[object]:
-    """By name, with numbers in their order, so that it does not matter which finished first."""
-    parts = re.split(r"=(\d+(?:\.\d+)?(?:e[-+]\d+)?)(?= |$)", run.name)
-    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+def _in_order(runs: Sequence[Run]) -> list[Run]:
+    """Each run once, by name, so that it does not matter which finished first."""
+
+    def name_with_numbers(run: Run) -> list[object]:
+        parts = re.split(r"=(\d+(?:\.\d+)?(?:e[-+]\d+)?)(?= |$)", run.name)
+        return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    return sorted({run.id: run for run in runs}.values(), key=name_with_numbers)
 
 
 def _number(text: str) -> float:

@@ -1,12 +1,16 @@
 """The commands, their flags and their help."""
 
 import argparse
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
 
-from pipeline.errors import PipelineError, did_you_mean
+from pipeline.errors import PipelineError
+from pipeline.passwords import SCHEME, redact_address
 from pipeline.paths import bundled
+from pipeline.text import did_you_mean, program
 
 COMMANDS = {
     "compare": "Tune and cross-validate each optimizer, and give a verdict.",
@@ -37,6 +41,8 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     """`command` is "sweep" unless the first word names another."""
+    if arguments[:1] in (["-sc"], ["--shell-completion"]):  # A shell adds words of its own.
+        return argparse.Namespace(command="complete", request="".join(arguments[1:2]))
     words = [word for word in arguments if word not in ("-m", "--multirun")]
     command = words[0] if words and words[0] in COMMANDS else "sweep"
     rest = list(arguments)
@@ -45,18 +51,35 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if command in ("report", "predict", "ui"):
         # The key that named the store for the sweep names it here too.
         rest = [f"--{word}" if word.startswith("tracking.uri=") else word for word in rest]
-    parsed = _parser(command).parse_intermixed_args(rest)
+    _refuse_split_address(rest)
+    parsed, unknown = _parser(command).parse_known_intermixed_args(rest)
+    if unknown:
+        shown = " ".join(map(redact_address, unknown))
+        raise PipelineError(f"unrecognized arguments: {shown}. See `{program()} --help`.")
+    if getattr(parsed, "shell_completion", None):
+        return argparse.Namespace(command="complete", request=parsed.shell_completion)
     for word in getattr(parsed, "overrides", []):
-        if "=" not in word and not word.startswith("~"):
+        if ("=" not in word and not word.startswith("~")) or SCHEME.match(word):
             hint = did_you_mean(word, COMMANDS) or " For a file, write data.train=FILE."
-            raise PipelineError(f"'{word}' is neither a first-word command nor key=value.{hint}")
+            raise PipelineError(
+                f"'{redact_address(word)}' is neither a first-word command nor key=value.{hint}"
+            )
     parsed.command = command
     return parsed
 
 
+def _refuse_split_address(words: Sequence[str]) -> None:
+    """A shell splits an unquoted password at its spaces. No later message may show the parts."""
+    for at, word in enumerate(words):
+        is_cut = re.search(r"\buri=(\S+://)?[^:/@]+:[^@]*$", word) and "sqlite:" not in word
+        strays = takewhile(lambda other: not re.match(r"[+~-]*[\w./]+=", other), words[at + 1 :])
+        if is_cut and any("@" in stray for stray in strays):
+            raise PipelineError("tracking.uri holds a space. Put the whole setting in quotes.")
+
+
 def _parser(command: str) -> _Parser:
     parser = _Parser(
-        prog=f"python -m pipeline {command}".removesuffix(" sweep"),
+        prog=f"{program()} {command}".removesuffix(" sweep"),
         description=COMMANDS.get(command, "Train a network with each optimizer, and compare them."),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -76,6 +99,7 @@ def _parser(command: str) -> _Parser:
         add("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of your own configs")
         add("-cn", "--config-name", default="config", metavar="NAME", help="another primary config")
         add("-i", "--info", nargs="?", const="all", help="Hydra's account of the composition")
+        add("-sc", "--shell-completion", metavar="install=SHELL", help="set up tab completion")
         add("--resolve", action="store_true", help=argparse.SUPPRESS)
         add("--hydra-help", action="store_true", help=argparse.SUPPRESS)
     if command == "report":
@@ -86,6 +110,7 @@ def _parser(command: str) -> _Parser:
         add("file", help="a table with the model's input columns")
         add("--run", metavar="ID", help="default: the best run of the latest sweep")
         add("-o", "--output", type=Path, help="default: a new CSV file in outputs/predictions")
+        add("--force", action="store_true", help="let --output replace any file")
         add("--sheet", help="of a workbook")
         add("--encoding", help="of a text file")
         add("--decimal", choices=["point", "comma"], help="what 1,234 means")
@@ -105,4 +130,4 @@ def _overview() -> str:
     for group in sorted(path for path in bundled("conf").iterdir() if path.is_dir()):
         options = ", ".join(sorted(path.stem for path in group.glob("*.yaml")))
         lines += textwrap.wrap(f"  {group.name:12}{options}", 96, subsequent_indent=" " * 14)
-    return "\n".join([*lines, "", EXAMPLES])
+    return "\n".join([*lines, "", EXAMPLES.replace("python -m pipeline", program())])

@@ -1,16 +1,19 @@
 """One function a command. Each imports only what it needs."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.errors import PipelineError, redact
+from pipeline.errors import PipelineError
+from pipeline.text import count, shell_command
 
 if TYPE_CHECKING:
+    from pipeline.api.call import Call
+    from pipeline.api.prediction import Prediction
     from pipeline.api.results import Sweep
-    from pipeline.api.running import Call
+    from pipeline.tracking import Store
 
 OUTPUTS = Path("outputs")
 
@@ -34,6 +37,7 @@ def report(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.api.results import load_sweep
 
     result = load_sweep(*options.sweeps, filter=options.filter, uri=options.uri)
+    _print_notes(result.store)
     written = result.write_report(options.format.split(","))
     print(
         result, *(f"Note: {note}" for note in written.notes), f"\nReport: {written.path}", sep="\n"
@@ -42,26 +46,42 @@ def report(options: Namespace, arguments: Sequence[str]) -> None:
 
 def predict(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.api.prediction import predict_by_id
-    from pipeline.api.results import load_sweep
-    from pipeline.cli.export import write_table
-    from pipeline.tracking import open_store
+    from pipeline.api.results import Sweep
+    from pipeline.cli.export import output_path, write_table
+    from pipeline.tracking import open_store, sweeps
 
+    path = output_path(options.output, Path(options.file), OUTPUTS / "predictions", options.force)
     reading = {key: getattr(options, key) for key in ("sheet", "encoding", "decimal")}
+    _print_notes(store := open_store(options.uri, OUTPUTS))
     if options.run is None:
-        result = load_sweep(uri=options.uri).predict(options.file, **reading)
+        latest = Sweep(store, OUTPUTS, [sweeps.latest_sweep(store)])
+        result = latest.predict(options.file, **reading)
     else:
-        store = open_store(options.uri, OUTPUTS)
         result = predict_by_id(store, options.run, options.file, **reading)
-    path = write_table(result.table, options.output, Path(options.file), OUTPUTS / "predictions")
-    print(f"Model: {result.model} (run {result.run_id}).")
-    for note in result.notes:
-        print(f"Note: {note}")
-    print(f"{result.outside:,} of {len(result.table):,} rows lie outside the training range.")
+    write_table(result.table, path, result.dialect)
+    print(*_prediction_lines(result), f"Predictions: {path}", sep="\n")
+
+
+def _prediction_lines(result: "Prediction") -> Iterator[str]:
+    def figures(metrics: dict[str, float]) -> list[str]:
+        return [f"  {key:24}{value:.6g}" for key, value in metrics.items()]
+
+    rows = count(len(result.table), "row")
+    yield from (f"{warning}\n" for warning in result.warnings)
+    yield f"Model: {result.model} (run {result.run_id})."
+    yield "On the test rows of its own run:"
+    yield from figures(result.run_metrics)
+    yield from (f"Note: {note}" for note in result.notes)
+    yield f"{result.outside:,} of {rows} lie outside the training range."
     if result.skipped:
-        print(f"{result.skipped:,} rows lack an input, and have no prediction.")
-    for key, value in result.metrics.items():
-        print(f"  {key:18}{value:.6g}")
-    print(f"Predictions: {path}")
+        yield f"{result.skipped:,} of {rows} lack an input, and have no prediction."
+    if result.trained:
+        yield f"{result.trained:,} of {rows} are training rows of this model, and are not scored."
+    if result.metrics and result.trained is None:
+        yield "On this file, which may hold training rows (the run has no record of them):"
+    elif result.metrics:
+        yield f"On the {count(result.scored, 'row')} of this file that it was not trained on:"
+    yield from figures(result.metrics)
 
 
 def ui(options: Namespace, arguments: Sequence[str]) -> None:
@@ -71,6 +91,7 @@ def ui(options: Namespace, arguments: Sequence[str]) -> None:
 
     # The default store may be created, so that the UI can be open before the first sweep.
     store = open_store(options.uri, OUTPUTS, create=options.uri is None)
+    _print_notes(store)
     if is_server(store.uri):
         print(latest_page(store, store.uri))
         return
@@ -90,9 +111,15 @@ def optimizers(options: Namespace, arguments: Sequence[str]) -> None:
         print(name, *(f"    {detail}" for detail in details), sep="\n")
 
 
+def complete(options: Namespace, arguments: Sequence[str]) -> None:
+    from pipeline.cli import completion
+
+    completion.complete(options.request)
+
+
 def _call(options: Namespace, arguments: Sequence[str]) -> "Call | None":
     """The work to do, or None if the flags only asked to see the config."""
-    from pipeline.api.running import Call, shell_command
+    from pipeline.api.call import Call
     from pipeline.cli.terminal import Terminal
     from pipeline.config import Reader
     from pipeline.sweep import config_text
@@ -103,19 +130,20 @@ def _call(options: Namespace, arguments: Sequence[str]) -> "Call | None":
     elif options.cfg or options.info or options.hydra_help:
         from pipeline.config import stock
 
-        given = {"--cfg": options.cfg, "--info": options.info, "--package": options.package}
-        flags = [f"{flag}={value}" for flag, value in given.items() if value]
-        stock.inspect(reader, flags or ["--hydra-help"])
+        stock.inspect(reader, options.cfg, options.info, options.package)
     else:
-        return Call(reader, shell_command(arguments), OUTPUTS, Terminal())
+        return Call(reader, arguments, OUTPUTS, Terminal())
     return None
 
 
-def _point_to(result: "Sweep", overrides: Sequence[str]) -> None:
-    from pipeline.api.running import shell_command
+def _print_notes(store: "Store") -> None:
+    for note in store.notes:
+        print(f"Note: {note}")
 
+
+def _point_to(result: "Sweep", overrides: Sequence[str]) -> None:
     store = [word for word in overrides if word.lstrip("+").startswith("tracking.uri=")]
     print(f"\nFiles:  {result.folder}")
     if (page := result.folder / "report.html").exists():
         print(f"Report: {page}")
-    print(f"MLflow: {redact(shell_command(['ui', *(word.lstrip('+') for word in store)]))}")
+    print(f"MLflow: {shell_command(['ui', *(word.lstrip('+') for word in store)])}")

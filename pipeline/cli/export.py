@@ -1,6 +1,7 @@
 """Writes a table of predictions as a CSV file that a spreadsheet opens safely."""
 
 import codecs
+import re
 from itertools import count
 from pathlib import Path
 
@@ -8,32 +9,61 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute, csv
 
+from pipeline.datasets import Dialect
 from pipeline.errors import PipelineError
+from pipeline.files import whole_file
 from pipeline.report.table import FORMULA, NUMBER
 
+# How our own files start. A spreadsheet that saves one again leaves the quotation marks out.
+_OUR_HEADER = re.compile(
+    codecs.BOM_UTF8 + rb'("([^"]|"")*"[,;])+"predicted_([^"]|"")*"([,;]"([^"]|"")*")*\n'
+)
 
-def write_table(table: pd.DataFrame, wanted: Path | None, source: Path, folder: Path) -> Path:
-    """Write to `wanted`, or to a new file in `folder` that is named after `source`."""
-    if wanted and wanted.exists() and source.exists() and wanted.samefile(source):
+
+def output_path(wanted: Path | None, source: Path, folder: Path, force: bool) -> Path:
+    """`wanted`, if it may be written, or else a new file in `folder` named after `source`."""
+    if wanted is None:
+        names = (f"{source.stem}{f'-{number}' if number > 1 else ''}.csv" for number in count(1))
+        return next(folder / name for name in names if not (folder / name).exists())
+    if wanted.exists() and source.exists() and wanted.samefile(source):
         raise PipelineError(f"--output would overwrite {source}. Give it another name.")
-    if wanted and wanted.suffix.lower() != ".csv":
+    if wanted.suffix.lower() != ".csv":
         raise PipelineError(f"Predictions are written as CSV. Name the output {wanted.stem}.csv.")
-    names = (f"{source.stem}{f'-{number}' if number > 1 else ''}.csv" for number in count(1))
-    path = wanted or next(folder / name for name in names if not (folder / name).exists())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    columns = [_as_text(_column(values)) for _, values in table.items()]
-    header = _as_text(pa.array([str(name) for name in table.columns])).to_pylist()
-    with path.open("wb") as file:
+    if wanted.exists() and not force and not _is_our_output(wanted):
+        raise PipelineError(
+            f"{wanted} exists, and is not an earlier output of predict. Give --output another "
+            "name, or add --force to replace that file."
+        )
+    return wanted
+
+
+def write_table(table: pd.DataFrame, path: Path, dialect: Dialect) -> None:
+    columns = [_column(values, dialect) for _, values in table.items()]
+    header = _without_formulas(pa.array([str(name) for name in table.columns])).to_pylist()
+    with whole_file(path) as file:
         file.write(codecs.BOM_UTF8)  # Without it, Excel misreads all but ASCII.
-        csv.write_csv(pa.table(columns, names=header), file)
-    return path
+        options = csv.WriteOptions(delimiter=dialect.separator)
+        csv.write_csv(pa.table(columns, names=header), file, options)
 
 
-def _column(values: pd.Series) -> pa.Array:
-    return pa.array(values if values.dtype.kind in "biuf" else values.astype("string"))
+def _is_our_output(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_OUR_HEADER.match(file.read(2**20)))
 
 
-def _as_text(column: pa.Array) -> pa.Array:
+def _column(values: pd.Series, dialect: Dialect) -> pa.Array:
+    """Cells that were read as text stay as they were written. Numbers get the decimal mark."""
+    if values.dtype == object and dialect.decimal != ".":  # A workbook's cells
+        values = values.map(lambda c: str(c).replace(".", ",") if isinstance(c, float) else c)
+    if values.dtype.kind not in "biuf":
+        return _without_formulas(pa.array(values.astype("string")))
+    numbers = pa.array(values)
+    if dialect.decimal == ".":
+        return numbers
+    return compute.replace_substring(numbers.cast(pa.string()), ".", dialect.decimal)
+
+
+def _without_formulas(column: pa.Array) -> pa.Array:
     try:
         column.cast(pa.float64(), safe=False)  # Far quicker than searching numbers for formulas.
     except pa.ArrowInvalid:

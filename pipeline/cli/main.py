@@ -8,12 +8,14 @@ import sys
 from collections.abc import Sequence
 
 from pipeline.cli.arguments import parse
-from pipeline.errors import PipelineError, redact
+from pipeline.errors import PipelineError
+from pipeline.passwords import redact
 
 INTERRUPTED = 130
 
 
-def main(arguments: Sequence[str]) -> int:
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     # Workers are the parallelism. BLAS threads would only slow NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Most objects come from imports and live to the end, so collecting often finds nothing.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.compare.spec import CompareSpec
 from pipeline.datasets import Dataset, Source, Split
 from pipeline.datasets.spec import IntArray, Scaling
 from pipeline.errors import PipelineError
-from pipeline.sweep import CompareSpec
 
 FEWEST_TRAINING, FEWEST_SCORED = 4, 2  # rows
 
@@ -25,9 +25,9 @@ class FoldRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrialData(Dataset):
-    """`test` holds the inner validation rows. `held_out` only shows what a budget buys."""
+    """Trials are judged on `inner_validation`. `test` only shows what a budget buys."""
 
-    held_out: Split
+    inner_validation: Split
 
 
 class Fold(NamedTuple):
@@ -52,13 +52,13 @@ def make_folds(source: Source, scaling: Scaling, compare: CompareSpec, seed: int
     folds = []
     for train, validation, held_out in split_rows(source.rows, compare, seed):
         try:
-            inner = source.fold(train, validation).dataset(scaling)
-            beside = source.fold(train, held_out).dataset(scaling)
+            inner = source.fold(train, held_out).dataset(scaling)
+            judging = source.fold(train, validation).dataset(scaling)
             outer = source.fold(np.sort(np.r_[train, validation]), held_out).dataset(scaling)
         except PipelineError as error:
             raise PipelineError(f"In a fold of {source.name}: {error}") from error
-        inner = replace(inner, digest=inner.digest + beside.digest)
-        folds.append(Fold(TrialData(**vars(inner), held_out=beside.test), outer))
+        inner = replace(inner, digest=inner.digest + judging.digest)
+        folds.append(Fold(TrialData(**vars(inner), inner_validation=judging.test), outer))
     return folds
 
 

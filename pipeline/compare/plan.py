@@ -1,20 +1,21 @@
 """Who is compared on what. A comparison that cannot be fair, or cannot run, is refused here."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pipeline.compare.folds import Fold, make_folds
-from pipeline.compare.space import Space, sample
+from pipeline.compare.space import sample
+from pipeline.compare.spec import CompareSpec, SearchSpace
 from pipeline.datasets import Dataset, DataSpec, Source
 from pipeline.datasets.spec import MAX_CELLS
 from pipeline.errors import PipelineError
-from pipeline.report.settings import grouped
-from pipeline.report.wording import listing
-from pipeline.sweep import CompareSpec, Request, check_jobs
+from pipeline.grouping import grouped
+from pipeline.sweep import check_jobs
+from pipeline.text import listing
 from pipeline.training import Job, OptimizerSpec, RunSpec
 
 MAX_TRAININGS = 500_000
@@ -26,7 +27,7 @@ class Entry:
     """One optimizer on one data set. `whole` has all non-test rows, and the test rows."""
 
     spec: RunSpec
-    space: Space
+    space: SearchSpace
     tried: list[dict[str, float]]
     folds: list[Fold]
     whole: Dataset
@@ -70,19 +71,24 @@ class Entry:
         return Job(replace(spec, optimizer=self.candidates[trial]), self.whole)
 
 
-def make_entries(request: Request, sources: Mapping[DataSpec, Source]) -> list[Entry]:
-    compare, entries = request.compare, []
-    contests = grouped(request.runs, lambda spec: spec.data.name).values()
+def make_entries(
+    runs: Collection[RunSpec],
+    search: Mapping[str, SearchSpace],
+    compare: CompareSpec,
+    sources: Mapping[DataSpec, Source],
+) -> list[Entry]:
+    """`search` holds each optimizer's search space."""
+    contests, entries = grouped(runs, lambda spec: spec.data.name).values(), []
     for specs in contests:
         _check_fair(specs)
-    _check_count(request)
+    _check_count(runs, search, compare)
     for specs in contests:
         data, scaling = specs[0].data, specs[0].model.scaling
         whole = sources[data].dataset(scaling)
         _check_memory(whole, compare)
         folds = make_folds(sources[data], scaling, compare, data.split_seed)
         for spec in specs:
-            space = request.search[spec.optimizer.name]
+            space = search[spec.optimizer.name]
             entries.append(
                 Entry(spec, space, sample(space, compare.trials, spec.seed), folds, whole)
             )
@@ -93,7 +99,7 @@ def make_entries(request: Request, sources: Mapping[DataSpec, Source]) -> list[E
 
 
 def _with_allowance(spec: RunSpec, dataset: Dataset) -> RunSpec:
-    """Limit a run by its gradient evaluations, so that a dear step buys no advantage."""
+    """Limit a run by its gradient evaluations, so that a costly step buys no advantage."""
     batches = Job(spec, dataset).steps_per_epoch
     allowance = spec.train.max_gradients or spec.train.epochs * batches
     epochs = math.ceil(allowance / batches)
@@ -103,7 +109,7 @@ def _with_allowance(spec: RunSpec, dataset: Dataset) -> RunSpec:
 def _check_fair(specs: Sequence[RunSpec]) -> None:
     """`specs` are those of one data set."""
     by_name = grouped(specs, lambda spec: spec.optimizer.name)
-    swept = {key for own in by_name.values() for key in _differences(own)}
+    swept = {key for alike in by_name.values() for key in _differences(alike)}
     swept |= {key for key in _differences(specs) if not key.startswith(("optimizer", "seed"))}
     if "data.train" in swept:
         raise PipelineError(f"Two data sets are called {specs[0].data.name}. Rename one file.")
@@ -136,11 +142,12 @@ def _differences(specs: Sequence[RunSpec]) -> set[str]:
     return {key for run in others for key in first | run if first.get(key) != run.get(key)}
 
 
-def _check_count(request: Request) -> None:
-    compare = request.compare
-    if any((spec.train.max_gradients or 0) > MAX_ALLOWANCE for spec in request.runs):
+def _check_count(
+    specs: Collection[RunSpec], search: Mapping[str, SearchSpace], compare: CompareSpec
+) -> None:
+    if any((spec.train.max_gradients or 0) > MAX_ALLOWANCE for spec in specs):
         raise PipelineError(f"Lower train.max_gradients: the limit is {MAX_ALLOWANCE:,}.")
-    trials = (compare.trials if request.search[s.optimizer.name] else 1 for s in request.runs)
+    trials = (compare.trials if search[spec.optimizer.name] else 1 for spec in specs)
     runs = sum(compare.folds * compare.repeats * (each + compare.seeds) + 1 for each in trials)
     if runs > MAX_TRAININGS:
         raise PipelineError(
@@ -150,7 +157,8 @@ def _check_count(request: Request) -> None:
 
 
 def _check_memory(whole: Dataset, compare: CompareSpec) -> None:
-    if (cells := compare.folds * compare.repeats * whole.train.x.size) > MAX_CELLS:
+    cells = compare.folds * compare.repeats * len(whole.train) * whole.preprocessor.input_width
+    if cells > MAX_CELLS:
         raise PipelineError(
             f"The folds of {whole.name} would hold {cells:,} cells; the limit is {MAX_CELLS:,}. "
             "Lower compare.folds or compare.repeats, or use fewer rows."

@@ -6,12 +6,12 @@ from itertools import islice
 
 import numpy as np
 
+from pipeline.arrays import Array
 from pipeline.compare.cache import CachedRunner
 from pipeline.compare.plan import Entry
 from pipeline.compare.scores import Retrain, score_retrain, score_trial
-from pipeline.errors import count
-from pipeline.network import Array
-from pipeline.sweep import CompareSpec
+from pipeline.compare.spec import CompareSpec
+from pipeline.text import count
 from pipeline.training import Job
 
 
@@ -26,7 +26,7 @@ class Evidence:
 
     @property
     def errors(self) -> Array:
-        return np.array([[run.rmse for run in fold] for fold in self.retrains])
+        return np.array([[run.error for run in fold] for fold in self.retrains])
 
     @property
     def recommended(self) -> int:
@@ -71,11 +71,17 @@ def _announce(
     # Which settings will be chosen is not known yet, and hardly matters to the time.
     retrains = [job for e in entries for job in e.retrains([0] * len(e.folds), compare.seeds)]
     phases = [trials, retrains, [entry.final(0) for entry in entries]]
-    seconds = sum(map(trainer.runner.estimate, phases))
+    missing = trainer.missing(trials, score_trial)
+    # An entry whose trials are all known will choose what it chose before.
+    unfinished = {(job.spec.data, job.spec.optimizer.name) for job in missing}
+    later = [j for j in phases[1] + phases[2] if (j.spec.data, j.spec.optimizer.name) in unfinished]
+    seconds = trainer.runner.estimate(missing) + trainer.runner.estimate(later)
+    about = "up to " if any(entry.spec.train.patience for entry in entries) else ""
     size, unit = (
         (3600, "hour") if seconds > 7200 else (60, "minute") if seconds > 120 else (1, "second")
     )
-    trainer.console.say(
+    duration = count(max(1, round(seconds / size)), unit)
+    trainer.runner.console.say(
         f"{sum(map(len, phases)):,} runs ({len(trials):,} trials, {len(retrains):,} retrains, "
-        f"{len(entries):,} final), estimated at {count(max(1, round(seconds / size)), unit)}."
+        f"{len(entries):,} final), estimated at {about}{duration}."
     )

@@ -2,21 +2,32 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.compare.stats import corrected_mean, holm, improvement
-from pipeline.network import Array
-from pipeline.sweep import CompareSpec
+from pipeline.arrays import Array
+from pipeline.compare.spec import CompareSpec
+from pipeline.compare.verdict import Pair
+from pipeline.stats import Estimate, corrected_mean, holm, improvement
 
 ROUNDING = 1e-9  # Errors that differ by a smaller share than this are the same.
 
 
-def rank(names: Sequence[str], errors: Array, compare: CompareSpec) -> dict[str, Any]:
-    """The tested part of a verdict, from `(optimizers, data sets, folds, seeds)` errors."""
+class Ranking(NamedTuple):
+    """The tested part of a verdict. `errors` holds each optimizer's, lowest first."""
+
+    winner: str | None
+    tied: list[str]
+    detectable_difference: float
+    pairs: list[Pair]
+    errors: dict[str, Estimate]
+
+
+def rank(names: Sequence[str], errors: Array, compare: CompareSpec) -> Ranking:
+    """`errors` has the shape `(optimizers, data sets, folds, seeds)`."""
     runs = dict(zip(names, errors, strict=True))
-    means = {name: own.mean(axis=-1) for name, own in runs.items()}
+    means = {name: values.mean(axis=-1) for name, values in runs.items()}
     leader, *others = order = sorted(names, key=lambda name: (means[name].mean(), name))
     alpha, test_to_train = compare.alpha, 1 / (compare.folds - 1)
     gaps = {
@@ -25,33 +36,28 @@ def rank(names: Sequence[str], errors: Array, compare: CompareSpec) -> dict[str,
     }
     adjusted = holm(np.array([gap.p for gap in gaps.values()])).tolist()
     pairs = [
-        {
-            "lower": better,
-            "higher": worse,
-            "difference": gap.mean,
-            "margin": gap.margin(alpha),
-            "p": gap.p,
-            "p_holm": p_holm,
-            "significant": p_holm < alpha,
-            "improvement": improvement(runs[better], runs[worse]),
-        }
+        Pair(
+            lower=better,
+            higher=worse,
+            difference=gap.mean,
+            margin=gap.margin(alpha),
+            p=gap.p,
+            p_holm=p_holm,
+            significant=p_holm < alpha,
+            improvement=improvement(runs[better], runs[worse]),
+        )
         for ((better, worse), gap), p_holm in zip(gaps.items(), adjusted, strict=True)
     ]
-    close = [pair["higher"] for pair in pairs[: len(others)] if not pair["significant"]]
+    close = [pair.higher for pair in pairs[: len(others)] if not pair.significant]
     # Holm's strictest level, since a lone difference has to pass that one.
     detectable = [gaps[leader, name].detectable(alpha / len(pairs)) for name in close or others]
-    optimizers = {}
-    for name in order:
-        own = corrected_mean(means[name], test_to_train)
-        interval = [max(own.mean - own.margin(alpha), 0.0), own.mean + own.margin(alpha)]
-        optimizers[name] = {"cv_rmse": own.mean, "interval": interval}
-    return {
-        "winner": None if close else leader,
-        "tied": [leader, *close] if close else [],
-        "detectable_difference": float(np.median(detectable)),
-        "optimizers": optimizers,
-        "pairs": pairs,
-    }
+    return Ranking(
+        winner=None if close else leader,
+        tied=[leader, *close] if close else [],
+        detectable_difference=float(np.median(detectable)),
+        pairs=pairs,
+        errors={name: corrected_mean(means[name], test_to_train) for name in order},
+    )
 
 
 def _gap(better: Array, worse: Array) -> Array:

@@ -5,46 +5,52 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline import stats
 from pipeline.compare.folds import TrialData
-from pipeline.training import Job, RunResult, score
+from pipeline.training import Job, RunResult
 
-FORMAT = 1  # Part of the cache's keys: raise it when a score changes its meaning.
-SSE_STEP = 1.01  # An SSE's level is the least power of this that is no lower.
+FORMAT = 2  # Part of the cache's keys: raise it when a score changes its meaning.
+# The training loss is rounded up to a power of this, so that a curve needs few points.
+LOSS_STEP = 1.01
 
 
-class Trial(NamedTuple):
+class TrialScore(NamedTuple):
     """Both errors are infinite if the run diverged."""
 
-    validation_rmse: float
-    held_out_rmse: float
+    validation_error: float
+    held_out_error: float
 
 
 class Retrain(NamedTuple):
-    """`levels` are the training SSE's record lows, and `costs` what it took to reach each."""
+    """`levels` are the training loss's record lows, as exponents of LOSS_STEP.
 
-    rmse: float
+    `costs` are the gradient evaluations that it took to reach each.
+    """
+
+    error: float
     levels: list[int]
     costs: list[int]
 
-    def cost_to(self, level: int) -> float:
-        reached = (cost for low, cost in zip(self.levels, self.costs, strict=True) if low <= level)
-        return next(reached, math.inf)
+    def cost_to(self, level: float) -> float:
+        return stats.first_crossing(np.array(self.costs), np.array(self.levels), level)
 
 
-def score_trial(job: Job, result: RunResult) -> Trial:
+def score_trial(job: Job, result: RunResult) -> TrialScore:
     assert isinstance(job.dataset, TrialData)
     if result.model is None:
-        return Trial(math.inf, math.inf)
-    rows = job.dataset.held_out
-    held_out = score(rows.measured, result.model.predict(rows.x))
-    return Trial(result.metrics.get("test_rmse", math.inf), held_out.get("rmse", math.inf))
+        return TrialScore(math.inf, math.inf)
+    task, rows = job.dataset.task, job.dataset.inner_validation
+    validation = task.score(rows.measured, result.model.predict(rows.x))
+    held_out = result.metrics.get(task.test_error.key, math.inf)
+    return TrialScore(validation.get(task.error.key, math.inf), held_out)
 
 
 def score_retrain(job: Job, result: RunResult) -> Retrain:
-    if "test_rmse" not in result.metrics:
+    task = job.dataset.task
+    if task.test_error.key not in result.metrics:
         return Retrain(math.inf, [], [])
-    sse = np.maximum(result.history["sse"], np.finfo(float).tiny)
-    lows = np.minimum.accumulate(np.ceil(np.log(sse) / math.log(SSE_STEP)).astype(int))
-    first = np.r_[True, np.diff(lows) < 0]
-    costs = result.history["gradients"][first]
-    return Retrain(result.metrics["test_rmse"], lows[first].tolist(), costs.tolist())
+    loss = np.maximum(result.history[task.curve], np.finfo(float).tiny)
+    lows = np.minimum.accumulate(np.ceil(np.log(loss) / math.log(LOSS_STEP)).astype(int))
+    is_record = np.r_[True, np.diff(lows) < 0]
+    costs = result.history["gradients"][is_record]
+    return Retrain(result.metrics[task.test_error.key], lows[is_record].tolist(), costs.tolist())

@@ -1,14 +1,13 @@
 """The settings that an optimizer tries: quasi-random points, spread over its search space."""
 
 import math
-from collections.abc import Mapping
 from itertools import count, islice
 
 import numpy as np
 
-from pipeline.network import Array
+from pipeline.arrays import Array
+from pipeline.compare.spec import SearchSpace
 
-Space = Mapping[str, tuple[float, float]]
 NEAR_ONE = ("momentum", "decay")  # What matters in these is their distance from 1.
 DIGITS = 3
 EDGE = 0.1  # The share of a range, at each end, that counts as its edge.
@@ -27,7 +26,7 @@ def halton(points: int, dimensions: int) -> Array:
     return cube
 
 
-def sample(space: Space, trials: int, seed: int) -> list[dict[str, float]]:
+def sample(space: SearchSpace, trials: int, seed: int) -> list[dict[str, float]]:
     """A larger budget starts with the trials of a smaller one. An empty space has one trial."""
     keys = sorted(space, key=lambda key: (key != "lr", key))  # lr gets the most even axis
     shift = np.random.RandomState(seed).rand(len(keys))
@@ -38,7 +37,7 @@ def sample(space: Space, trials: int, seed: int) -> list[dict[str, float]]:
     ]
 
 
-def edges(space: Space, tried: list[dict[str, float]], best: int) -> dict[str, str]:
+def edges(space: SearchSpace, tried: list[dict[str, float]], best: int) -> dict[str, str]:
     """The end, `low` or `high`, that each setting is near, or beyond which nothing was tried."""
     found = {}
     for key, value in tried[best].items():

@@ -6,71 +6,66 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from pipeline.compare import verdict_json
+from pipeline.compare.verdict import Verdict
 from pipeline.errors import PipelineError
-from pipeline.tracking import Run, Store, sweeps
+from pipeline.tracking import DamagedRunError, Run, Store, sweeps
 
 if TYPE_CHECKING:
     from pipeline.compare.protocol import Evidence
 
 VERDICT, COMMANDS, TRIALS = "verdict.json", "commands.json", "trials.json"
-TAGS = {
-    "comparison": "true",
-    # What `log_table` sets, so that the UI and `load_table` find the table.
-    "mlflow.loggedArtifacts": json.dumps([{"path": TRIALS, "type": "table"}]),
-}
+Commands = dict[str, dict[str, str]]  # That which repeats each final run, by data and optimizer.
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`commands` repeat the final runs, by data set and optimizer."""
+    """`content` is verdict.json as it was stored, and `runs` are the final runs."""
 
-    verdict: dict[str, Any]
-    commands: dict[str, dict[str, str]]
+    id: str
+    verdict: Verdict
+    content: bytes
+    commands: Commands
+    runs: Sequence[Run]
 
-    @classmethod
-    def load(cls, store: Store, sweep: str) -> "Comparison | None":
-        """None for an ordinary sweep."""
-        summary = sweeps.summary_run(store, sweep)
-        if summary is None or "comparison" not in summary.tags:
-            return None
-        return cls(json.loads(summary.read(VERDICT)), json.loads(summary.read(COMMANDS)))
+    def ranked_runs(self, data: str) -> list[Run | None]:
+        """A data set's final runs, lowest cross-validated error first. None has no model."""
+        models = {(r.params["data"], r.params["optimizer"]): r for r in self.runs if not r.diverged}
+        return [models.get((data, name)) for name in self.verdict.data_sets[data].optimizers]
 
-    def save(
-        self, store: Store, experiment: str, sweep: str, evidence: Sequence["Evidence"]
-    ) -> None:
-        files = {
-            VERDICT: self.verdict_json(),
-            COMMANDS: json.dumps(self.commands, indent=2).encode(),
-            TRIALS: json.dumps(_trial_table(evidence), allow_nan=False).encode(),
-        }
-        sweeps.attach_summary(store, experiment, sweep, files, TAGS)
 
-    @property
-    def data_sets(self) -> dict[str, dict[str, Any]]:
-        """Each data set's own verdict."""
-        return self.verdict.get("data_sets") or {self.verdict["data"]: self.verdict}
+def load_comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
+    summary = sweeps.summary_run(store, sweep.id)
+    if summary is None:
+        problem = "Its summary run was deleted, or it was stopped before its end"
+    else:
+        try:
+            content, commands = summary.read(VERDICT), json.loads(summary.read(COMMANDS))
+            verdict = verdict_json.from_json(json.loads(content))
+            return Comparison(sweep.id, verdict, content, commands, sweep.runs)
+        except (DamagedRunError, ValueError):
+            problem = "The files of its summary run are missing or damaged"
+    raise PipelineError(
+        f"The store has no verdict for the comparison {sweep.id}. {problem}. Its folder is left "
+        f"as it is. Restore the run `summary {sweep.id}` in MLflow's UI, or repeat the "
+        f"comparison, which reuses what it has trained:\n  {sweep.command}"
+    )
 
-    def verdict_json(self) -> bytes:
-        return json.dumps(self.verdict, indent=2, allow_nan=False).encode() + b"\n"
 
-    def best_run(self, runs: Sequence[Run]) -> tuple[Run, str]:
-        """The final run to predict with, and a phrase that says how it was chosen."""
-        models = {(r.params["data"], r.params["optimizer"]): r for r in runs if not r.diverged}
-        choices = []
-        for data, verdict in self.data_sets.items():
-            ranked = [models.get((data, name)) for name in verdict["optimizers"]]
-            why = "the final run of the optimizer with the lowest cross-validated error"
-            why += " among those that have a model" * (ranked[0] is None)
-            choices += [(run, why) for run in ranked if run][:1]
-        if not choices:
-            raise PipelineError("Every final run diverged, so there is no model. Try lower rates.")
-        if len(self.data_sets) > 1:
-            raise PipelineError(
-                "This comparison has several data sets. Choose a model with --run ID. The lowest "
-                "cross-validated error on each:"
-                + "".join(f"\n  --run {run.id}  {run.name}" for run, _ in choices)
-            )
-        return choices[0]
+def save_comparison(
+    store: Store,
+    sweep: sweeps.StoredSweep,
+    verdict: Verdict,
+    commands: Commands,
+    evidence: Sequence["Evidence"],
+) -> None:
+    texts = {
+        VERDICT: json.dumps(verdict_json.to_json(verdict), indent=2, allow_nan=False) + "\n",
+        COMMANDS: json.dumps(commands, indent=2),
+        TRIALS: json.dumps(_trial_table(evidence), allow_nan=False),
+    }
+    files = {name: text.encode() for name, text in texts.items()}
+    sweeps.attach_summary(store, sweep.runs[0].experiment_id, sweep.id, files, tables=[TRIALS])
 
 
 def _trial_table(evidence: Sequence["Evidence"]) -> dict[str, list[Any]]:
@@ -90,6 +85,8 @@ def _trial_table(evidence: Sequence["Evidence"]) -> dict[str, list[Any]]:
                 shown = [error if math.isfinite(error) else None for error in errors]
                 row = [entry.spec.data.name, entry.name, fold, trial, seed, *shown]
                 rows.append([*row, shown[0] is None, trial == chosen, *settings[trial]])
-    columns = ["data", "optimizer", "fold", "trial", "seed", "validation_rmse", "held_out_rmse"]
+    error = evidence[0].entry.whole.task.error.key
+    columns = ["data", "optimizer", "fold", "trial", "seed"]
+    columns += [f"validation_{error}", f"held_out_{error}"]
     columns += ["diverged", "chosen", *(f"optimizer.{key}" for key in keys)]
     return {"columns": columns, "data": rows}

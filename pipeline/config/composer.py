@@ -1,7 +1,9 @@
 """Hydra chooses the config files and their order; merging them as plain dicts is our shortcut."""
 
 import hashlib
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -13,34 +15,37 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import ConfigCompositionException, HydraException
-from omegaconf import OmegaConf
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from pipeline.config.tree import Tree, merged, nested
-from pipeline.errors import PipelineError, did_you_mean
+from pipeline.config.tree import Tree, flattened, merged, nested
+from pipeline.errors import PipelineError
 from pipeline.paths import bundled
+from pipeline.text import did_you_mean
 
+SEARCH_PATH = "hydra.searchpath"
 GLOBAL_HINT = "The very first line of an experiment's file must be `# @package _global_`."
 
 
 class Composer:
     """`uses_hydra_groups` turns true once a config has chosen one of Hydra's own plug-ins."""
 
-    def __init__(self, config_dir: Path | None, config_name: str) -> None:
+    def __init__(self, config_dir: Path | None, config_name: str, overrides: Sequence[str]) -> None:
         search_path = create_config_search_path(f"file://{bundled('conf')}")
         if config_dir:
             _check_config_dir(config_dir)
             anchor = SearchPathQuery(provider="schema")
             search_path.prepend("command-line", f"file://{config_dir.resolve()}", anchor)
-        loader = ConfigLoaderImpl(search_path)
-        self._repository = CachingConfigRepository(loader.repository)
+        self.loader, self.config_name = ConfigLoaderImpl(search_path), config_name
+        self._repository = CachingConfigRepository(self.loader.repository)
         # Its copy of the repository would not see the plug-ins that are entered later.
-        self._repository.delegate = loader.repository
-        self._parser = OverridesParser.create(config_loader=loader)
-        self._config_name = config_name
+        self._repository.delegate = self.loader.repository
+        self._parser = OverridesParser.create(config_loader=self.loader)
         self._files: dict[str, Tree] = {}
         self.uses_hydra_groups = False
+        self._extend_search_path(overrides)
 
     def parse(self, text: str) -> Override:
         try:
@@ -59,9 +64,12 @@ class Composer:
         """Whether the group is one of ours, all of which stand in the defaults list."""
         return (bundled("conf") / group).is_dir()
 
+    def options(self, group: str) -> list[str]:
+        return self._repository.get_group_options(group)
+
     def require_option(self, group: str, option: str) -> None:
         if not self._repository.config_exists(f"{group}/{option}"):
-            options = self._repository.get_group_options(group)
+            options = self.options(group)
             hint = " For a file of your own, write data.train=FILE." if group == "data" else ""
             raise PipelineError(
                 f"There is no {group} '{option}'.{did_you_mean(option, options)} "
@@ -72,7 +80,7 @@ class Composer:
         """The config that a choice of group options gives, before any value is overridden."""
         try:
             defaults = create_defaults_list(
-                self._repository, self._config_name, list(choices), self.uses_hydra_groups, True
+                self._repository, self.config_name, list(choices), self.uses_hydra_groups, True
             ).defaults
             tree: Tree = {}
             for default in defaults:
@@ -93,14 +101,51 @@ class Composer:
             raise PipelineError(GLOBAL_HINT)
         return tree
 
+    def compose_with_hydra(self, overrides: Sequence[str]) -> DictConfig:
+        """One job's config with Hydra's own node, composed by Hydra alone. It takes 0.1 s."""
+        with hydra_errors():
+            return self.loader.load_configuration(self.config_name, list(overrides), RunMode.RUN)
+
+    def _extend_search_path(self, overrides: Sequence[str]) -> None:
+        """Apply `hydra.searchpath`, from the command line or from the primary config."""
+        given = [self.parse(text) for text in overrides if text.startswith(f"{SEARCH_PATH}=")]
+        with hydra_errors(), warnings.catch_warnings(action="ignore"):
+            self.loader._process_config_searchpath(self.config_name, given, self._repository)
+        for source in self._repository.get_sources():
+            if not source.available():
+                raise PipelineError(f"{SEARCH_PATH} names {source.path}, which does not exist.")
+            if source.provider.startswith(SEARCH_PATH) and source.scheme() == "file":
+                _check_config_dir(Path(source.path))
+
+    @property
+    def user_folders(self) -> list[Path]:
+        """The user's config folders, in the order in which Hydra searches them."""
+        sources = self._repository.get_sources()
+        return [Path(s.path) for s in sources if s.scheme() == "file" and s.provider != "main"]
+
     def _file(self, path: str) -> Tree:
         if path not in self._files:
             loaded = self._repository.load_config(path)
             content = OmegaConf.to_container(loaded.config) if loaded else {}
             if not isinstance(content, dict):
                 raise PipelineError(f"The config {path} must consist of `key: value` lines.")
+            if path != self.config_name and SEARCH_PATH in flattened(content):  # type: ignore[arg-type]
+                raise PipelineError(
+                    f"{path} sets {SEARCH_PATH}, which Hydra reads only from the primary config. "
+                    "Give it on the command line, or use --config-dir."
+                )
             self._files[path] = {str(k): v for k, v in content.items() if k != "defaults"}
         return self._files[path]
+
+
+@contextmanager
+def hydra_errors() -> Iterator[None]:
+    """Turn the errors of Hydra and its plug-ins into a message."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError, ImportError) as error:
+        cause = str(error) or str(error.__cause__)
+        raise PipelineError(f"Hydra stopped: {cause.partition('Config search path')[0]}") from error
 
 
 def plugin_option(reference: str) -> str:

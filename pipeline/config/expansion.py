@@ -4,23 +4,26 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from hydra.core.override_parser.types import Override, RangeSweep
+from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 
-from pipeline.config.composer import Composer, plugin_option
+from pipeline.config.composer import SEARCH_PATH, Composer, plugin_option
 from pipeline.config.tree import Tree, flattened, merged, nested, without
 from pipeline.config.typed_text import quote, quote_value
 from pipeline.errors import PipelineError
 from pipeline.sweep import MAX_RUNS
 
 # What Hydra's settings may hold without our having to hand the sweep over to Hydra.
-UNDERSTOOD = ("hydra.mode", "hydra.sweeper.params")
+UNDERSTOOD = ("hydra.mode", "hydra.sweeper.params", SEARCH_PATH)
+# Only a sweeper that optimizes has one of these settings: they are Optuna's, Nevergrad's and Ax's.
+OPTIMIZING_KEYS = {"direction", "optim", "ax_config"}
 
 
-class Choice(NamedTuple):
+class AxisValue(NamedTuple):
     """One value of one override. `typed` is for people, and `text` for Hydra."""
 
     value: Any
@@ -30,52 +33,95 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Axis:
-    key: str
-    is_group: bool
-    is_delete: bool
-    choices: list[Choice]
+    """One override and its values. `text` is the whole override, for Hydra."""
 
-    @property
-    def text(self) -> str:
-        """The whole sweep over this key, for Hydra."""
-        first, *others = (choice.text for choice in self.choices)
-        return ",".join([first, *(other.partition("=")[2] for other in others)])
+    key: str
+    text: str
+    choices: list[AxisValue]
+    is_group: bool = False
+    is_delete: bool = False
+    is_interval: bool = False  # Its choices are then the two ends.
+
+
+class ComposedJob(NamedTuple):
+    """One job's config, and the overrides that select it alone: for people, and for Hydra."""
+
+    config: Tree
+    typed: tuple[str, ...]
+    for_hydra: tuple[str, ...]
 
 
 class Expansion:
-    """Iterating gives each job's config, and the overrides that select that job alone."""
+    """The jobs of a command, in the order of Hydra's own sweeper."""
 
     def __init__(self, composer: Composer, overrides: Sequence[str], multirun: bool) -> None:
         self._composer = composer
         self._bases: dict[tuple[str, ...], Tree] = {}
-        keys = [text.partition("=")[0].lstrip("+~") for text in overrides]
-        self.for_hydra = [
+        self.hydra_overrides = [
             text
-            for key, text in zip(keys, overrides, strict=True)
-            if key.startswith(("hydra.", "hydra/")) and not key.startswith(UNDERSTOOD)
+            for text in overrides
+            if (key := _key(text)).startswith(("hydra.", "hydra/"))
+            and (key == SEARCH_PATH or not key.startswith(UNDERSTOOD))
         ]
-        axes = [self._axis(text) for text in overrides if text not in self.for_hydra]
+        axes = [self._axis(text) for text in overrides if text not in self.hydra_overrides]
         # A single choice may name an experiment, whose sweep the command line then refines.
         fixed = [axis for axis in axes if len(axis.choices) == 1]
         hydra = self._config(fixed, [axis.choices[0] for axis in fixed]).get("hydra") or {}
-        if multirun or len(fixed) < len(axes) or str(hydra.get("mode")).upper() == "MULTIRUN":
+        self.is_multirun = (
+            multirun or len(fixed) < len(axes) or str(hydra.get("mode")).upper() == "MULTIRUN"
+        )
+        if self.is_multirun:
             params = flattened((hydra.get("sweeper") or {}).get("params") or {})
             axes = [self._axis(f"{key}={value}") for key, value in params.items()] + axes
         last = {axis.key: axis for axis in axes}
         self.axes = [axis for key, axis in last.items() if not key.startswith(UNDERSTOOD)]
+        if self.optimizes:
+            self.axes = [_ends_only(axis) for axis in self.axes]
+        elif intervals := [axis.key for axis in self.axes if axis.is_interval]:
+            raise PipelineError(
+                f"{intervals[0]}=interval(…) has no fixed values. List them, use range(), or let "
+                "a sweeper choose them: hydra/sweeper=optuna."
+            )
         _check_count(math.prod(len(axis.choices) for axis in self.axes))
 
-    def __iter__(self) -> Iterator[tuple[Tree, tuple[str, ...]]]:
+    def __iter__(self) -> Iterator[ComposedJob]:
         for choices in product(*(axis.choices for axis in self.axes)):
             config = self._config(self.axes, choices)
-            typed = tuple(choice.typed for choice in choices)
-            yield {key: value for key, value in config.items() if key != "hydra"}, typed
+            yield ComposedJob(
+                {key: value for key, value in config.items() if key != "hydra"},
+                tuple(choice.typed for choice in choices),
+                (*(choice.text for choice in choices), *self.hydra_overrides),
+            )
 
     @property
-    def needs_hydra(self) -> bool:
-        return bool(self.for_hydra) or self._composer.uses_hydra_groups
+    def hydra_plugins_or_overrides(self) -> list[str]:
+        """What the command line, or a defaults list, asks of Hydra itself."""
+        keys = [key for key in map(_key, self.hydra_overrides) if key != SEARCH_PATH]
+        return keys or (["a hydra/… group"] if self._composer.uses_hydra_groups else [])
 
-    def _config(self, axes: Sequence[Axis], choices: Sequence[Choice]) -> Tree:
+    @property
+    def hydra_file_settings(self) -> list[str]:
+        """What the config files that were composed so far ask of Hydra itself."""
+        nodes = (flattened(base.get("hydra") or {}, "hydra.") for base in self._bases.values())
+        return sorted({key for node in nodes for key in node if not key.startswith(UNDERSTOOD)})
+
+    @property
+    def hydra_settings(self) -> list[str]:
+        """If there are any, only Hydra's own sweeper and launcher can do what was asked."""
+        return self.hydra_plugins_or_overrides + self.hydra_file_settings
+
+    @cached_property
+    def optimizes(self) -> bool:
+        """Whether a sweeper chooses the jobs by the values that earlier jobs returned."""
+        if not (self.hydra_plugins_or_overrides and self.is_multirun):
+            return False
+        groups = [axis.choices[0].text for axis in self.axes if axis.is_group]
+        sweeper = self._composer.compose_with_hydra([*groups, *self.hydra_overrides]).hydra.sweeper
+        if "maximize" in str(sweeper.get("direction")):
+            raise PipelineError("Jobs return an error, so set hydra.sweeper.direction=minimize.")
+        return not OPTIMIZING_KEYS.isdisjoint(sweeper)
+
+    def _config(self, axes: Sequence[Axis], choices: Sequence[AxisValue]) -> Tree:
         pairs = list(zip(axes, choices, strict=True))
         groups = tuple(choice.text for axis, choice in pairs if axis.is_group)
         if groups not in self._bases:
@@ -86,43 +132,44 @@ class Expansion:
         for axis, choice in pairs:
             if axis.is_group:
                 continue
-            if not axis.is_delete:
-                config = merged(config, nested(axis.key, choice.value))
-                continue
             try:
-                config = without(config, axis.key)
+                if axis.is_delete:
+                    config = without(config, axis.key)
+                else:
+                    config = merged(config, nested(axis.key, choice.value))
             except KeyError:
                 raise PipelineError(f"Cannot delete {axis.key}: no config file sets it.") from None
+            except IndexError as error:
+                raise PipelineError(f"Cannot set {axis.key}: {error}.") from None
         return config
 
     def _axis(self, typed: str) -> Axis:
         head, equals, value = typed.partition("=")
-        key, is_delete = head.lstrip("+~"), head.startswith("~")
-        override = self._composer.parse(f"{head}{equals}{quote_value(key, value)}")
+        key = _key(typed)
+        quoted = quote_value(key, value)
+        override = self._composer.parse(f"{head}{equals}{quoted}")
         is_group = self._composer.is_group(override.key_or_group)
-        if is_delete:
-            return Axis(key, is_group, True, [Choice(override, typed, typed)])
+        if head.startswith("~"):
+            return Axis(key, typed, [AxisValue(override, typed, typed)], is_group, is_delete=True)
         values = self._values(override, typed)
         if not is_group or isinstance(values[0], dict):
             # With `++` Hydra too accepts the settings that only a rule's signature declares.
             texts = [(value, _text(value)) for value in values]
-            return Axis(
-                key,
-                False,
-                False,
-                [Choice(v, f"{key}={_plain(t)}", f"++{key}={t}") for v, t in texts],
-            )
+            choices = [AxisValue(v, f"{key}={_plain(t)}", f"++{key}={t}") for v, t in texts]
+            return Axis(key, f"++{key}={quoted}", choices, is_interval=override.is_interval_sweep())
         # Our own groups are in every config, so a `+` before one has nothing to add.
         prefix = "" if self._composer.is_default(key) else "+"
-        return Axis(key, True, False, [self._option(prefix, key, value) for value in values])
+        choices = [self._option(prefix, key, value) for value in values]
+        options = ",".join(choice.text.partition("=")[2] for choice in choices)
+        return Axis(key, f"{prefix}{key}={options}", choices, is_group=True)
 
-    def _option(self, prefix: str, group: str, value: Any) -> Choice:
+    def _option(self, prefix: str, group: str, value: Any) -> AxisValue:
         option = str(value)
         if group == "optimizer" and (".py" in option or option.startswith("<")):
             option = plugin_option(option)
         self._composer.require_option(group.partition("@")[0], option)
         text = f"{prefix}{group}={quote(option)}"
-        return Choice(
+        return AxisValue(
             self._composer.parse(text), f"{prefix}{group}={_plain(quote(str(value)))}", text
         )
 
@@ -130,9 +177,9 @@ class Expansion:
     def _values(override: Override, typed: str) -> list[Any]:
         if not override.is_sweep_override():
             return [override.value()]
-        if not override.is_discrete_sweep():
-            raise PipelineError(f"{typed} has no fixed values. List them, or use range().")
-        if isinstance(sweep := override._value, RangeSweep):
+        if isinstance(sweep := override._value, IntervalSweep):
+            return [sweep.start, sweep.end]
+        if isinstance(sweep, RangeSweep):
             if not sweep.step or sweep.start is None or sweep.stop is None:
                 raise PipelineError(f"{typed} has a step of 0.")
             with suppress(OverflowError, ValueError):
@@ -144,6 +191,17 @@ class Expansion:
         if not values:
             raise PipelineError(f"{typed} matches nothing, so there would be no run.")
         return values
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def _ends_only(axis: Axis) -> Axis:
+    """An optimizing sweeper tries few of the values, so only the first and last are checked."""
+    if axis.is_group or len(axis.choices) <= 2:
+        return axis
+    return replace(axis, choices=[axis.choices[0], axis.choices[-1]])
 
 
 def _text(value: Any) -> str:

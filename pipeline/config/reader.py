@@ -1,21 +1,33 @@
 """From overrides to a checked `Request`. Nothing trains until all of it has passed."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hydra.core.utils import setup_globals
 
+from pipeline.compare.spec import CompareSpec, SearchSpace
 from pipeline.config.composer import Composer
 from pipeline.config.expansion import Expansion
 from pipeline.config.specs import Builder
 from pipeline.config.tree import Tree, merged, nested
 from pipeline.config.values import coerce, unknown_key
 from pipeline.errors import PipelineError
-from pipeline.sweep import Request
+from pipeline.passwords import redact_address
+from pipeline.sweep import SweepRequest
 from pipeline.training import RunSpec
 
 SHARED = ("tracking", "engine", "compare", "report")  # These hold for a whole sweep.
+
+
+@dataclass(frozen=True)
+class Request(SweepRequest):
+    """A sweep, and what a comparison needs besides. `search` lacks the settings given a value."""
+
+    compare: CompareSpec
+    search: dict[str, SearchSpace]
 
 
 class Reader:
@@ -31,18 +43,35 @@ class Reader:
     ) -> None:
         setup_globals()  # Hydra's resolvers, such as ${now:…}.
         self.config_dir, self.config_name = config_dir, config_name
-        self.expansion = Expansion(Composer(config_dir, config_name), overrides, multirun)
-        folders = [config_dir / "optimizer", config_dir] if config_dir else []
+        self.composer = Composer(config_dir, config_name, overrides)
+        self.expansion = Expansion(self.composer, overrides, multirun)
+        folders = [
+            folder for root in self.composer.user_folders for folder in (root / "optimizer", root)
+        ]
         self.builder = Builder(folders, functions or {})
+
+    @property
+    def flags(self) -> list[str]:
+        """The flags of a command line that reads the same configs."""
+        flags = ["--config-dir", str(self.config_dir)] if self.config_dir else []
+        return (
+            flags if self.config_name == "config" else [*flags, "--config-name", self.config_name]
+        )
 
     def request(self) -> Request:
         builder = self.builder
         runs: dict[RunSpec, tuple[str, ...]] = {}
-        search: dict[str, dict[str, tuple[float, float]]] = {}
+        search: dict[str, SearchSpace] = {}
         rules: dict[str, object] = {}
         first: Tree = {}
-        for composed, typed in self.expansion:
-            config = builder.resolve(composed)
+        for number, (composed, typed, for_hydra) in enumerate(self.expansion):
+            numbered = [
+                f"hydra.job.num={number}",
+                f"hydra.job.id={number}",
+                "hydra.job.name=pipeline",
+            ]
+            with_hydra = partial(self.composer.compose_with_hydra, [*numbered, *for_hydra])
+            config = builder.resolve(composed, with_hydra)
             first = first or config
             for key in SHARED:
                 if config.get(key) != first.get(key):
@@ -56,13 +85,21 @@ class Reader:
                 search[name] = builder.search_space(config["optimizer"])
         shared = {key: builder.section(first, key) for key in SHARED[:3]}
         report = coerce("report", bool, first.get("report"))
-        settings = {key: vars(value).copy() for key, value in shared.items()} | {"report": report}
+        settings = {key: vars(value).copy() for key, value in shared.items()}
+        for group, key in (("tracking", "uri"), ("engine", "address")):
+            settings[group][key] = settings[group][key] and redact_address(settings[group][key])
+        if self.expansion.optimizes and not all(spec.data.validation for spec in runs):
+            raise PipelineError(
+                "This sweeper chooses settings by their error, and test rows must have no say in "
+                "that. Give it validation rows: data.validation=0.2."
+            )
         return Request(
             runs={spec: self._applicable(spec, typed) for spec, typed in runs.items()},
+            planned_runs=None if self.expansion.optimizes else len(runs),
             **shared,
             report=report,
             search=search,
-            config=_describe(list(runs), settings),
+            config=_describe(list(runs), settings | {"report": report}),
             notes=(*self._skip_notes(), *_split_notes(list(runs))),
         )
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf import DictConfig
 
+from pipeline.compare.spec import CompareSpec
+from pipeline.config.interpolation import Interpolator
 from pipeline.config.tree import Tree
 from pipeline.config.values import coerce, field_types, fill, unknown_key
 from pipeline.datasets import DataSpec
@@ -15,7 +16,8 @@ from pipeline.network import ModelSpec
 from pipeline.optimizers import RULES, Rule, load_rule
 from pipeline.paths import BUNDLED, bundled
 from pipeline.ranges import POSITIVE
-from pipeline.sweep import CompareSpec, EngineSpec
+from pipeline.sweep import EngineSpec
+from pipeline.text import storable
 from pipeline.tracking import TrackingSpec
 from pipeline.training import SCHEDULES, OptimizerSpec, RunSpec, Schedule, Seed, TrainSpec
 
@@ -42,13 +44,14 @@ class Builder:
         self, folders: Sequence[Path], functions: Mapping[str, Callable[..., Any]]
     ) -> None:
         self._folders, self._functions = folders, functions
+        self._interpolator = Interpolator()
         self._rules: dict[str, Rule] = {}
         self._sections: dict[tuple[str, str], Any] = {}
         self.skipped: dict[str, dict[str, None]] = {}
         self.used: set[str] = set()
 
-    def resolve(self, config: Tree) -> Tree:
-        """Check the top level, and resolve `${…}`, which may refer to a rule's defaults."""
+    def resolve(self, config: Tree, with_hydra: Callable[[], DictConfig] | None = None) -> Tree:
+        """Check the top level and resolve `${…}`. `with_hydra` is as in `Interpolator.resolve`."""
         groups = (*SECTIONS, "optimizer", "schedule")
         for key in config.keys() - {*groups, "seed", "report"}:
             inner = next(iter(config[key]), "") if isinstance(config[key], dict) else ""
@@ -58,13 +61,15 @@ class Builder:
                 raise PipelineError(f"{key} must be a group of settings, as in {key}.KEY=VALUE.")
         if "${" not in repr(config):
             return config
-        optimizer = self.rule(config["optimizer"]).defaults | config["optimizer"]
-        try:
-            complete = OmegaConf.create(config | {"optimizer": optimizer})
-            return OmegaConf.to_container(complete, resolve=True)  # type: ignore[return-value]
-        except OmegaConfBaseException as error:
-            cause = str(error).partition("\n")[0]
-            raise PipelineError(f"Cannot resolve {error.full_key}: {cause}") from error
+        config = self._interpolator.resolve_constants(config, with_hydra)
+        if "${" not in repr(config):
+            return config
+        # An interpolation may refer to a rule's defaults. They are taken out again afterwards,
+        # since `compare` does not tune a setting that stands in the config.
+        given = config["optimizer"]
+        complete = config | {"optimizer": self.rule(given).defaults | given}
+        resolved = self._interpolator.resolve(complete, with_hydra)
+        return resolved | {"optimizer": {key: resolved["optimizer"][key] for key in given}}
 
     def run_spec(self, config: Tree) -> RunSpec:
         parts = [
@@ -134,17 +139,17 @@ class Builder:
             return self._optimizer(values)
         if name == "schedule":
             kind = SCHEDULES[coerce("schedule.name", Literal[*SCHEDULES], values.get("name"))]
-            own = field_types(kind)
+            known = field_types(kind)
             given = {k: v for k, v in values.items() if k != "name"}
             kept = {
                 k: v
                 for k, v in given.items()
-                if self._applies(f"schedule.{k}", k in own, kind.name)
+                if self._applies(f"schedule.{k}", k in known, kind.name)
             }
             return fill(kind, name, kept)
         for key in values.keys() - field_types(SECTIONS[name]).keys():
             raise unknown_key(f"{name}.{key}", self.known_keys())
-        return fill(SECTIONS[name], name, _own_files(values) if name == "data" else values)
+        return fill(SECTIONS[name], name, _with_users_files(values) if name == "data" else values)
 
     def _optimizer(self, values: Tree) -> OptimizerSpec:
         rule = self.rule(values)
@@ -163,7 +168,7 @@ class Builder:
         return exists
 
 
-def _own_files(data: Tree) -> Tree:
+def _with_users_files(data: Tree) -> Tree:
     """A user's training file takes neither the name nor the test file of the bundled set."""
     train = str(data.get("train"))
     if train.startswith(BUNDLED):
@@ -171,4 +176,4 @@ def _own_files(data: Tree) -> Tree:
     is_bundled_name = (bundled("conf") / "data" / f"{data.get('name')}.yaml").is_file()
     name = Path(train).stem if is_bundled_name or not data.get("name") else data["name"]
     test = None if str(data.get("test")).startswith(BUNDLED) else data.get("test")
-    return data | {"name": name, "test": test}
+    return data | {"name": storable(str(name)), "test": test}

@@ -1,53 +1,65 @@
-"""Hands a command to Hydra itself, for its own sweepers, launchers and inspection flags."""
+"""Hands a command to Hydra itself, for its sweepers, launchers, callbacks and inspection flags."""
 
-import sys
-from collections.abc import Callable, Sequence
+from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import cast
-from unittest.mock import patch
 
-import hydra
-from hydra.errors import CompactHydraException
+from hydra import version
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import get_args_parser
 from omegaconf import DictConfig, OmegaConf
 
+from pipeline.config.composer import hydra_errors
 from pipeline.config.reader import Reader
 from pipeline.config.tree import Tree
 from pipeline.config.typed_text import quote
-from pipeline.errors import PipelineError
-from pipeline.paths import bundled
 from pipeline.training import RunSpec
 
-
-def launch(reader: Reader, folder: Path, task: Callable[[RunSpec], None]) -> None:
-    """Have Hydra compose and launch every job. `task` may be called in another process."""
-    builder = reader.builder
-
-    def job(config: DictConfig) -> None:
-        try:
-            task(builder.run_spec(builder.resolve(cast(Tree, OmegaConf.to_container(config)))))
-        except PipelineError as error:
-            raise CompactHydraException(f"Error: {error}") from None  # Shown without a traceback.
-
-    own = [f"hydra.sweep.dir={quote(str(folder))}", "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
-    # Hydra would save the command line, with any password, beside each job.
-    own += ["hydra.output_subdir=null", "++hydra.sweeper.params=null"]
-    sweep = [axis.text for axis in reader.expansion.axes if axis.key != "tracking.uri"]
-    _main(reader, job, ["--multirun", *own, *sweep])
+# Hydra saves and prints its configs, so the keys that may hold a password are kept from it.
+ADDRESSES = ("tracking.uri", "engine.address")
 
 
-def inspect(reader: Reader, flags: Sequence[str]) -> None:
-    """Hydra's `--cfg hydra`, `--info` and `--hydra-help`, for the sweep's first job."""
-    first = [axis.choices[0].text for axis in reader.expansion.axes if axis.key != "tracking.uri"]
-    _main(reader, lambda config: None, first, flags)
+def launch(reader: Reader, folder: Path, task: Callable[[RunSpec], float | None]) -> None:
+    """Have Hydra launch every job. `task` may run in another process; a sweeper gets its value."""
+    builder, expansion = reader.builder, reader.expansion
+
+    def job(config: DictConfig) -> float | None:
+        return task(builder.run_spec(builder.resolve(cast(Tree, OmegaConf.to_container(config)))))
+
+    defaults = {
+        "hydra.sweep.dir": quote(str(folder)),
+        "hydra.run.dir": quote(str(folder)),
+        "hydra.output_subdir": "null",
+    }
+    overrides = [f"{key}={v}" for key, v in defaults.items() if key not in expansion.hydra_settings]
+    overrides += [axis.text for axis in expansion.axes if axis.key not in ADDRESSES]
+    overrides += [f"++{key}=null" for key in ADDRESSES]
+    # A config's sweeper params are among the axes already.
+    overrides += ["++hydra.sweeper.params=null", *expansion.hydra_overrides]
+    hydra, name = _hydra(reader), reader.config_name
+    with hydra_errors():
+        if expansion.is_multirun:
+            hydra.multirun(name, job, [*overrides, "hydra.mode=MULTIRUN"])
+        else:
+            hydra.run(name, job, [*overrides, "hydra.mode=RUN"])
 
 
-def _main(
-    reader: Reader,
-    job: Callable[[DictConfig], None],
-    arguments: Sequence[str],
-    flags: Sequence[str] = (),
-) -> None:
-    options = ["--config-dir", str(reader.config_dir)] if reader.config_dir else []
-    argv = ["pipeline", *arguments, *reader.expansion.for_hydra, *options, *flags]
-    with patch.object(sys, "argv", argv):
-        hydra.main(str(bundled("conf")), reader.config_name, "1.3")(job)()
+def inspect(reader: Reader, cfg: str | None, info: str | None, package: str | None) -> None:
+    """Print Hydra's `--cfg hydra`, its `--info` or else its help, for the sweep's first job."""
+    expansion, hydra, name = reader.expansion, _hydra(reader), reader.config_name
+    overrides = [axis.choices[0].text for axis in expansion.axes if axis.key not in ADDRESSES]
+    overrides += [*expansion.hydra_overrides, *(f"++{key}=null" for key in ADDRESSES)]
+    with hydra_errors():
+        if cfg:
+            hydra.show_cfg(name, overrides, cfg, package)
+        elif info:
+            hydra.show_info(info, name, overrides)
+        else:
+            no_files = ["hydra/hydra_logging=disabled"]
+            hydra.hydra_help(name, get_args_parser(), Namespace(overrides=no_files))
+
+
+def _hydra(reader: Reader) -> Hydra:
+    version.setbase("1.3")
+    return Hydra("pipeline", reader.composer.loader)

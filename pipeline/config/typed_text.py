@@ -22,6 +22,7 @@ def quote(text: str) -> str:
 
 def quote_value(key: str, value: str) -> str:
     """The value of an override, with its text quoted. Commas still separate choices."""
+    key = re.sub(r"\.\d+$", "", key)  # An item of a list is text if the list's items are.
     if key not in TEXT or not value or _HYDRA_SYNTAX.fullmatch(value):
         return value
     if key in NEVER_SWEPT or (key in PATHS and exists(expanduser(value))):  # noqa: PTH110, PTH111

@@ -9,6 +9,7 @@ from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from pipeline.config.tree import as_list
 from pipeline.errors import PipelineError
 
 WANTED = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
@@ -33,8 +34,7 @@ def coerce(key: str, hint: Any, value: Any) -> Any:
     if origin in (Union, UnionType):
         return None if value is None else coerce(key, arguments[0], value)
     if origin is tuple:
-        items = value if isinstance(value, list | tuple) else [] if value is None else [value]
-        return tuple(coerce(key, arguments[0], item) for item in items)
+        return tuple(coerce(key, arguments[0], item) for item in as_list(value))
     if origin is Literal:
         if value not in arguments:
             choices = [str(choice) for choice in arguments]

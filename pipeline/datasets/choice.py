@@ -7,15 +7,16 @@ import numpy as np
 
 from pipeline.datasets.cells import TEXT
 from pipeline.datasets.spec import DataSpec
-from pipeline.datasets.table import Table
-from pipeline.datasets.wording import option, some
-from pipeline.errors import PipelineError, count, did_you_mean
+from pipeline.datasets.table import ParsedTable
+from pipeline.datasets.wording import first_few, option
+from pipeline.errors import PipelineError
+from pipeline.text import count, did_you_mean
 
 _ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
 _IDENTIFIER = re.compile(r"(?i:id|^no\.?|^nr\.?|^#)$|编号|序号")
 
 
-class Choice(NamedTuple):
+class ColumnChoice(NamedTuple):
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     categorical: tuple[str, ...]
@@ -23,7 +24,7 @@ class Choice(NamedTuple):
     notes: tuple[str, ...]
 
 
-def choose(table: Table, spec: DataSpec) -> Choice:
+def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
     names = table.names
     settings = ("target", "features", "ignore", "categorical")
     asked = {s: {name: table.find(name) for name in getattr(spec, s)} for s in settings}
@@ -33,7 +34,7 @@ def choose(table: Table, spec: DataSpec) -> Choice:
         for name, position in found.items()
         if position is None
     ]:
-        raise PipelineError("\n".join([*unknown, f"Its columns: {some(names, 100)}."]))
+        raise PipelineError("\n".join([*unknown, f"Its columns: {first_few(names, 100)}."]))
     targets, features, ignore, categorical = (
         list(dict.fromkeys(names[i] for i in asked[s].values() if i is not None)) for s in settings
     )
@@ -42,8 +43,8 @@ def choose(table: Table, spec: DataSpec) -> Choice:
     filled = {n: np.mean(~np.isnan(c.values)) for n, c in zip(names, table.columns, strict=True)}
     free = [name for name in names if name not in targets + features + ignore + categorical]
     counters = [name for at, name in enumerate(names[:2]) if name in free and _is_index(table, at)]
-    jottings = [name for name in free if not written[name] and filled[name] < 0.5]
-    usable = [name for name in names if name not in ignore + counters + jottings]
+    unnamed = [name for name in free if not written[name] and filled[name] < 0.5]
+    usable = [name for name in names if name not in ignore + counters + unnamed]
     targets = targets or usable[-1:]
     empty = [name for name in free if not filled[name] and name not in targets]
     inputs = [n for n in features or usable if n not in ignore + targets + empty]
@@ -60,8 +61,8 @@ def choose(table: Table, spec: DataSpec) -> Choice:
             )
     if not inputs:
         raise PipelineError(
-            f"{table.label}: no column is left as an input; its columns are {some(names)}. Cells "
-            "must be separated by commas, semicolons, tabs or spaces, and not all be ignored."
+            f"{table.label}: no column is left as an input; its columns are {first_few(names)}. "
+            "Cells must be separated by commas, semicolons, tabs or spaces, and not all be ignored."
         )
 
     notes = []
@@ -70,17 +71,17 @@ def choose(table: Table, spec: DataSpec) -> Choice:
             f"found no column names, so they are column1 to {names[-1]}; data.header=1 "
             f"takes them from the first {table.unit}."
         )
-    unasked = {} if features else {"row numbers": counters, "unnamed": jottings, "empty": empty}
+    unasked = {} if features else {"row numbers": counters, "unnamed": unnamed, "empty": empty}
     for why, group in unasked.items():
         if group:
-            notes.append(f"dropped {count(len(group), 'column')} ({why}): {some(group)}.")
+            notes.append(f"dropped {count(len(group), 'column')} ({why}): {first_few(group)}.")
     for name in [] if features else [name for name in inputs if _IDENTIFIER.search(name)]:
         if _counts_rows(table, names.index(name)):
             notes.append(
                 f"{name} looks like an identifier but is used as an input; "
                 f"{option('ignore', [*spec.ignore, name])} leaves it out."
             )
-    return Choice(
+    return ColumnChoice(
         tuple(inputs),
         tuple(targets),
         tuple(name for name in inputs if name in categorical),
@@ -89,7 +90,7 @@ def choose(table: Table, spec: DataSpec) -> Choice:
     )
 
 
-def locate(table: Table, names: tuple[str, ...], origin: str) -> dict[str, int]:
+def locate(table: ParsedTable, names: tuple[str, ...], origin: str) -> dict[str, int]:
     """Where another table has the columns that `origin` has."""
     found = {name: at for name in names if (at := table.find(name)) is not None}
     # A lone Co must not stand in for CO as well.
@@ -98,22 +99,26 @@ def locate(table: Table, names: tuple[str, ...], origin: str) -> dict[str, int]:
         n for n in names if n not in found or (n not in taken and table.names[found[n]] in taken)
     ]
     if absent:
-        has = f"Its columns: {some(table.names, 30)}" if table.header else "It has no column names"
+        has = (
+            f"Its columns: {first_few(table.names, 30)}"
+            if table.header
+            else "It has no column names"
+        )
         raise PipelineError(
-            f"{table.label} lacks {count(len(absent), 'column')} of {origin}: {some(absent, 30)}. "
-            f"{has}. Columns are matched by name."
+            f"{table.label} lacks {count(len(absent), 'column')} of {origin}: "
+            f"{first_few(absent, 30)}. {has}. Columns are matched by name."
         )
     return found
 
 
-def _hint(name: str, table: Table) -> str:
+def _hint(name: str, table: ParsedTable) -> str:
     within = [
         other for other in table.names if name.casefold() in re.split(r"[\W_]", other.lower())
     ]
     return f" Did you mean {within[0]}?" if within else did_you_mean(name, table.names)
 
 
-def _is_index(table: Table, position: int) -> bool:
+def _is_index(table: ParsedTable, position: int) -> bool:
     """Whether pandas or R left this column of row numbers."""
     if table.header is None:
         return False
@@ -122,7 +127,7 @@ def _is_index(table: Table, position: int) -> bool:
     return bool(_ROW_NUMBERS.fullmatch(table.header[position])) and _counts_rows(table, position)
 
 
-def _counts_rows(table: Table, position: int, distinct: bool = True) -> bool:
+def _counts_rows(table: ParsedTable, position: int, distinct: bool = True) -> bool:
     column = table.columns[position]
     values = column.values[~table.blank]
     if (column.flags == TEXT).any() or not (values == np.rint(values)).all():

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pipeline.datasets.cells import TEXT, read_cell
-from pipeline.errors import PipelineError, did_you_mean
+from pipeline.errors import PipelineError
+from pipeline.text import did_you_mean
 
 Row = tuple[int, list[Any]]  # its line number and its cells
 Format = Literal["text", "workbook", "parquet"]
@@ -24,7 +25,7 @@ _SIGNATURES: dict[bytes, Format] = {
 }
 
 
-class Request(NamedTuple):
+class FileRequest(NamedTuple):
     """A table, and what is known of how to open it."""
 
     path: str
@@ -145,7 +146,7 @@ def library_errors(path: Path, kind: str) -> Iterator[None]:
         ) from None
 
 
-def open_workbook(path: Path, request: Request) -> Grid:
+def open_workbook(path: Path, request: FileRequest) -> Grid:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     def rows_of(name: str) -> list[Row]:

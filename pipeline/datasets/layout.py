@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pipeline.datasets.cells import GAPS, TEXT, as_text, read_cell
-from pipeline.datasets.files import HEAD, Grid, Request, Row, is_number
+from pipeline.datasets.files import HEAD, FileRequest, Grid, Row, is_number
 from pipeline.datasets.wording import key, places
 from pipeline.errors import PipelineError
 
@@ -34,10 +34,10 @@ class Kinds(NamedTuple):
         return cls(numbers, frozenset(i for i in words if key(cells[i]) not in GAPS), filled)
 
 
-class Layout:
+class TableFinder:
     """A grid's column names and data rows. Whatever else it skips goes into `notes`."""
 
-    def __init__(self, grid: Grid, request: Request) -> None:
+    def __init__(self, grid: Grid, request: FileRequest) -> None:
         self._rows, self.separator = grid.rows, grid.separator
         self.label = f"{request.path} (sheet {grid.sheet})" if grid.sheet else request.path
         self.unit = "line" if grid.separator else "row"
@@ -78,7 +78,7 @@ class Layout:
             self.width = len(self.names)
         self._first = head[start:]
 
-    def _find_header(self, head: list[Row], request: Request) -> int | None:
+    def _find_header(self, head: list[Row], request: FileRequest) -> int | None:
         if request.header == 0:
             return None
         if request.header:

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pipeline.datasets.choice import choose, locate
-from pipeline.datasets.decoding import decode, losses
-from pipeline.datasets.files import Request
+from pipeline.datasets.cleaning import clean, dropped_rows
+from pipeline.datasets.files import FileRequest
 from pipeline.datasets.problems import check_for_training
 from pipeline.datasets.rows import Rows
 from pipeline.datasets.source import Source, held_out_count, hold_out
 from pipeline.datasets.spec import MIN_ROWS, BoolArray, DataSpec, IntArray
-from pipeline.datasets.table import Table, from_frame, read_table
-from pipeline.datasets.wording import places, some
-from pipeline.errors import PipelineError, count
+from pipeline.datasets.table import ParsedTable, from_frame, read_table
+from pipeline.datasets.wording import first_few, places
+from pipeline.errors import PipelineError
+from pipeline.text import count
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,7 +29,7 @@ class _Content(NamedTuple):
     """All that does not depend on the split."""
 
     rows: Rows  # the training file's, then the test file's
-    tables: list[Table]
+    tables: list[ParsedTable]
     dropped: BoolArray
     changes: list[str]
     notes: tuple[str, ...]
@@ -39,7 +40,7 @@ class Loader:
 
     def __init__(self, frames: Mapping[str, DataFrame] | None = None) -> None:
         self._frames = frames or {}
-        self._tables: dict[Request, Table] = {}
+        self._tables: dict[FileRequest, ParsedTable] = {}
         self._contents: dict[DataSpec, _Content] = {}
 
     def load(self, spec: DataSpec) -> Source:
@@ -70,7 +71,7 @@ class Loader:
         summary = _summary(content, spec, len(rest), len(test))
         return Source(summary, notes, spec, content.rows, rest, test)
 
-    def _table(self, request: Request) -> Table:
+    def _table(self, request: FileRequest) -> ParsedTable:
         if request not in self._tables:
             frame = self._frames.get(request.path)
             self._tables[request] = (
@@ -79,10 +80,12 @@ class Loader:
         return self._tables[request]
 
     def _read(self, spec: DataSpec) -> _Content:
-        tables = [train := self._table(Request(spec.train, spec.sheet, spec.encoding, spec.header))]
+        tables = [
+            train := self._table(FileRequest(spec.train, spec.sheet, spec.encoding, spec.header))
+        ]
         choice = choose(train, spec)
         if spec.test:
-            request = Request(
+            request = FileRequest(
                 spec.test,
                 encoding=spec.encoding,
                 header=0 if spec.header == 0 else None,
@@ -91,24 +94,24 @@ class Loader:
             )
             tables.append(self._table(request))
         names = choice.inputs + choice.targets
-        decoded = [
+        cleaned = [
             {
-                name: decode(table, position, spec.reading, name in choice.categorical)
+                name: clean(table, position, spec.reading, name in choice.categorical)
                 for name, position in locate(table, names, train.label).items()
             }
             for table in tables
         ]
-        check_for_training(decoded, choice, spec)
+        check_for_training(cleaned, choice, spec)
 
         dropped, changes = [], []
         if choice.left_out:
             changes.append(f"dropped {count(len(choice.left_out), 'column')}")
-        for table, columns in zip(tables, decoded, strict=True):
-            lost, phrases = losses(columns, choice.targets, spec.reading, table.blank)
+        for table, columns in zip(tables, cleaned, strict=True):
+            lost, phrases = dropped_rows(columns, choice.targets, spec.reading, table.blank)
             dropped.append(lost)
             changes += [p if table is train else f"{p} in the test file" for p in phrases]
         notes = tuple(note for table in tables for note in table.notes) + choice.notes
-        rows = Rows.join(choice.inputs, choice.targets, decoded)
+        rows = Rows.join(choice.inputs, choice.targets, cleaned)
         return _Content(rows, tables, np.concatenate(dropped), changes, notes)
 
 
@@ -128,7 +131,7 @@ def _summary(content: _Content, spec: DataSpec, rest: int, test: int) -> str:
     inputs = count(len(rows.inputs), "input")
     if rows.labels:
         inputs += f" ({len(rows.labels)} categorical)"
-    target = f"target{'s' if rows.targets[1:] else ''} {some(rows.targets)}"
+    target = f"target{'s' if rows.targets[1:] else ''} {first_few(rows.targets)}"
     if not spec.target:
         target += " (the last column)"
     split = f"{rest - validation:,} training" + (f", {validation:,} validation" * (validation > 0))

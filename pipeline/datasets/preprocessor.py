@@ -5,25 +5,33 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pipeline.datasets.cells import POINT
+from pipeline.datasets.cells import COMMA, POINT
 from pipeline.datasets.choice import locate
-from pipeline.datasets.decoding import DECIMAL_MARKS, decode, losses
-from pipeline.datasets.files import Request
+from pipeline.datasets.cleaning import DECIMAL_MARKS, clean, dropped_rows
+from pipeline.datasets.files import FileRequest
 from pipeline.datasets.problems import check_for_prediction
 from pipeline.datasets.rows import Rows
 from pipeline.datasets.scaling import Category, Quantity
 from pipeline.datasets.spec import MAX_CELLS, Array, Reading, Scaling
-from pipeline.datasets.table import Table, from_frame, read_as_written, read_table
+from pipeline.datasets.table import ParsedTable, from_frame, read_as_written, read_table
 from pipeline.errors import PipelineError
+from pipeline.tasks import REGRESSION, Task
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+class Dialect(NamedTuple):
+    """How to write a CSV file for the spreadsheet that saved another file."""
+
+    separator: str = ","
+    decimal: str = "."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +43,7 @@ class Prepared:
     outside: int  # rows with an input beyond the training range, or an unseen category
     notes: tuple[str, ...]
     frame: Callable[[], DataFrame]  # the same rows with all their columns, as written
+    dialect: Dialect
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,10 @@ class Preprocessor:
         return cls(scaling, reading, inputs, targets)
 
     @property
+    def task(self) -> Task:
+        return REGRESSION
+
+    @property
     def inputs(self) -> tuple[str, ...]:
         return tuple(column.name for column in self._inputs)
 
@@ -68,14 +81,22 @@ class Preprocessor:
     def targets(self) -> tuple[str, ...]:
         return tuple(column.name for column in self._targets)
 
-    def scale_inputs(self, rows: Rows) -> Array:
-        shape = len(rows.lines), sum(column.width for column in self._inputs)
-        if shape[0] * shape[1] > MAX_CELLS:
+    @cached_property
+    def input_width(self) -> int:
+        """The number of network inputs, after one-hot coding."""
+        return sum(column.width for column in self._inputs)
+
+    def check_size(self, rows: int) -> None:
+        if rows * self.input_width > MAX_CELLS:
             raise PipelineError(
-                f"One-hot coding gives {shape[0]:,} rows of {shape[1]:,} inputs, over the limit of "
-                f"{MAX_CELLS:,} cells. Use fewer rows, or fewer columns in data.categorical."
+                f"One-hot coding gives {rows:,} rows of {self.input_width:,} inputs, over the "
+                f"limit of {MAX_CELLS:,} cells. Use fewer rows, or fewer columns in "
+                "data.categorical."
             )
-        x, start = np.empty(shape), 0
+
+    def scale_inputs(self, rows: Rows) -> Array:
+        self.check_size(len(rows.lines))
+        x, start = np.empty((len(rows.lines), self.input_width)), 0
         for column in self._inputs:
             x[:, start : start + column.width] = column.scale(rows, self.scaling)
             start += column.width
@@ -131,7 +152,7 @@ class Preprocessor:
         try:
             if not isinstance(source, str | Path):
                 return self._prepare(from_frame(source, "The table"), decimal, source.copy)
-            request = Request(
+            request = FileRequest(
                 str(source),
                 sheet,
                 encoding or self._reading.encoding,
@@ -143,7 +164,7 @@ class Preprocessor:
             raise PipelineError(_as_flags(str(error))) from None
 
     def _prepare(
-        self, table: Table, decimal: str | None, frame: Callable[[], DataFrame]
+        self, table: ParsedTable, decimal: str | None, frame: Callable[[], DataFrame]
     ) -> Prepared:
         reading = self._reading
         shown = table.marks or (POINT if table.separator == "," else 0)
@@ -151,20 +172,20 @@ class Preprocessor:
             # What this file shows of its decimal mark outranks what was said of another.
             reading = replace(reading, decimal=decimal or "auto")
         inputs = {
-            column.name: decode(table, position, reading, isinstance(column, Category))
+            column.name: clean(table, position, reading, isinstance(column, Category))
             for column, position in zip(
                 self._inputs, locate(table, self.inputs, "the model").values(), strict=True
             )
         }
         targets = {
-            name: decode(table, position, reading, categorical=False)
+            name: clean(table, position, reading, categorical=False)
             for name in self.targets
             if (position := table.find(name)) is not None
             and table.names[position] not in self.inputs
         }
         check_for_prediction(inputs, targets, reading)
         rows = Rows.join(self.inputs, self.targets, [inputs | targets])
-        dropped, changes = losses(inputs, (), reading, np.zeros_like(table.blank))
+        dropped, changes = dropped_rows(inputs, (), reading, np.zeros_like(table.blank))
         x = self.scale_inputs(rows)
         x[dropped] = np.nan
         outside = np.any([column.outside(rows) for column in self._inputs], axis=0) & ~dropped
@@ -176,7 +197,18 @@ class Preprocessor:
             measured[np.isinf(measured)] = np.nan
         notes = [_as_flags(note) for note in table.notes if "data.header" not in note]
         notes += [f"{table.label}: {c.replace('dropped', 'no prediction for')}." for c in changes]
-        return Prepared(x, measured, int(outside.sum()), tuple(notes), frame)
+        return Prepared(
+            x, measured, int(outside.sum()), tuple(notes), frame, _dialect(table, reading)
+        )
+
+
+def _dialect(table: ParsedTable, reading: Reading) -> Dialect:
+    mark = table.marks if table.marks in (POINT, COMMA) else DECIMAL_MARKS.get(reading.decimal)
+    has_commas = mark == COMMA or (mark is None and table.separator == ";")
+    # A spreadsheet splits a .csv file at commas or semicolons only, as its decimal mark decides.
+    usual = ";" if has_commas else ","
+    separator = table.separator if table.separator in (",", ";") else usual
+    return Dialect(separator, "," if has_commas else ".")
 
 
 def _as_flags(message: str) -> str:

@@ -6,13 +6,13 @@ from collections import defaultdict
 import numpy as np
 
 from pipeline.datasets.cells import COMMA, POINT
-from pipeline.datasets.choice import Choice
-from pipeline.datasets.decoding import Decoded
+from pipeline.datasets.choice import ColumnChoice
+from pipeline.datasets.cleaning import CleanColumn
 from pipeline.datasets.spec import MIN_ROWS, BoolArray, DataSpec, IntArray, Reading
-from pipeline.datasets.wording import option, places, some
+from pipeline.datasets.wording import first_few, option, places
 from pipeline.errors import PipelineError
 
-Columns = dict[str, Decoded]
+Columns = dict[str, CleanColumn]
 
 MOST_ADVISED_CATEGORIES = 30
 MOST_ADVISED_MARKS = 8
@@ -44,13 +44,13 @@ _HEADINGS_FOR_PREDICTION = {
 
 class _Findings:
     def __init__(self) -> None:
-        self.kinds: dict[str, list[tuple[str, Decoded, IntArray]]] = defaultdict(list)
+        self.kinds: dict[str, list[tuple[str, CleanColumn, IntArray]]] = defaultdict(list)
 
-    def add(self, kind: str, name: str, column: Decoded, rows: IntArray) -> None:
+    def add(self, kind: str, name: str, column: CleanColumn, rows: IntArray) -> None:
         if len(rows):
             self.kinds[kind].append((name, column, rows))
 
-    def add_cells(self, name: str, column: Decoded, reading: Reading) -> None:
+    def add_cells(self, name: str, column: CleanColumn, reading: Reading) -> None:
         self.add("text", name, column, column.text)
         self.add("doubtful", name, column, column.doubtful)
         self.add("infinite", name, column, np.flatnonzero(np.isinf(column.values)))
@@ -72,7 +72,7 @@ class _Findings:
                 example = "" if cell == "nan" else f' ("{cell}")'
                 lines.append(f"  {where}: {places(table.unit, table.lines[rows])}{example}")
             if found and found[5:]:
-                lines.append(f"  also {some([name for name, _, _ in found[5:]], 8)}")
+                lines.append(f"  also {first_few([name for name, _, _ in found[5:]], 8)}")
         return "\n".join(lines)
 
 
@@ -88,7 +88,7 @@ def check_for_prediction(inputs: Columns, targets: Columns, reading: Reading) ->
         raise PipelineError(findings.message(_HEADINGS_FOR_PREDICTION))
 
 
-def check_for_training(tables: list[Columns], choice: Choice, spec: DataSpec) -> None:
+def check_for_training(tables: list[Columns], choice: ColumnChoice, spec: DataSpec) -> None:
     """`tables` are the training file's columns, and the test file's if there is one."""
     findings, train = _Findings(), tables[0]
     roles = {name: _role([columns[name] for columns in tables]) for name in train}
@@ -117,7 +117,7 @@ def check_for_training(tables: list[Columns], choice: Choice, spec: DataSpec) ->
         )
 
 
-def _role(parts: list[Decoded]) -> str:
+def _role(parts: list[CleanColumn]) -> str:
     """What a column is fit for: "numbers", "categorical" or "ignore"."""
     column, words = parts[0], parts[0].words()
     present = len(column.values) - len(column.missing)
@@ -129,7 +129,7 @@ def _role(parts: list[Decoded]) -> str:
     return "categorical" if few and not _DATE.match(words[0]) else "ignore"
 
 
-def _evidence(tables: list[Columns], name: str) -> tuple[Decoded, IntArray]:
+def _evidence(tables: list[Columns], name: str) -> tuple[CleanColumn, IntArray]:
     """Cells that show why a column is not one of numbers."""
     column = max((columns[name] for columns in tables), key=lambda column: len(column.text))
     return column, column.text if len(column.text) else column.missing

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.datasets.decoding import Decoded
+from pipeline.datasets.cleaning import CleanColumn
 from pipeline.datasets.spec import Array, IntArray
 
 
@@ -20,7 +21,7 @@ class Rows:
 
     @classmethod
     def join(
-        cls, inputs: tuple[str, ...], targets: tuple[str, ...], tables: list[dict[str, Decoded]]
+        cls, inputs: tuple[str, ...], targets: tuple[str, ...], tables: list[dict[str, CleanColumn]]
     ) -> "Rows":
         """The rows of each table in turn."""
         values, labels = {}, {}
@@ -34,8 +35,9 @@ class Rows:
         lines = np.concatenate([table[inputs[0]].table.lines for table in tables])
         return cls(inputs, targets, values, labels, lines)
 
-    def take(self, index: IntArray) -> "Rows":
-        values = {name: column[index] for name, column in self.values.items()}
+    def take(self, index: IntArray, names: Iterable[str] | None = None) -> "Rows":
+        """Some of the rows, with all columns or with those named."""
+        values = {name: self.values[name][index] for name in names or self.values}
         return replace(self, values=values, lines=self.lines[index])
 
     def measured(self) -> Array:
@@ -58,11 +60,29 @@ class Rows:
 
     def twins(self, these: IntArray, those: IntArray) -> IntArray:
         """Which of `these` rows equal one of `those`, going by a 64-bit hash."""
-        hashes = np.zeros(len(self.lines), np.uint64)
-        for column in self.values.values():
-            hashes = (hashes ^ _bits(column)) * np.uint64(0x9E3779B97F4A7C15)
-            hashes ^= hashes >> np.uint64(32)
+        hashes = _hash_rows(self.values.values(), np.zeros(len(self.lines), np.uint64))
         return these[np.isin(hashes[these], hashes[those])]
+
+
+def row_hashes(x: Array, measured: Array) -> np.ndarray:
+    """Two hashes a row: of its inputs, and of its inputs and targets.
+
+    They cover seven digits, so a row is still recognised once a spreadsheet has saved it.
+    """
+    with np.errstate(over="ignore"):
+        inputs, targets = (
+            (column.astype(np.float32).astype(float) for column in part.T) for part in (x, measured)
+        )
+        of_inputs = _hash_rows(inputs, np.ones(len(x), np.uint64))
+        return np.column_stack([of_inputs, _hash_rows(targets, of_inputs)])
+
+
+def _hash_rows(columns: Iterable[Array], hashes: np.ndarray) -> np.ndarray:
+    """Mix each column's values into the rows' hashes."""
+    for column in columns:
+        hashes = (hashes ^ _bits(column)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(32)
+    return hashes
 
 
 def recode(codes: Array, old: tuple[str, ...], new: tuple[str, ...]) -> Array:

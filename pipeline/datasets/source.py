@@ -2,25 +2,55 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from pipeline.datasets.preprocessor import Preprocessor
-from pipeline.datasets.rows import Rows
+from pipeline.datasets.rows import Rows, row_hashes
 from pipeline.datasets.spec import Array, DataSpec, IntArray, Scaling
 from pipeline.datasets.wording import key
 from pipeline.errors import PipelineError
+from pipeline.tasks import Task
 
 MIN_TRAINING_ROWS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    x: Array  # (N, D), scaled
-    y: Array  # (N, O), scaled
-    measured: Array  # (N, O), in the file's units
-    lines: IntArray  # (N,), where each row stands in its file
+    """Some rows of a table. They are scaled on first use, since a sweep may have many splits."""
+
+    _table: Rows
+    _index: IntArray
+    _preprocessor: Preprocessor
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    @cached_property
+    def x(self) -> Array:
+        """The scaled inputs, as (rows, inputs)."""
+        return self._preprocessor.scale_inputs(self._table.take(self._index, self._table.inputs))
+
+    @cached_property
+    def y(self) -> Array:
+        """The scaled targets, as (rows, targets)."""
+        return self._preprocessor.scale_targets(self._table.take(self._index, self._table.targets))
+
+    @cached_property
+    def measured(self) -> Array:
+        """The targets in the file's units."""
+        return self._table.take(self._index, self._table.targets).measured()
+
+    @property
+    def lines(self) -> IntArray:
+        """Where each row stands in its file."""
+        return self._table.lines[self._index]
+
+    def lines_digest(self) -> str:
+        return hashlib.sha256(self.lines.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +61,28 @@ class Dataset:
     test: Split
     preprocessor: Preprocessor
     digest: str  # of the column names and each split's unscaled values
+
+    @property
+    def task(self) -> Task:
+        return self.preprocessor.task
+
+    def baseline_scores(self) -> dict[str, dict[str, float]]:
+        """The test metrics of each of the task's baselines, fitted to the training rows."""
+        rows, restore = self.working_copy(), self.preprocessor.restore
+        outputs = self.task.baseline_outputs(rows.train.x, rows.train.y, rows.test.x)
+        return {key: self.task.score(rows.test.measured, restore(y)) for key, y in outputs.items()}
+
+    def working_copy(self) -> Self:
+        """The same rows. Scaled arrays stay with the copy, and are freed with it."""
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        splits = {name: replace(part) for name, part in parts.items() if isinstance(part, Split)}
+        return replace(self, **splits)  # type: ignore[arg-type]
+
+    @cached_property
+    def training_row_hashes(self) -> bytes:
+        """The `row_hashes` of the rows that a model is trained or chosen on, as stored."""
+        splits = filter(None, (self.train, self.validation))
+        return b"".join(row_hashes(s.x, s.measured).astype("<u8").tobytes() for s in splits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,16 +123,16 @@ class Source:
         names = [list(map(key, group)) for group in (train.inputs, train.targets)]
         digest = hashlib.sha256(json.dumps(names).encode())
 
-        def split(rows: Rows) -> Split:
-            digest.update(rows.fingerprint())
-            x, y = preprocessor.scale_inputs(rows), preprocessor.scale_targets(rows)
-            return Split(x, y, rows.measured(), rows.lines)
+        def split(index: IntArray, rows: Rows | None = None) -> Split:
+            preprocessor.check_size(len(index))
+            digest.update((rows or self._all.take(index)).fingerprint())
+            return Split(self._all, index, preprocessor)
 
         return Dataset(
             spec.name,
-            split(train),
-            split(self._all.take(self._rest[held])) if len(held) else None,
-            split(self._all.take(self._test)),
+            split(self._rest[kept], train),
+            split(self._rest[held]) if len(held) else None,
+            split(self._test),
             preprocessor,
             digest.hexdigest()[:16],
         )

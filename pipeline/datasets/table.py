@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pipeline.datasets.cells import COMMA, POINT, Column, as_text
-from pipeline.datasets.files import Request, format_of, library_errors, open_text, open_workbook
-from pipeline.datasets.layout import Layout
+from pipeline.datasets.files import FileRequest, format_of, library_errors, open_text, open_workbook
+from pipeline.datasets.layout import TableFinder
 from pipeline.datasets.spec import MAX_CELLS, BoolArray, IntArray
 from pipeline.datasets.wording import key
 from pipeline.errors import PipelineError
@@ -26,7 +26,7 @@ BULK_BYTES = 2_000_000  # from here on, importing pyarrow pays
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ParsedTable:
     label: str  # how messages name it
     header: tuple[str, ...] | None  # as written
     columns: tuple[Column, ...]
@@ -73,9 +73,9 @@ class Table:
         return found[0] if found else None
 
 
-def read_table(request: Request) -> Table:
+def read_table(request: FileRequest) -> ParsedTable:
     with _opened(request) as opened:
-        if not isinstance(opened, Layout):
+        if not isinstance(opened, TableFinder):
             return from_frame(opened, request.path)
         size = Path(request.path).expanduser().stat().st_size
         bulk = size > BULK_BYTES and bool(opened.separator)
@@ -89,7 +89,7 @@ def read_table(request: Request) -> Table:
                 column.add(cells, bulk=bulk)
     names = opened.names
     kept = _kept(names, [not np.isnan(column.values).all() for column in columns])
-    return Table(
+    return ParsedTable(
         opened.label,
         tuple(names[i] for i in kept) if names else None,
         tuple(columns[i] for i in kept),
@@ -100,7 +100,7 @@ def read_table(request: Request) -> Table:
     )
 
 
-def from_frame(frame: DataFrame, label: str) -> Table:
+def from_frame(frame: DataFrame, label: str) -> ParsedTable:
     _check_size(label, *frame.shape)
     columns = []
     for _, series in frame.items():
@@ -111,16 +111,16 @@ def from_frame(frame: DataFrame, label: str) -> Table:
             cells = series.astype(object).where(series.notna(), None)
             column.add([c if c is None or isinstance(c, int | float) else str(c) for c in cells])
     names = tuple(map(as_text, frame.columns))
-    return Table(label, names, tuple(columns), np.arange(1, len(frame) + 1))
+    return ParsedTable(label, names, tuple(columns), np.arange(1, len(frame) + 1))
 
 
-def read_as_written(request: Request) -> DataFrame:
+def read_as_written(request: FileRequest) -> DataFrame:
     """The rows that `read_table` gives, with every cell left as it is."""
     import pandas as pd
     import pyarrow as pa
 
     with _opened(request) as opened:
-        if not isinstance(opened, Layout):
+        if not isinstance(opened, TableFinder):
             return opened
         batches = ([cells for _, cells in batch] for batch in opened.batches())
         if opened.separator:
@@ -148,7 +148,7 @@ def _whole(cell: object) -> object:
 
 
 @contextmanager
-def _opened(request: Request) -> Iterator[Layout | DataFrame]:
+def _opened(request: FileRequest) -> Iterator[TableFinder | DataFrame]:
     try:
         path = Path(request.path).expanduser()
         if (found := format_of(path)) == "parquet":
@@ -159,7 +159,7 @@ def _opened(request: Request) -> Iterator[Layout | DataFrame]:
             if found == "text"
             else nullcontext(open_workbook(path, request))
         ) as grid:
-            yield Layout(grid, request)
+            yield TableFinder(grid, request)
     except OSError as error:
         raise PipelineError(
             f"{request.path} cannot be read: {error.strerror}. Check its permissions, and close "

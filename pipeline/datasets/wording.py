@@ -14,13 +14,13 @@ def key(name: object) -> str:
     return unicodedata.normalize("NFKC", as_text(name)).casefold()
 
 
-def some(items: Sequence[object] | IntArray, most: int = 6) -> str:
+def first_few(items: Sequence[object] | IntArray, most: int = 6) -> str:
     shown = ", ".join(str(item)[:60] for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
 def places(unit: str, lines: Sequence[int] | IntArray) -> str:
-    return f"{unit}{'' if len(lines) == 1 else 's'} {some(lines, 3)}"
+    return f"{unit}{'' if len(lines) == 1 else 's'} {first_few(lines, 3)}"
 
 
 def option(name: str, values: Iterable[str]) -> str:

@@ -1,12 +1,11 @@
 """A fully connected network, evaluated for a whole stack of runs at once."""
 
-from pipeline.network.layout import Array, Block, Layout
+from pipeline.network.layout import Block, Layout
 from pipeline.network.loss import Loss
 from pipeline.network.network import Network, stack_inputs, stack_targets
 from pipeline.network.spec import ModelSpec, draw_start
 
 __all__ = [
-    "Array",
     "Block",
     "Layout",
     "Loss",

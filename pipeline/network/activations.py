@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.network.layout import Array
+from pipeline.arrays import Array
 
 
 class Activation(NamedTuple):

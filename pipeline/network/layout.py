@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numpy.typing import NDArray
-
-Array = NDArray[Any]
+from pipeline.arrays import Array
 
 
 class Block(NamedTuple):

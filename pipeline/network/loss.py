@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.network.layout import Array
+from pipeline.arrays import Array
 from pipeline.network.network import Network
 
 

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pipeline.arrays import Array
 from pipeline.network.activations import ACTIVATIONS, Activation
-from pipeline.network.layout import Array, Layout
+from pipeline.network.layout import Layout
 
 # Long tables pass in chunks of about this many unit values a run, so memory does not grow.
 CHUNK_VALUES = 2**16

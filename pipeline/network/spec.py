@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from pipeline.network.layout import Array, Layout
+from pipeline.arrays import Array
+from pipeline.network.layout import Layout
 from pipeline.ranges import NOT_NEGATIVE, Range
 
 

@@ -5,15 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.errors import PipelineError, did_you_mean
-from pipeline.network import Array, Layout, Loss, Network, stack_inputs, stack_targets
+from pipeline.arrays import Array
+from pipeline.errors import PipelineError
+from pipeline.network import Layout, Loss, Network, stack_inputs, stack_targets
 from pipeline.optimizers.registry import load_rule
 from pipeline.optimizers.rule import Rule
 from pipeline.optimizers.step import Step
+from pipeline.text import did_you_mean
 
 LAYOUT = Layout((4, 6, 2))
 ROWS = 20
-RUNS = (0, 1, 2)
+RUNS = (0, 1, 2)  # seeds
+NEIGHBOURS = ((3, 4), (5, 6))  # the seeds of the runs before and after those, in two stacks
 STACKING_STEPS = 12
 DESCENT_STEPS = 200
 # More evaluations than this in one step are taken for a loop without end.
@@ -45,15 +48,23 @@ def check_optimizer(rule: Callable[..., Array] | Rule | str, /, **settings: Any)
 
 
 def check_stacking(rule: Rule, settings: Mapping[str, Any]) -> None:
-    """Raise `PipelineError` unless each run gets the same numbers alone and in any stack."""
-    alone = [_try(rule, settings, [run]) for run in RUNS]
-    if not _agree(_try(rule, settings, RUNS[:1]), alone[:1]):
+    """Raise `PipelineError` if a run's numbers depend on the other runs of its stack."""
+    alone = _try(rule, settings, RUNS[:1])
+    if not _same(alone.weights, _try(rule, settings, RUNS[:1]).weights):
         raise PipelineError(
             f"{rule.name} gives other numbers each time it runs. Draw random numbers from "
             "step.noise(), and keep all memory in step.state, not in global variables."
         )
-    stacked = _try(rule, settings, RUNS, when=" on a stack of runs", remedy=KEEP_APART)
-    if not _agree(stacked, alone):
+    # Only stacks of one size are compared exactly: NumPy may round otherwise at another size.
+    stacked, among_others = (
+        _try(rule, settings, [first, *RUNS, last], when=" on a stack of runs", remedy=KEEP_APART)
+        for first, last in NEIGHBOURS
+    )
+    shared = slice(1, -1)
+    if not (
+        _same(stacked.weights[shared], among_others.weights[shared])
+        and np.allclose(stacked.weights[1], alone.weights[0], 1e-6, 1e-6, equal_nan=True)
+    ):
         raise PipelineError(
             f"{rule.name} mixes runs: a run gets other numbers in a stack than alone. {KEEP_APART}"
         )
@@ -62,11 +73,9 @@ def check_stacking(rule: Rule, settings: Mapping[str, Any]) -> None:
         "np.linalg, limit every loop, and never decide for all runs with any() or all()."
     )
     beside = _try(rule, settings, [np.nan, *RUNS, np.inf], when=" beside a NaN run", remedy=remedy)
-    if not _agree(beside, alone, first_row=1):
+    if not _same(stacked.weights[shared], beside.weights[shared]):
         raise PipelineError(f"{rule.name} lets one run's NaN spread to the others. {remedy}")
-    if not all(
-        trial.spent[0] == spent for trial, spent in zip(alone, beside.spent[1:], strict=False)
-    ):
+    if alone.spent[0] != stacked.spent[1] or not _same(stacked.spent[shared], beside.spent[shared]):
         raise PipelineError(
             f"{rule.name} charges a run for its neighbours' evaluations. Name the runs that need "
             "one with a (runs, 1) mask, as in step.loss(trial, where=searching)."
@@ -80,7 +89,9 @@ class _Trial(NamedTuple):
     last_sse: Array
 
 
-class _LimitedStep(Step):
+class LimitedStep(Step):
+    """Stops a rule that would never finish its step."""
+
     evaluations = 0
 
     def _charge(self, cost: int, where: Array | None) -> None:
@@ -90,9 +101,8 @@ class _LimitedStep(Step):
         super()._charge(cost, where)
 
 
-def _agree(stacked: _Trial, alone: Sequence[_Trial], first_row: int = 0) -> bool:
-    expected = np.concatenate([trial.weights for trial in alone])
-    return np.array_equal(stacked.weights[first_row:][: len(alone)], expected, equal_nan=True)
+def _same(first: Array, second: Array) -> bool:
+    return np.array_equal(first, second, equal_nan=True)
 
 
 @np.errstate(all="ignore")
@@ -108,7 +118,7 @@ def _try(
     seeds = [int(run) if np.isfinite(run) else 0 for run in runs]
     w, loss = _problem(seeds)
     w += np.array(runs)[:, None] - np.array(seeds)[:, None]
-    step, first_sse = _LimitedStep(loss, LAYOUT, w, seeds), loss.sse(w)
+    step, first_sse = LimitedStep(loss, LAYOUT, w, seeds), loss.sse(w)
     knobs = _knobs(rule, settings, seeds)
     for _ in range(steps):
         step.t, step.evaluations = step.t + 1, 0

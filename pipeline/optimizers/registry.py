@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from os import PathLike
 
-from pipeline.errors import PipelineError, did_you_mean
-from pipeline.network import Array
+from pipeline.arrays import Array
+from pipeline.errors import PipelineError
 from pipeline.optimizers.rule import Rule
 from pipeline.optimizers.rules import (
     adagrad,
@@ -22,6 +22,7 @@ from pipeline.optimizers.rules import (
     signs,
     wrappers,
 )
+from pipeline.text import did_you_mean, program
 
 _FAMILIES = (
     articles,
@@ -64,6 +65,6 @@ def load_rule(reference: str | Callable[..., Array], folders: Sequence[PathLike[
 
         return from_file(match[1], match[2] or "", folders)
     raise PipelineError(
-        f"There is no optimizer {text}.{did_you_mean(text, RULES)} `python -m pipeline "
+        f"There is no optimizer {text}.{did_you_mean(text, RULES)} `{program()} "
         "optimizers` lists the built-in ones. Name your own as file.py:function."
     )

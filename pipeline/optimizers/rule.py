@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.optimizers.step import Knob
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Protocol
 
 import numpy as np
 
-from pipeline.network import Array, Layout
+from pipeline.arrays import Array
+from pipeline.network import Layout
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
 # A float setting. It arrives as a (runs, 1) column, so that a whole grid trains as one stack.

@@ -1,20 +1,19 @@
-"""What a sweep's runs show: for the terminal, as tables and figures, and as one HTML page."""
+"""All wording, tables and figures: for the terminal, and as one HTML page."""
 
-from pipeline.report.analysis import Analysis, analyse
-from pipeline.report.document import figures, preload, write_report
-from pipeline.report.page import FORMATS, Report, check_formats
-from pipeline.report.results import runs_csv
-from pipeline.report.terminal import text_summary
+from pipeline.report.choice import chosen_run
+from pipeline.report.contents import Results, make_document
+from pipeline.report.page import Report, check_formats, preload, write_page
+from pipeline.report.sweep.tables import runs_csv
+from pipeline.report.terminal import render_text
 
 __all__ = [
-    "FORMATS",
-    "Analysis",
     "Report",
-    "analyse",
+    "Results",
     "check_formats",
-    "figures",
+    "chosen_run",
+    "make_document",
     "preload",
+    "render_text",
     "runs_csv",
-    "text_summary",
-    "write_report",
+    "write_page",
 ]

@@ -1,15 +1,17 @@
-"""Writes any report: one self-contained page, with its figures and tables beside it."""
+"""Renders a report as one self-contained page, with its figures and tables beside it."""
 
 import base64
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.errors import PipelineError, count
-from pipeline.report.table import Table
-from pipeline.report.wording import file_name, listing
+from pipeline.errors import PipelineError
+from pipeline.files import write_whole
+from pipeline.report.document import Document
+from pipeline.text import listing, program
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -17,31 +19,7 @@ if TYPE_CHECKING:
     from pipeline.report.drawing import Chart
 
 FORMATS = ("png", "pdf", "svg")
-
-
-@dataclass(frozen=True)
-class Section:
-    """The parts appear in this order. `folded` tables open on a click."""
-
-    title: str
-    finding: Sequence[str] = ()
-    cautions: Sequence[str] = ()
-    paragraphs: Sequence[str] = ()
-    tables: Sequence[Table] = ()
-    folded: Sequence[Table] = ()
-    charts: Sequence["Chart"] = ()
-    commands: Sequence[str] = ()
-
-    def of_data_set(self, number: int, name: str) -> "Section":
-        """The same, under file names that no other data set has."""
-        # The number keeps apart names that differ only in what a file name cannot hold.
-        prefix = f"{file_name(f'{number} {name}')}_"
-        return replace(
-            self,
-            tables=[replace(table, name=prefix + table.name) for table in self.tables],
-            folded=[replace(table, name=prefix + table.name) for table in self.folded],
-            charts=[replace(chart, name=prefix + chart.name) for chart in self.charts],
-        )
+OVERVIEW = "sse.png"  # The training curves of every data set.
 
 
 @dataclass(frozen=True)
@@ -52,12 +30,6 @@ class Report:
     notes: tuple[str, ...]
 
 
-def page_title(optimizers: Collection[str], data_sets: Iterable[str]) -> str:
-    few = len(optimizers) <= 4
-    who = listing(sorted(optimizers)) if few else count(len(optimizers), "optimizer")
-    return f"{who} on {listing(data_sets, 4)}"
-
-
 def check_formats(formats: Sequence[str]) -> None:
     if unknown := [kind for kind in formats if kind not in FORMATS]:
         raise PipelineError(
@@ -66,55 +38,74 @@ def check_formats(formats: Sequence[str]) -> None:
         )
 
 
-def template() -> "Template":
+def preload() -> None:
+    """Do the slow imports, for a caller that is waiting anyway."""
+    import PIL.Image
+
+    import pipeline.report.sweep.figures  # noqa: F401
+
+    PIL.Image.preinit()
+    _template()
+
+
+def write_page(document: Document, folder: Path, formats: Sequence[str] = ("png",)) -> Report:
+    """Write `report.html`, `figures/` and `tables/`. There is always a PNG: the page holds it."""
+    check_formats(formats)
+    sections = [(s, s.draw()) for s in (*document.sections, *document.appendix())]
+    charts = [chart for _, drawn in sections for chart in drawn]
+    pngs = {chart.name: chart.image("png") for chart in charts}
+    for chart in charts:
+        _write(folder / "figures" / f"{chart.name}.png", pngs[chart.name])
+        for kind in set(formats) - {"png"}:
+            _write(folder / "figures" / f"{chart.name}.{kind}", chart.image(kind))
+    if overview := [pngs[chart.name] for chart in charts if chart.is_overview]:
+        _write(folder / OVERVIEW, _stacked(overview))
+    for table in (table for s, _ in sections for table in (*s.tables, *s.folded)):
+        _write(folder / "tables" / f"{table.name}.csv", table.csv())
+        _write(folder / "tables" / f"{table.name}.md", table.markdown().encode())
+        _write(folder / "tables" / f"{table.name}.tex", table.latex().encode())
+    notes = _font_notes(charts)
+    images = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
+    page = _template().render(document=document, sections=sections, images=images, notes=notes)
+    _write(folder / "report.html", page.encode())
+    return Report(folder / "report.html", notes)
+
+
+def _template() -> "Template":
     import jinja2
 
     source = files("pipeline.report").joinpath("page.html").read_text(encoding="utf-8")
     return jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def write_page(
-    title: str, subtitle: str, sections: Sequence[Section], folder: Path, formats: Sequence[str]
-) -> Report:
-    """Write `report.html`, `figures/` and `tables/`. There is always a PNG: the page holds it."""
-    check_formats(formats)
-    charts = [chart for section in sections for chart in section.charts]
-    images = {}
-    for chart in charts:
-        for kind in {"png", *formats}:
-            image = chart.image(kind)
-            write(folder / "figures" / f"{chart.name}.{kind}", image)
-            if kind == "png":
-                images[chart.name] = base64.b64encode(image).decode("ascii")
-    for table in (table for section in sections for table in (*section.tables, *section.folded)):
-        write(folder / "tables" / f"{table.name}.csv", table.csv())
-        write(folder / "tables" / f"{table.name}.md", table.markdown().encode("utf-8"))
-        write(folder / "tables" / f"{table.name}.tex", table.latex().encode("utf-8"))
-    notes = _font_notes(charts)
-    page = template().render(
-        title=title, subtitle=subtitle, sections=sections, images=images, notes=notes
-    )
-    write(folder / "report.html", page.encode("utf-8"))
-    return Report(folder / "report.html", notes)
-
-
-def write(path: Path, content: bytes) -> None:
+def _write(path: Path, content: bytes) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        write_whole(path, content)
     except OSError as error:
         raise PipelineError(
             f"Cannot write {path}: {error.strerror}. Close any program that has it open, check "
-            "the folder's permissions and free space, then run `python -m pipeline report`."
+            f"the folder's permissions and free space, then run `{program()} report`."
         ) from error
 
 
+def _stacked(pngs: Sequence[bytes]) -> bytes:
+    """Images of one width, one below another."""
+    if len(pngs) == 1:
+        return pngs[0]
+    import numpy as np
+    from PIL import Image
+
+    pixels = np.concatenate([Image.open(io.BytesIO(png)) for png in pngs])
+    image = io.BytesIO()
+    Image.fromarray(pixels).save(image, "png", compress_level=1)
+    return image.getvalue()
+
+
 def _font_notes(charts: Sequence["Chart"]) -> tuple[str, ...]:
-    labels = [label for chart in charts for label in chart.unprintable]
-    if not labels:
+    if not (missing := sorted({letter for chart in charts for letter in chart.missing_letters})):
         return ()
     return (
-        f"No installed font can draw the label {labels[0]!r}, so figures show boxes. Install one "
+        f"No installed font can draw {''.join(missing[:10])!r}, so figures show boxes. Install one "
         "(for Chinese, Noto Sans CJK: `apt install fonts-noto-cjk`), then run "
-        "`python -m pipeline report`.",
+        f"`{program()} report`.",
     )

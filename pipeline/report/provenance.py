@@ -1,34 +1,38 @@
 """The sections that close a report: its data, settings, versions and commands."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pipeline.errors import count, redact
-from pipeline.report.analysis import Analysis
-from pipeline.report.groups import Group, Splits
-from pipeline.report.page import Section
-from pipeline.report.settings import grouped, in_order, short, versions
+from pipeline.analysis import Analysis, Group, Splits
+from pipeline.analysis.groups import groups_of
+from pipeline.analysis.settings import in_order, short, versions
+from pipeline.grouping import grouped
+from pipeline.passwords import redact
+from pipeline.report.document import Section
 from pipeline.report.table import Table
-from pipeline.tracking.run import Run
+from pipeline.text import count
+from pipeline.tracking import Run
 
 
-def provenance(analysis: Analysis) -> list[Section]:
+def provenance(analysis: Analysis, sweeps: Sequence[str]) -> list[Section]:
+    """`sweeps` are the ids that are reported. There are none if a filter chose the runs."""
     runs = analysis.runs
     return [
         Section("Data", paragraphs=[text for part in analysis.parts for text in _data(part)]),
         Section("Settings", tables=_settings(runs)),
         Section("Versions", paragraphs=[_versions(runs)]),
-        Section("To reproduce", commands=_commands(analysis)),
+        Section("To reproduce", commands=_commands(runs, sweeps)),
     ]
 
 
 def _data(part: Group | Splits) -> list[str]:
-    first = part if isinstance(part, Group) else next(iter(part.groups.values()))
+    first = groups_of(part)[0]
     data = first.data
     identity = f"Hash of the data and its split: {first.runs[0].tags['data.hash']}."
     if isinstance(part, Splits):
         identity = f"Split in {len(part.groups)} ways."
-    summary = data["summary"].removeprefix(f"{first.runs[0].params['data']}: ").rstrip(".")
+    summary = re.sub(r"^.*?: (?=[\d,]+ rows?, )", "", data["summary"]).rstrip(".")
     return [f"{part.name}: {summary}. {identity}", *data["notes"]]
 
 
@@ -52,11 +56,11 @@ def _joined(values: list[str]) -> str:
 
 
 def _settings(runs: Sequence[Run]) -> list[Table]:
-    own = []
+    by_optimizer = []
     for name, same in grouped(runs, lambda run: run.params["optimizer"]).items():
         values = _values(run.params for run in same).items()
         pairs = (f"{short(key)} = {text}" for key, text in values if key.startswith("optimizer."))
-        own.append([name, "; ".join(pairs)])
+        by_optimizer.append([name, "; ".join(pairs)])
     shared = [
         [key, text]
         for key, text in _values(run.params for run in runs).items()
@@ -67,7 +71,7 @@ def _settings(runs: Sequence[Run]) -> list[Table]:
             "optimizers",
             "The values that each optimizer ran at.",
             ["optimizer", "settings"],
-            own,
+            by_optimizer,
             2,
         ),
         Table("configuration", "All other keys that are set.", ["key", "values"], shared, 2),
@@ -78,8 +82,8 @@ def _versions(runs: Sequence[Run]) -> str:
     return "; ".join(f"{name} {text}" for name, text in _values(map(versions, runs)).items())
 
 
-def _commands(analysis: Analysis) -> list[str]:
-    """The reported sweeps' commands; for a filter, that of the sweep that trained each run."""
-    commands = analysis.commands
-    ids = analysis.sweeps or sorted({min(run.sweeps) for run in analysis.runs if run.sweeps})
+def _commands(runs: Sequence[Run], sweeps: Sequence[str]) -> list[str]:
+    """The reported sweeps' commands. For a filter, that of the sweep that trained each run."""
+    commands = {id_: command for run in runs for id_, command in run.sweeps.items()}
+    ids = sweeps or sorted({min(run.sweeps) for run in runs if run.sweeps})
     return list(dict.fromkeys(redact(commands[id_]) for id_ in ids if id_ in commands))

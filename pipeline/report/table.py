@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pipeline.report.wording import number
+from pipeline.report.numbers import number
 
 WIDTH = 100
 # A spreadsheet runs a cell that starts like this as a formula, unless it is a number.
@@ -68,7 +68,7 @@ class Table:
     def _aligned(self, cells: list[list[str]]) -> list[str]:
         columns = []
         for index, column in enumerate(zip(*cells, strict=True)):
-            widths = [_width(cell) for cell in column]
+            widths = [columns_of(cell) for cell in column]
             pads = (" " * (widest - width) for widest in [max(widths)] for width in widths)
             pairs = zip(column, pads, strict=True)
             columns.append([c + pad if index < self.labels else pad + c for c, pad in pairs])
@@ -132,7 +132,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text)
 
 
-def _width(text: str) -> int:
+def columns_of(text: str) -> int:
     """Columns on a terminal, where a Chinese character takes two."""
     if text.isascii():
         return len(text)

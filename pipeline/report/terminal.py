@@ -1,27 +1,44 @@
-"""The summary that ends a sweep."""
+"""Renders a report as text."""
 
 import textwrap
 
-from pipeline.report.analysis import Analysis
-from pipeline.report.results import tables
+from pipeline.report.document import Document, Section
 from pipeline.report.table import WIDTH
 
+MOST_COMMANDS = 6
 
-def text_summary(analysis: Analysis) -> str:
-    blocks = []
-    for part in analysis.parts:
-        if len(analysis.parts) > 1:
-            blocks.append(f"== {part.name} ==")
-        shown, long = tables(part)
-        blocks += [f"{paragraph(table.caption)}\n{table.text()}" for table in shown]
-        if long:
-            blocks.append("The other settings are in runs.csv and in the report.")
-        blocks.append(paragraph(" ".join(analysis.findings[part.name])))
-        blocks.append("\n".join(paragraph(text, "- ") for text in analysis.cautions[part.name]))
+
+def render_text(document: Document) -> str:
+    sections = [section for section in document.sections if section.in_terminal != "nothing"]
+    blocks = list(document.warnings)
+    for section in sections:
+        if len(sections) > 1:
+            blocks.append(f"== {section.title} ==")
+        blocks += _blocks(section)
     return "\n\n".join(filter(None, blocks))
 
 
-def paragraph(text: str, bullet: str = "") -> str:
+def _blocks(section: Section) -> list[str]:
+    is_whole = section.in_terminal == "all"
+    tables = section.tables if is_whole else ()
+    return [
+        *(f"{_paragraph(table.caption)}\n{table.text()}" for table in tables),
+        section.terminal_note,
+        _paragraph(" ".join(section.finding)),
+        "\n".join(_paragraph(text, "- ") for text in section.cautions),
+        *map(_paragraph, section.paragraphs),
+        _commands(section, MOST_COMMANDS if is_whole else 1),
+    ]
+
+
+def _commands(section: Section, most: int) -> str:
+    lines = [_paragraph(section.commands_label), *(f"  {c}" for c in section.commands[:most])]
+    if left_out := section.commands[most:]:
+        lines.append(f"The report has {len(left_out)} more.")
+    return "\n".join(filter(None, lines))
+
+
+def _paragraph(text: str, bullet: str = "") -> str:
     return textwrap.fill(
         text,
         WIDTH,

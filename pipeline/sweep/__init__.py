@@ -4,20 +4,21 @@ from pipeline.sweep.console import Console
 from pipeline.sweep.identity import identity
 from pipeline.sweep.plan import check_jobs, load_sources, make_jobs
 from pipeline.sweep.recorder import Recorder, config_text
-from pipeline.sweep.request import MAX_RUNS, CompareSpec, EngineSpec, Request
+from pipeline.sweep.request import MAX_RUNS, EngineSpec, SweepRequest
+from pipeline.sweep.reuse import train_missing
 from pipeline.sweep.runner import Runner
 
 __all__ = [
     "MAX_RUNS",
-    "CompareSpec",
     "Console",
     "EngineSpec",
     "Recorder",
-    "Request",
     "Runner",
+    "SweepRequest",
     "check_jobs",
     "config_text",
     "identity",
     "load_sources",
     "make_jobs",
+    "train_missing",
 ]

@@ -1,20 +1,22 @@
 """The executor for a Dask cluster. Workers need this package, but no shared disk and no MLflow."""
 
 import io
+import itertools
 import pickle
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
 import cloudpickle
 
-from pipeline.datasets import Dataset
+from pipeline.datasets import Rows
 from pipeline.errors import PipelineError
 from pipeline.optimizers import Rule
 from pipeline.sweep.console import Console
 from pipeline.sweep.identity import code_digest
+from pipeline.sweep.workers import Progress, Work, now_and_then
 
 CONNECT_SECONDS = 5
 
@@ -34,6 +36,9 @@ class DaskExecutor:
         # The object stays in the entry, so that its id is not used again.
         self._shared: dict[int, tuple[object, Any]] = {}
         self._running: set[Any] = set()
+        self._task_numbers, self._topic = itertools.count(), f"progress-{self._client.id}"
+        self._listeners: dict[int, Progress] = {}
+        self._client.subscribe_topic(self._topic, self._pass_on_progress)
         if not self._client.nthreads():
             console.say(f"The cluster at {address} has no workers yet. Waiting for them.")
 
@@ -42,14 +47,16 @@ class DaskExecutor:
         with self._connection():
             return max(1, sum(self._client.nthreads().values()))
 
-    def submit(self, task: Callable[[], Any]) -> Future[Any]:
+    def submit(self, task: Work, progress: Progress) -> Future[Any]:
+        number = next(self._task_numbers)
+        self._listeners[number] = progress
         payload = io.BytesIO()
         pickler = _TaskPickler(payload)
         pickler.dump(task)
         with self._connection():
             parts = [self._share(part) for part in pickler.parts.values()]
             remote = self._client.submit(
-                _run, code_digest(), payload.getvalue(), *parts, pure=False
+                _run, code_digest(), (self._topic, number), payload.getvalue(), *parts, pure=False
             )
         local: Future[Any] = Future()
 
@@ -59,6 +66,7 @@ class DaskExecutor:
             except BaseException as error:  # Cancellation is not an Exception.
                 local.set_exception(PipelineError(f"The Dask cluster failed a task: {error}"))
             self._running.discard(remote)
+            del self._listeners[number]
 
         self._running.add(remote)
         remote.add_done_callback(settle)
@@ -66,6 +74,11 @@ class DaskExecutor:
 
     def close(self) -> None:
         self._client.close()
+
+    def _pass_on_progress(self, event: tuple[float, tuple[int, float]]) -> None:
+        _, (number, done) = event
+        if listener := self._listeners.get(number):
+            listener(done)
 
     @contextmanager
     def _connection(self) -> Iterator[None]:
@@ -94,13 +107,16 @@ class _TaskPickler(cloudpickle.Pickler):
         self.parts: dict[int, object] = {}
 
     def persistent_id(self, value: object) -> int | None:
-        if not isinstance(value, Dataset | Rule):
+        if not isinstance(value, Rows | Rule):
             return None
         self.parts.setdefault(id(value), value)
         return list(self.parts).index(id(value))
 
 
-def _run(digest: str, payload: bytes, *parts: object) -> Any:
+def _run(digest: str, address: tuple[str, int], payload: bytes, *parts: object) -> Any:
+    """Run a task on a worker. `address` is the topic and the number for its progress."""
+    from distributed import get_worker
+
     if digest != code_digest():
         raise PipelineError("its workers have another version of this project. Install this one.")
 
@@ -108,4 +124,6 @@ def _run(digest: str, payload: bytes, *parts: object) -> Any:
         def persistent_load(self, number: int) -> object:
             return parts[number]
 
-    return Unpickler(io.BytesIO(payload)).load()()
+    (topic, number), worker = address, get_worker()
+    progress = now_and_then(lambda done: worker.log_event(topic, (number, done)))
+    return Unpickler(io.BytesIO(payload)).load()(progress)

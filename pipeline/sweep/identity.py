@@ -9,7 +9,9 @@ import numpy as np
 from pipeline.paths import PACKAGE
 from pipeline.training import Job
 
-NUMERIC_CODE = ("datasets", "network", "optimizers", "training")
+NUMERIC_CODE = ("datasets", "network", "optimizers", "tasks", "training")
+# What a table is called, and where it lies, has no say in a run's numbers.
+DATA_NAMES = ("data", "data.train", "data.test")
 
 
 @cache
@@ -24,5 +26,8 @@ def code_digest() -> str:
 
 def identity(job: Job, *also: object) -> str:
     """`also` is whatever else decides what is stored for the run."""
-    facts = (job.spec.params(), job.dataset.digest, code_digest(), np.__version__, also)
+    settings = {key: value for key, value in job.spec.params().items() if key not in DATA_NAMES}
+    data = (job.dataset.digest, job.dataset.preprocessor.inputs, job.dataset.preprocessor.targets)
+    code = (code_digest(), np.__version__, job.spec.optimizer.behaviour)
+    facts = (settings, data, code, also)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -11,8 +11,9 @@ import numpy as np
 
 import pipeline
 from pipeline.datasets import Dataset, Source
+from pipeline.text import storable
 from pipeline.tracking import MAX_NAME, MAX_TAG, as_param
-from pipeline.training import RunSpec, baselines
+from pipeline.training import RunSpec
 
 
 def run_names(specs: Sequence[RunSpec]) -> list[str]:
@@ -53,23 +54,23 @@ def version_tags() -> dict[str, str]:
 
 def describe_data(source: Source, dataset: Dataset) -> str:
     """All that a report needs to know of the data, so that it can be rebuilt from MLflow alone."""
-    train, test = dataset.train.measured, dataset.test.measured
-    outside = (test < train.min(axis=0)) | (test > train.max(axis=0))
-    kept = ("rmse", "mae", "mape", "r2")
+    task, rows = dataset.task, dataset.working_copy()
+    shown = [metric.key for metric in task.metrics]
     description = {
+        "task": task.name,
         "targets": dataset.preprocessor.targets,
         "rows": {
-            "train": len(train),
-            "validation": len(dataset.validation.x) if dataset.validation else 0,
-            "test": len(test),
+            "train": len(dataset.train),
+            "validation": len(dataset.validation or ()),
+            "test": len(dataset.test),
         },
         "baselines": {
-            name: {key: value for key, value in metrics.items() if key in kept}
-            for name, metrics in baselines(dataset).items()
+            name: {key: value for key, value in metrics.items() if key in shown}
+            for name, metrics in dataset.baseline_scores().items()
         },
-        "unreachable": int(outside.any(axis=1).sum()),
-        "summary": source.summary[:2000],
-        "notes": (notes := list(source.notes)),
+        **task.describe(rows.train.measured, rows.test.measured),
+        "summary": storable(source.summary)[:2000],
+        "notes": (notes := list(map(storable, source.notes))),
     }
     while len(text := json.dumps(description, ensure_ascii=False)) > MAX_TAG and notes:
         notes.pop()

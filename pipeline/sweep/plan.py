@@ -14,6 +14,7 @@ from pipeline.sweep.console import Console
 from pipeline.training import Job, RunSpec
 
 MAX_WEIGHTS = 20_000_000
+USUAL_EPOCHS = 1000  # What is assumed of a run that may reach its target at any time.
 
 
 def load_sources(
@@ -55,11 +56,16 @@ def check_jobs(jobs: Iterable[Job]) -> None:
 
 
 def check_disk(jobs: Sequence[Job], history_points: int | None, outputs: Path) -> None:
+    """Refuse a sweep that would not fit even if its runs stopped as early as they may."""
     needed = 0
     for job in jobs:
-        epochs, curves = job.spec.train.epochs, 2 if job.dataset.validation else 1
+        train, dataset = job.spec.train, job.dataset
+        limits = (train.epochs, train.patience, train.max_gradients)
+        epochs = min(filter(None, (*limits, USUAL_EPOCHS if train.target_sse else None)))
+        curves, seen_rows = 2 if dataset.validation else 1, job.rows + len(dataset.validation or ())
         database = 250 * curves * min(epochs, history_points or epochs) + 15_000
-        files = 8 * (curves + 1) * epochs + 8 * job.layout.size + 40 * job.dataset.test.y.size
+        predictions = 40 * len(dataset.test) * job.layout.widths[-1]
+        files = 8 * (curves + 1) * epochs + 8 * job.layout.size + predictions + 16 * seen_rows
         needed += database + files + 25_000
     free = shutil.disk_usage(next(p for p in (outputs, *outputs.parents) if p.exists())).free
     if needed > free:

@@ -1,6 +1,9 @@
-"""One sweep: its id, its folder, and the runs that it records."""
+"""One sweep: its id, its folder, and the runs that it records in MLflow."""
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,16 +11,30 @@ from typing import Any
 
 import yaml
 
-from pipeline.datasets import DataSpec, Source
-from pipeline.errors import PipelineError, redact
+from pipeline.datasets import Dataset, DataSpec, Source
+from pipeline.errors import PipelineError
+from pipeline.files import write_whole
+from pipeline.passwords import redact
 from pipeline.sweep.console import Console
-from pipeline.sweep.identity import identity
+from pipeline.sweep.identity import DATA_NAMES, identity
 from pipeline.sweep.labels import describe_data, run_names, version_tags
 from pipeline.sweep.plan import check_disk
-from pipeline.sweep.request import Request
+from pipeline.sweep.request import SweepRequest
+from pipeline.sweep.reuse import train_missing
 from pipeline.sweep.runner import Runner
-from pipeline.tracking import IDENTITY_TAG, MAX_TAG, SWEEP_TAG, Record, make_record, open_store
-from pipeline.tracking.sweeps import mark_latest, new_id
+from pipeline.text import count, listing
+from pipeline.tracking import (
+    IDENTITY_TAG,
+    MAX_TAG,
+    SWEEP_TAG,
+    Record,
+    Run,
+    as_param,
+    is_server,
+    make_record,
+    open_store,
+    sweeps,
+)
 from pipeline.training import Job
 
 
@@ -26,7 +43,7 @@ class Recorder:
 
     def __init__(
         self,
-        request: Request,
+        request: SweepRequest,
         command: str,
         outputs: Path,
         console: Console,
@@ -34,66 +51,119 @@ class Recorder:
         meanwhile: Callable[[], None] | None = None,
     ) -> None:
         self.request, self.outputs, self.console = request, outputs, console
-        self.command, self.id = redact(command)[:MAX_TAG], id or new_id()
+        self.command, self.id = redact(command)[:MAX_TAG], id or sweeps.new_id()
         self.folder = outputs / "sweeps" / self.id
         self.store = open_store(request.tracking.uri, outputs, create=True, meanwhile=meanwhile)
+        for note in self.store.notes:
+            console.say(f"Note: {note}")
         self.experiment_id = self.store.experiment(request.tracking.experiment)
-        self._is_marked = False
+        self._is_latest = False
         if id is None:
-            self.folder.mkdir(parents=True)
-            (self.folder / "config.yaml").write_text(config_text(request.config), encoding="utf-8")
+            write_whole(self.folder / "config.yaml", config_text(request.config).encode())
+            sweeps.mark_started(self.store, self.experiment_id, self.id, request.planned_runs)
 
     def record(
         self, jobs: Sequence[Job], sources: Mapping[DataSpec, Source], runner: Runner
     ) -> None:
         """Make the jobs part of this sweep, training those that the store does not hold yet."""
-        tracking = self.request.tracking
-        identities = [identity(job, tracking.history_points) for job in jobs]
-        # Hydra's launchers hand over one job at a time, which is named as part of its sweep.
-        specs = list(dict.fromkeys([*(job.spec for job in jobs), *self.request.runs]))
-        names = dict(zip(specs, run_names(specs), strict=True))
-        digests = {key: job.dataset.digest for key, job in zip(identities, jobs, strict=True)}
-        reused = self.store.finished(self.experiment_id, digests) if tracking.reuse else {}
-        missing = [index for index, key in enumerate(identities) if key not in reused]
-        check_disk([jobs[index] for index in missing], tracking.history_points, self.outputs)
-        if reused:
-            self.console.say(
-                f"Reused {len(reused):,} of {len(jobs):,} runs; {len(missing):,} to train."
-            )
-            self.store.tag(reused.values(), SWEEP_TAG + self.id, self.command)
-            self._mark_latest()
-        tags = {SWEEP_TAG + self.id: self.command, "sweep": self.id, **version_tags()}
-        descriptions: dict[int, str] = {}
-
-        def keep(records: dict[int, Record]) -> None:
-            for position, record in records.items():
-                index = missing[position]
-                spec, dataset = jobs[index]
-                if id(dataset) not in descriptions:
-                    descriptions[id(dataset)] = describe_data(sources[spec.data], dataset)
-                record.name = names[spec]
-                record.tags |= tags
-                record.tags[IDENTITY_TAG] = identities[index]
-                record.tags["data.description"] = descriptions[id(dataset)]
-            if records:
-                self.store.write(self.experiment_id, list(records.values()))
-                self._mark_latest()
-
+        by_identity = self._by_identity(jobs)
+        summarise = partial(make_record, history_points=self.request.tracking.history_points)
         try:
-            summarise = partial(make_record, history_points=tracking.history_points)
-            runner.run([jobs[index] for index in missing], summarise, keep)
+            train_missing(by_identity, _StoreSink(self, by_identity, sources), summarise, runner)
         except BaseException:
             self.store.abandon()
             raise
         self.store.flush()
 
-    def _mark_latest(self) -> None:
+    def stored_run(self, job: Job) -> Run:
+        """The run of a job that was recorded."""
+        digests = dict.fromkeys(self._by_identity([job]), job.dataset.digest)
+        [run] = self.store.finished(self.experiment_id, digests).values()
+        return run
+
+    def finish(self) -> None:
+        """Note that no run is missing, so that runs which the user deletes later are not missed."""
+        sweeps.mark_finished(self.store, self.experiment_id, self.id)
+
+    def mark_latest(self) -> None:
         """A sweep becomes the latest with its first run, so a failed one hides nothing."""
-        if not self._is_marked:
+        if not self._is_latest:
             # If the server has gone, `flush` says so, once all is trained and safe.
             with suppress(PipelineError):
-                mark_latest(self.store, self.experiment_id, self.id)
-            self._is_marked = True
+                sweeps.mark_latest(self.store, self.experiment_id, self.id)
+            self._is_latest = True
+
+    def _by_identity(self, jobs: Sequence[Job]) -> dict[str, Job]:
+        points, seen, by_identity = self.request.tracking.history_points, Counter[str](), {}
+        # A run's predictions.csv gives the line of each test row.
+        lines = {each: each.test.lines_digest() for each in {job.dataset for job in jobs}}
+        for job in jobs:
+            key = identity(job, points, lines[job.dataset])
+            seen[key] += 1
+            # Two copies of one file in a sweep are still two runs.
+            by_identity[key if seen[key] == 1 else f"{key}-{seen[key]}"] = job
+        return by_identity
+
+
+class _StoreSink:
+    """Keeps results as MLflow runs of one sweep."""
+
+    def __init__(
+        self, recorder: Recorder, jobs: Mapping[str, Job], sources: Mapping[DataSpec, Source]
+    ) -> None:
+        self._recorder, self._jobs, self._sources = recorder, jobs, sources
+        self._store, self._tracking = recorder.store, recorder.request.tracking
+        # Hydra's launchers hand over one job at a time, which is named as part of its sweep.
+        specs = list(dict.fromkeys([*(job.spec for job in jobs.values()), *recorder.request.runs]))
+        self._names = dict(zip(specs, run_names(specs), strict=True))
+        self._tags = {SWEEP_TAG + recorder.id: recorder.command, "sweep": recorder.id}
+        self._tags |= version_tags()
+        self._descriptions: dict[Dataset, str] = {}
+        self._reused: dict[str, Run] = {}
+
+    def look_up(self, jobs: Mapping[str, Job]) -> Collection[str]:
+        if not self._tracking.reuse:
+            return ()
+        digests = {key: job.dataset.digest for key, job in jobs.items()}
+        stored = self._store.finished(self._recorder.experiment_id, digests)
+        with ThreadPoolExecutor(4) as downloads:
+            check = downloads.map if is_server(self._store.uri) else map
+            intact = dict(zip(stored, check(Run.is_intact, stored.values()), strict=True))
+        self._reused = {key: run for key, run in stored.items() if intact[key]}
+        if damaged := [run.name for key, run in stored.items() if not intact[key]]:
+            self._recorder.console.say(
+                f"Note: found {count(len(damaged), 'damaged run')} in the store, to be trained "
+                f"again: {listing(damaged, 3)}."
+            )
+        return self._reused
+
+    def expect(self, jobs: Mapping[str, Job]) -> None:
+        recorder = self._recorder
+        check_disk(list(jobs.values()), self._tracking.history_points, recorder.outputs)
+        renamed = defaultdict(list)
+        for key, run in self._reused.items():
+            params = self._jobs[key].spec.params()
+            names = {name: as_param(params[name]) for name in DATA_NAMES}
+            if not names.items() <= run.params.items():
+                renamed[json.dumps(names)].append(run.id)
+        for names_as_json, run_ids in renamed.items():
+            self._store.tag(run_ids, sweeps.RENAMED_TAG + recorder.id, names_as_json)
+        if self._reused:
+            run_ids = [run.id for run in self._reused.values()]
+            self._store.tag(run_ids, SWEEP_TAG + recorder.id, recorder.command)
+            recorder.mark_latest()
+
+    def keep(self, results: dict[str, Record]) -> None:
+        for key, record in results.items():
+            spec, dataset = self._jobs[key]
+            if dataset not in self._descriptions:
+                self._descriptions[dataset] = describe_data(self._sources[spec.data], dataset)
+            record.name = self._names[spec]
+            record.tags |= self._tags
+            record.tags |= {IDENTITY_TAG: key, "data.description": self._descriptions[dataset]}
+        if results:
+            self._store.write(self._recorder.experiment_id, list(results.values()))
+            self._recorder.mark_latest()
 
 
 def config_text(config: Any, part: str | None = None) -> str:

@@ -26,27 +26,13 @@ class EngineSpec:
 
 
 @dataclass(frozen=True)
-class CompareSpec:
-    folds: Annotated[int, Range(2, 100, "[]")]
-    repeats: Annotated[int, Range(1, 100, "[]")]
-    trials: Annotated[int, Range(1, 4096, "[]")]
-    seeds: Annotated[int, Range(1, 100, "[]")]
-    inner_validation: Annotated[float, Range(0, 1, "()")]
-    alpha: Annotated[float, Range(1e-6, 0.5, "[]")]
-
-
-@dataclass(frozen=True)
-class Request:
-    """`runs` maps each run to the overrides that select it alone.
-
-    `search` holds each optimizer's search space, less the settings that the user fixed.
-    """
+class SweepRequest:
+    """`runs` maps each run to the overrides that select it alone."""
 
     runs: dict[RunSpec, tuple[str, ...]]
+    planned_runs: int | None  # None if a sweeper chooses runs as it goes.
     tracking: TrackingSpec
     engine: EngineSpec
-    compare: CompareSpec
     report: bool
-    search: dict[str, dict[str, tuple[float, float]]]
     config: dict[str, Any]
     notes: tuple[str, ...]

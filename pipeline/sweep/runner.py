@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, Self, TypeVar
 
 from pipeline.errors import PipelineError
 from pipeline.sweep.console import Console
+from pipeline.sweep.pace import seconds_by_kind
 from pipeline.sweep.request import EngineSpec
-from pipeline.sweep.stacks import estimate_seconds, make_stacks
-from pipeline.sweep.workers import Executor, LocalExecutor, usable_cores
-from pipeline.training import Job, RunResult, run_stack
+from pipeline.sweep.stacks import make_stacks
+from pipeline.sweep.workers import Executor, LocalExecutor, Progress, usable_cores
+from pipeline.training import Job, RunResult, run_stack, with_working_copies
 
 T = TypeVar("T")
 WORTH_WORKERS = 0.4  # Seconds of training below which starting workers would cost more.
@@ -25,7 +26,7 @@ class Runner:
     """Keeps its workers from one `run` to the next. `failures` counts the runs lost, by cause."""
 
     def __init__(self, engine: EngineSpec, console: Console) -> None:
-        self._engine, self._console = engine, console
+        self._engine, self.console = engine, console
         self._executor: Executor | None = None
         self.failures: Counter[str] = Counter()
 
@@ -33,7 +34,7 @@ class Runner:
         if self._engine.address:
             from pipeline.sweep.cluster import DaskExecutor
 
-            self._executor = DaskExecutor(self._engine.address, self._console)
+            self._executor = DaskExecutor(self._engine.address, self.console)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -41,9 +42,9 @@ class Runner:
             self._executor.close()
 
     def estimate(self, jobs: Sequence[Job]) -> float:
-        """Roughly how many seconds `run` would take."""
+        """About how many seconds `run` would take, if no run stopped early."""
         stacks = make_stacks(jobs, self._workers())
-        return estimate_seconds(jobs, stacks) / max(1, min(self._workers(), len(stacks)))
+        return sum(seconds_by_kind(jobs, stacks)) / max(1, min(self._workers(), len(stacks)))
 
     def run(
         self,
@@ -60,25 +61,24 @@ class Runner:
             self.failures.update(str(r) for r in results if isinstance(r, PipelineError))
             keep({index: r for index, r in pairs if not isinstance(r, PipelineError)})
             done += len(stack)
-            self._console.progress(done, len(jobs))
+            self.console.progress(done, len(jobs))
 
-        def show(runs: int, share: float) -> None:
-            self._console.progress(done + runs * share, len(jobs))
+        def show(runs_under_way: float) -> None:
+            self.console.progress(done + runs_under_way, len(jobs))
 
-        stacks, workers = make_stacks(jobs), self._workers()
-        wanted = self._engine.workers or estimate_seconds(jobs, stacks) > WORTH_WORKERS
-        if self._executor is None and wanted and workers > 1 and len(jobs) > 1:
-            self._executor = LocalExecutor(workers)
+        stacks = make_stacks(jobs)
+        if self._executor is None and self._gains_from_workers(jobs, stacks):
+            self._executor = LocalExecutor(self._workers())
         try:
             if self._executor:
-                _spread(self._executor, jobs, summarise, deliver)
+                _spread(self._executor, jobs, summarise, deliver, show)
                 return
             for stack in stacks:
-                results = _train([jobs[i] for i in stack], summarise, partial(show, len(stack)))
+                results = _train([jobs[i] for i in stack], summarise, show)
                 with _uninterrupted():
                     deliver(stack, results)
         finally:
-            self._console.progress(len(jobs), len(jobs))
+            self.console.progress(len(jobs), len(jobs))
 
     def raise_failures(self) -> None:
         if self.failures:
@@ -87,6 +87,13 @@ class Runner:
                 f"{self.failures.total()} of the runs failed:{causes}\n"
                 "The others are kept. The same command trains only the missing ones."
             )
+
+    def _gains_from_workers(self, jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> bool:
+        if self._workers() == 1 or len(jobs) < 2:
+            return False
+        if self._engine.workers:
+            return True
+        return any(total > WORTH_WORKERS for total in accumulate(seconds_by_kind(jobs, stacks)))
 
     def _workers(self) -> int:
         return self._executor.workers if self._executor else self._engine.workers or usable_cores()
@@ -97,9 +104,12 @@ def _spread(
     jobs: Sequence[Job],
     summarise: Callable[[Job, RunResult], Any],
     deliver: Callable[[list[int], list[Any]], None],
+    show: Progress,
 ) -> None:
     waiting = iter(make_stacks(jobs, executor.workers))
     running: dict[Future[Any], list[int]] = {}
+    # How many runs' worth of work each stack has done, by its first job. Other threads write it.
+    under_way: dict[int, float] = {}
 
     def collect(future: Future[Any]) -> None:
         with _uninterrupted():
@@ -115,12 +125,14 @@ def _spread(
             # A short queue keeps workers busy while results are recorded, and memory flat.
             for stack in islice(waiting, max(0, 3 * executor.workers - len(running))):
                 task = partial(_train, [jobs[index] for index in stack], summarise)
-                running[executor.submit(task)] = stack
+                running[executor.submit(task, partial(under_way.__setitem__, stack[0]))] = stack
             if not running:
                 return
             # The timeout lets Ctrl-C through on Windows, and new cluster workers get work.
-            if finished := wait(running, 1, FIRST_COMPLETED).done:
+            if finished := wait(running, 0.25, FIRST_COMPLETED).done:
                 collect(finished.pop())
+            if running:
+                show(sum(under_way.get(stack[0], 0) for stack in running.values()))
     except KeyboardInterrupt:
         for future in [future for future in running if future.done()]:
             collect(future)
@@ -130,10 +142,12 @@ def _spread(
 def _train(
     jobs: list[Job],
     summarise: Callable[[Job, RunResult], T],
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> list[T | PipelineError]:
+    """Train one stack. `progress` is told how many runs' worth of work is done."""
+    jobs = with_working_copies(jobs)
     try:
-        results = run_stack(jobs, progress)
+        results = run_stack(jobs, progress and (lambda share: progress(share * len(jobs))))
     except PipelineError as error:
         return [error] * len(jobs)
     except (Exception, SystemExit) as error:  # A plug-in may raise anything.

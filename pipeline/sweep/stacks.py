@@ -1,4 +1,4 @@
-"""Groups jobs into stacks that fit the processor's cache, and estimates their cost."""
+"""Groups jobs into stacks that fit the processor's cache."""
 
 import math
 from collections.abc import Sequence
@@ -29,19 +29,6 @@ def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
         count = min(len(group), math.ceil(count / share) * share)
         stacks += [part.tolist() for part in np.array_split(group, count)]
     return stacks
-
-
-def estimate_seconds(jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> float:
-    """Rough time on one core, from the calls and the arithmetic of each step."""
-    total = 0.0
-    for stack in stacks:
-        job = jobs[stack[0]]
-        layout, train = job.layout, job.spec.train
-        steps = min(train.epochs * job.steps_per_epoch, train.max_gradients or math.inf)
-        per_row = 0.15e-9 * layout.size + 1.5e-9 * sum(layout.widths[1:])
-        per_run = job.batch_rows * per_row + 6e-9 * layout.size
-        total += steps * 25e-6 + len(stack) * (steps * per_run + 3e-4)
-    return total
 
 
 def _largest_stack(job: Job) -> int:

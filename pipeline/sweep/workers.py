@@ -15,17 +15,34 @@ from typing import Any, Protocol
 from pipeline.errors import PipelineError
 
 ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"], "1")
+PROGRESS_SECONDS = 0.2
+
+Progress = Callable[[float], None]
+Work = Callable[[Progress], list[Any]]  # It reports its progress, and returns its runs' results.
 
 
 class Executor(Protocol):
     @property
     def workers(self) -> int: ...
 
-    def submit(self, task: Callable[[], Any]) -> Future[Any]:
+    def submit(self, task: Work, progress: Progress) -> Future[Any]:
         """If the task's worker is lost for good, the future raises PipelineError."""
 
     def close(self) -> None:
         """Stop whatever is still running."""
+
+
+def now_and_then(send: Progress) -> Progress:
+    """Pass on a worker's progress a few times a second, and none of a short task's."""
+    due = time.monotonic() + PROGRESS_SECONDS
+
+    def report(done: float) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + PROGRESS_SECONDS
+            send(float(done))
+
+    return report
 
 
 def usable_cores() -> int:
@@ -44,8 +61,8 @@ class LocalExecutor:
             self._idle.put(self._start())
         self._threads = ThreadPoolExecutor(workers)
 
-    def submit(self, task: Callable[[], Any]) -> Future[Any]:
-        return self._threads.submit(self._run, task)
+    def submit(self, task: Work, progress: Progress) -> Future[Any]:
+        return self._threads.submit(self._run, task, progress)
 
     def close(self) -> None:
         self._closed = True
@@ -60,13 +77,15 @@ class LocalExecutor:
         self._started.append(_Worker())
         return self._started[-1]
 
-    def _run(self, task: Callable[[], Any]) -> Any:
+    def _run(self, task: Work, progress: Progress) -> Any:
         import cloudpickle
 
         worker = self._idle.get()
         try:
             worker.pipe.send_bytes(cloudpickle.dumps(task))
-            return worker.pipe.recv()
+            while isinstance(message := worker.pipe.recv(), float):
+                progress(message)
+            return message
         except (EOFError, OSError) as error:
             worker = worker if self._closed else self._start()
             raise PipelineError(
@@ -110,7 +129,7 @@ def _serve(pipe: Any, parent: int) -> None:
     threading.Thread(target=_end_with, args=(parent, os.getppid()), daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(pipe.recv()())
+            pipe.send(pipe.recv()(now_and_then(pipe.send)))
 
 
 def _end_with(parent: int, launcher: int) -> None:

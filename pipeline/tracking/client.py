@@ -2,23 +2,25 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import PipelineError
+from pipeline.text import count
 from pipeline.tracking import artifacts
 from pipeline.tracking.calls import calling_mlflow
-from pipeline.tracking.outbox import Outbox
+from pipeline.tracking.outbox import Destination, Outbox
 from pipeline.tracking.postgres import PostgresWriter
 from pipeline.tracking.probe import is_server, probe
 from pipeline.tracking.record import Record
 from pipeline.tracking.rows import NewRun
 from pipeline.tracking.run import Run
-from pipeline.tracking.store import IDENTITY_TAG, deleted_experiment, now_ms
+from pipeline.tracking.store import IDENTITY_TAG, deleted_experiment, has_workspaces, now_ms
 
 FINISHED = "attributes.status = 'FINISHED'"
 SENDERS = 4
+MAX_ARTIFACT_URI = 200  # characters in MLflow's table of runs
 FEW = 20  # Up to this many identities are looked up one by one.
 
 
@@ -34,13 +36,13 @@ class ClientStore:
             self._client = MlflowClient(uri)
             writer = PostgresWriter(uri) if uri.startswith("postgresql") else None
         self._bulk = writer if writer and writer.is_usable else None
-        self._experiment_by_id = cache(self._client.get_experiment)
+        self._experiments: dict[str, Any] = {}
         self._outbox = Outbox(outputs, uri)
         self._senders = ThreadPoolExecutor(1 if uri.startswith("sqlite") else SENDERS)
         self._sending: dict[Future[None], Path] = {}
         self._failure: PipelineError | None = None
-        for paths in self._outbox.abandoned():
-            list(self._senders.map(partial(self._deliver, retry=True), paths))
+        self.notes: list[str] = []
+        self._deliver_abandoned()
 
     def experiment(self, name: str) -> str:
         with calling_mlflow(self.uri):
@@ -53,23 +55,27 @@ class ClientStore:
                 f"The experiment '{name}' keeps its artifacts in {folder}, which is not there. "
                 "Bring that folder back, or choose another with tracking.experiment=NAME."
             )
+        self._check_location(experiment.artifact_location)
+        self._experiments[experiment.experiment_id] = experiment
         return experiment.experiment_id
 
-    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, str]:
+    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, Run]:
         if len(identities) <= FEW:
             filters = {f"tags.{IDENTITY_TAG} = '{identity}'" for identity in identities}
         else:
             filters = {f"tags.`data.hash` = '{digest}'" for digest in identities.values()}
         return {
-            identity: run.info.run_id
+            identity: self._as_run(run)
             for text in filters
             for run in self._search([experiment], f"{text} AND {FINISHED}")
             if (identity := run.data.tags.get(IDENTITY_TAG)) in identities
         }
 
     def write(self, experiment: str, records: Sequence[Record]) -> None:
+        with calling_mlflow(self.uri):
+            created = self._experiment_by_id(experiment).creation_time or 0
         for record in records:
-            path = self._outbox.put(experiment, record)
+            path = self._outbox.put(Destination(experiment, created), record)
             self._sending[self._senders.submit(self._send, path)] = path
 
     def flush(self) -> None:
@@ -92,9 +98,12 @@ class ClientStore:
         with calling_mlflow(self.uri):
             list(self._senders.map(partial(self._client.set_tag, key=key, value=value), run_ids))
 
-    def tag_experiment(self, experiment: str, key: str, value: str) -> None:
+    def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
         with calling_mlflow(self.uri):
-            self._client.set_experiment_tag(experiment, key, value)
+            if value is None:
+                self._client.delete_experiment_tag(experiment, key)
+            else:
+                self._client.set_experiment_tag(experiment, key, value)
 
     def experiment_tags(self, key: str) -> list[str]:
         experiments = self._pages(self._client.search_experiments)
@@ -124,28 +133,46 @@ class ClientStore:
                     "A filter looks like \"params.optimizer = 'adam' AND metrics.test_r2 > 0.5\"."
                 ) from error
         experiments = [each.experiment_id for each in self._pages(self._client.search_experiments)]
-        return [
-            Run(
-                id=run.info.run_id,
-                name=run.info.run_name,
-                params=run.data.params,
-                metrics=run.data.metrics,
-                tags=run.data.tags,
-                read=partial(artifacts.read, run.info.artifact_uri, self.uri),
-                experiment_id=run.info.experiment_id,
+        runs = self._search(experiments, filter_string)
+        return [self._as_run(run) for run in runs if run.info.status == "FINISHED"]
+
+    def _as_run(self, run: Any) -> Run:
+        return Run(
+            id=run.info.run_id,
+            name=run.info.run_name,
+            params=run.data.params,
+            metrics=run.data.metrics,
+            tags=run.data.tags,
+            fetch=partial(artifacts.read, run.info.artifact_uri, self.uri),
+            experiment_id=run.info.experiment_id,
+        )
+
+    def _experiment_by_id(self, experiment: str) -> Any:
+        if experiment not in self._experiments:
+            self._experiments[experiment] = self._client.get_experiment(experiment)
+        return self._experiments[experiment]
+
+    def _check_location(self, location: str) -> None:
+        """Refuse, before any training, a location that the database could not store for a run."""
+        length = len(NewRun.of(Record(), "0", location).artifact_uri)
+        if length > MAX_ARTIFACT_URI and not (is_server(self.uri) or self.uri.startswith("sqlite")):
+            raise PipelineError(
+                f"A run's artifacts would go to {artifacts.local_path(location) or location}. As a "
+                f"URI that takes {length} characters (nine for a Chinese one), and the database "
+                f"holds {MAX_ARTIFACT_URI}. Work in a folder with a shorter path, under a new "
+                "tracking.experiment if this one exists already."
             )
-            for run in self._search(experiments, filter_string)
-            if run.info.status == "FINISHED"
-        ]
 
     def _create_experiment(self, name: str) -> Any:
         from mlflow.exceptions import MlflowException
 
-        # A server places artifacts itself. For a bare database MLflow would choose ./mlruns.
+        # A server or a workspace places artifacts itself. Otherwise MLflow would choose ./mlruns.
         location, tags = None, {}
-        if not is_server(self.uri):
-            (folder := self._outputs.resolve() / "artifacts").mkdir(parents=True, exist_ok=True)
+        if not is_server(self.uri) and not has_workspaces():
+            folder = self._outputs.resolve() / "artifacts"
             location, tags = folder.as_uri(), {"artifacts_in_outputs": "true"}
+            self._check_location(location)
+            folder.mkdir(parents=True, exist_ok=True)
         try:
             self._client.create_experiment(name, location, tags)
         except MlflowException as error:
@@ -162,15 +189,39 @@ class ClientStore:
             except (PipelineError, OSError) as error:
                 self._failure = PipelineError(str(error))
 
+    def _deliver_abandoned(self) -> None:
+        """Send what earlier commands left. A run that the store refuses must not stop this one."""
+
+        def cause_of_refusal(path: Path) -> str | None:
+            try:
+                self._deliver(path, retry=True)
+            except PipelineError as error:
+                probe(self.uri)  # If the store has gone again, the run goes on waiting.
+                self._outbox.set_aside(path)
+                return str(error).partition("\n")[0]
+            return None
+
+        causes = []
+        for paths in self._outbox.abandoned():
+            causes += [cause for cause in self._senders.map(cause_of_refusal, paths) if cause]
+        if causes:
+            self.notes.append(
+                f"{count(len(causes), 'run')} of an earlier command could not be delivered. "
+                f"{causes[0].rstrip('.')}. The files are now in {self._outbox.refused_folder}; "
+                "to try again, move them one folder up."
+            )
+
     def _deliver(self, path: Path, retry: bool = False) -> None:
-        experiment, record = self._outbox.read(path)
+        (experiment, created), record = self._outbox.read(path)
         with calling_mlflow(self.uri):
+            found = self._experiment_by_id(experiment)
+            if (found.creation_time or 0) > created or found.lifecycle_stage != "active":
+                raise PipelineError("Its experiment was deleted.")
             if retry and self._was_delivered(experiment, record):
                 pass
             elif self._bulk:
-                run = NewRun.of(
-                    record, experiment, self._experiment_by_id(experiment).artifact_location
-                )
+                self._check_location(found.artifact_location)
+                run = NewRun.of(record, experiment, found.artifact_location)
                 artifacts.write(run.artifact_uri, self.uri, record.files, self._outbox.folder)
                 self._bulk.insert(run)
             else:
@@ -179,8 +230,6 @@ class ClientStore:
 
     def _was_delivered(self, experiment: str, record: Record) -> bool:
         """Whether an earlier attempt got through. What is left of a broken one is deleted."""
-        if self._experiment_by_id(experiment).lifecycle_stage != "active":
-            return True  # Its runs were deleted with it.
         same = self._search([experiment], f"tags.{IDENTITY_TAG} = '{record.tags[IDENTITY_TAG]}'")
         attempts = [run for run in same if record.tags.items() <= run.data.tags.items()]
         for run in attempts:

@@ -1,4 +1,4 @@
-"""The SQLite file: creating it safely, and keeping its artifact paths true when it moves."""
+"""The SQLite file: creating it safely, and explaining its errors."""
 
 import os
 import sqlite3
@@ -39,6 +39,11 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise PipelineError(
+                f"The store {path} is damaged, or was copied in part: {error}. Put back a whole "
+                "copy of it. Or move it aside, and the next sweep starts a new store."
+            ) from error
         raise PipelineError(
             f"Cannot use the store {path}: {error}. Check that its disk has room and that you may "
             "write to its folder, or name another store with tracking.uri. Runs that were "
@@ -79,31 +84,6 @@ def create_database(path: Path, meanwhile: Callable[[], None] | None) -> None:
             if not _is_on_network(path):
                 db.execute("PRAGMA journal_mode = WAL")
         draft.replace(path)
-
-
-def stale_locations(db: sqlite3.Connection, path: Path) -> list[tuple[int, str, str]]:
-    """The id, old and new artifact location of each experiment that has moved with the file."""
-    portable = db.execute(
-        "SELECT experiment_id, artifact_location FROM experiments "
-        "JOIN experiment_tags USING (experiment_id) WHERE key = ?",
-        [PORTABLE_TAG],
-    )
-    locations = [(id_, old, artifact_folder(path, id_).as_uri()) for id_, old in portable]
-    return [(id_, old, new) for id_, old, new in locations if old != new]
-
-
-def relocate(db: sqlite3.Connection, path: Path) -> None:
-    """MLflow stores absolute paths. Point them at the artifacts that lie beside the file now."""
-    for experiment_id, old, new in stale_locations(db, path):
-        db.execute(
-            "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
-            [new, experiment_id],
-        )
-        db.execute(
-            "UPDATE runs SET artifact_uri = :new || substr(artifact_uri, length(:old) + 1) "
-            "WHERE experiment_id = :id AND instr(artifact_uri, :old) = 1",
-            {"old": old, "new": new, "id": experiment_id},
-        )
 
 
 def _is_on_network(path: Path) -> bool:

@@ -2,46 +2,70 @@
 
 import hashlib
 import json
+import os
 import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
 
-from pipeline.errors import redact
+from pipeline.errors import PipelineError
+from pipeline.files import whole_file
+from pipeline.passwords import redact
 from pipeline.tracking.record import Record
+
+
+class Destination(NamedTuple):
+    """An experiment. Its id alone will not do: MLflow uses a purged experiment's id again."""
+
+    id: str
+    created: int  # in ms
 
 
 class Outbox:
     """A command locks its own files while it lives, so that no other delivers them too."""
 
     def __init__(self, outputs: Path, uri: str) -> None:
-        self.folder = outputs / "pending" / hashlib.sha256(redact(uri).encode()).hexdigest()[:12]
+        # A server may have workspaces whether or not they are turned on here.
+        store = redact(uri) + os.environ.get("MLFLOW_WORKSPACE", "")
+        self.folder = outputs / "pending" / hashlib.sha256(store.encode()).hexdigest()[:12]
+        self.refused_folder = self.folder / "refused"
         self._owner = uuid.uuid4().hex
         self._lock: FileLock | None = None
 
-    def put(self, experiment_id: str, record: Record) -> Path:
+    def put(self, destination: Destination, record: Record) -> Path:
         if self._lock is None:
             self._lock = self._acquire(self._owner)
         curves = {key: [part.tolist() for part in curve] for key, curve in record.curves.items()}
         head = {**vars(record), "curves": curves, "files": list(record.files)}
-        draft = self.folder / f"{self._owner}-{uuid.uuid4().hex}.new"
-        with zipfile.ZipFile(draft, "w") as archive:
-            archive.writestr("record.json", json.dumps([experiment_id, head]))
+        path = self.folder / f"{self._owner}-{uuid.uuid4().hex}.zip"
+        with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("record.json", json.dumps([destination.id, head, destination.created]))
             for name, content in record.files.items():
                 archive.writestr(f"artifacts/{name}", content)
-        return draft.replace(draft.with_suffix(".zip"))
+        return path
 
     @staticmethod
-    def read(path: Path) -> tuple[str, Record]:
-        with zipfile.ZipFile(path) as archive:
-            experiment_id, head = json.loads(archive.read("record.json"))
-            head["files"] = {name: archive.read(f"artifacts/{name}") for name in head["files"]}
+    def read(path: Path) -> tuple[Destination, Record]:
+        """Format 1 did not note when the experiment was created, but it was before this file."""
+        try:
+            with zipfile.ZipFile(path) as archive:
+                experiment_id, head, *created = json.loads(archive.read("record.json"))
+                head["files"] = {name: archive.read(f"artifacts/{name}") for name in head["files"]}
+        except (zipfile.BadZipFile, KeyError, ValueError) as error:
+            raise PipelineError(f"Its file is damaged ({error}).") from error
         head["curves"] = {key: tuple(map(np.array, curve)) for key, curve in head["curves"].items()}
-        return experiment_id, Record(**head)
+        created = created or [path.stat().st_mtime_ns // 1_000_000]
+        return Destination(experiment_id, created[0]), Record(**head)
+
+    def set_aside(self, path: Path) -> None:
+        """Keep a run that the store will not take, where it holds up no later command."""
+        self.refused_folder.mkdir(exist_ok=True)
+        path.replace(self.refused_folder / path.name)
 
     def release(self) -> None:
         """Leave whatever is undelivered to the next command."""

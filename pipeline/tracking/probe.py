@@ -1,5 +1,7 @@
 """Checks a store before MLflow's client opens it, which would retry for minutes or migrate it."""
 
+from importlib.resources import files
+
 from pipeline.errors import PipelineError
 from pipeline.tracking.calls import calling_mlflow
 
@@ -29,7 +31,8 @@ def probe(uri: str) -> None:
 
 def _require_own_schema(uri: str) -> None:
     import sqlalchemy
-    from mlflow.store.db.utils import _get_latest_schema_revision, _get_schema_version
+    from alembic.migration import MigrationContext
+    from alembic.script import ScriptDirectory
 
     options = {"connect_timeout": SECONDS} if uri.startswith(("postgres", "mysql")) else {}
     try:
@@ -39,8 +42,10 @@ def _require_own_schema(uri: str) -> None:
             f"The database driver {error.name} is not installed. For PostgreSQL, install this "
             "project with its `postgres` extra."
         ) from error
-    revision = _get_schema_version(engine)
-    if revision not in (None, _get_latest_schema_revision()):
+    with engine.connect() as connection:
+        revision = MigrationContext.configure(connection).get_current_revision()
+    migrations = ScriptDirectory(str(files("mlflow") / "store" / "db_migrations"))
+    if revision not in (None, migrations.get_current_head()):
         raise PipelineError(
             f"Another version of MLflow made the store at {uri} (schema {revision}). It was left "
             "as it is, so that its owner can still read it. Install that version of MLflow, or, "

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import redact
-from pipeline.network import Array
+from pipeline.arrays import Array
+from pipeline.passwords import redact
+from pipeline.text import storable
+from pipeline.tracking.artifacts import checksum
+from pipeline.tracking.run import CHECKSUMS_TAG, TRAINING_ROWS
 from pipeline.training import Job, RunResult, pack
 
 MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
@@ -45,7 +48,7 @@ def as_param(value: Any) -> str:
         return items[0] if len(items) == 1 else f"[{','.join(items)}]"
     if value is None or isinstance(value, bool):
         return json.dumps(value)
-    return redact(value) if isinstance(value, str) else str(value)
+    return storable(redact(value)) if isinstance(value, str) else str(value)
 
 
 def make_record(job: Job, result: RunResult, history_points: int | None) -> Record:
@@ -53,16 +56,23 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
     record = Record(
         params={key: as_param(value)[:MAX_PARAM] for key, value in job.spec.params().items()},
         tags={"outcome": result.outcome.value, "data.hash": job.dataset.digest},
-        metrics=result.metrics,
+        metrics=dict(result.metrics),
         files={"history.npz": pack(result.history)},
     )
-    for key in ("sse", "val_sse"):
-        if key in result.history and len(steps := _thin(result.history[key], history_points)):
-            record.curves[key] = (steps, result.history[key][steps])
+    for key in (job.dataset.task.curve, job.dataset.task.validation_curve):
+        curve = result.history.get(key, np.empty(0))
+        # MLflow shows a curve's last point as the run's metric, so that is the saved model's.
+        if key in record.metrics:
+            curve = np.append(curve, record.metrics.pop(key))
+        if len(steps := _thin(curve, history_points)):
+            record.curves[key] = (steps, curve[steps])
     if result.model is not None and result.predicted is not None:
         model_files = {"MLmodel": MLMODEL, **result.model.to_files()}
         record.files |= {f"model/{name}": content for name, content in model_files.items()}
         record.files["predictions.csv"] = _predictions_csv(job, result.predicted)
+        record.files[TRAINING_ROWS] = job.dataset.training_row_hashes
+    checksums = {name: checksum(content) for name, content in record.files.items()}
+    record.tags[CHECKSUMS_TAG] = json.dumps(checksums)
     return record
 
 
@@ -75,13 +85,13 @@ def _thin(curve: Array, points: int | None) -> Array:
 
 
 def _predictions_csv(job: Job, predicted: Array) -> bytes:
-    test = job.dataset.test
-    columns = [["line", *test.lines.tolist()]]
-    for index, target in enumerate(job.dataset.preprocessor.targets):
-        columns.append([f"measured_{target}", *test.measured[:, index].tolist()])
-        columns.append([f"predicted_{target}", *predicted[:, index].tolist()])
-    for column in columns:
-        column[0] = " ".join(column[0].splitlines())
+    test, targets = job.dataset.test, job.dataset.preprocessor.targets
+    columns = {"line": test.lines}
+    predictions = iter(job.dataset.task.prediction_columns(targets, predicted).items())
+    for target, measured in zip(targets, test.measured.T, strict=True):
+        columns |= dict([(f"measured_{target}", measured), next(predictions)])
+    header = [" ".join(name.splitlines()) for name in columns]
+    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
     return text.getvalue().encode()

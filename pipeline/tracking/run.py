@@ -2,34 +2,52 @@
 
 import io
 import json
-from collections.abc import Callable
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pipeline.network import Array
+from pipeline.arrays import Array
+from pipeline.errors import PipelineError
+from pipeline.tasks import REGRESSION, TASKS, Task
+from pipeline.tracking.artifacts import checksum
 from pipeline.training import Model, Outcome
 
 SWEEP_TAG = "sweep."  # Followed by a sweep's id. The value is that sweep's command.
+CHECKSUMS_TAG = "checksums"
+DATA_TAGS = ("data.hash", "data.description")
+TRAINING_ROWS = "training_rows.bin"
+
+
+class DamagedRunError(PipelineError):
+    """A file of a run is missing, or is not as it was written."""
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`metrics` holds each metric's last value. `read` fetches an artifact by its path."""
+    """`metrics` holds each metric's last value. `fetch` gets an artifact by its path."""
 
     id: str
     name: str
     params: dict[str, str]
     metrics: dict[str, float]
     tags: dict[str, str]
-    read: Callable[[str], bytes] = field(repr=False)
+    fetch: Callable[[str], bytes] = field(repr=False)
     experiment_id: str = "0"
 
-    @property
+    @cached_property
     def diverged(self) -> bool:
-        return self.tags["outcome"] == Outcome.DIVERGED
+        """Told from the metrics, since anyone can edit a tag in the UI."""
+        return self.task.final_loss.key not in self.metrics
+
+    @property
+    def outcome(self) -> str:
+        return self.tags.get("outcome", Outcome.DIVERGED.value if self.diverged else "unknown")
 
     @property
     def sweeps(self) -> dict[str, str]:
@@ -37,20 +55,87 @@ class Run:
         tags = self.tags.items()
         return {key[len(SWEEP_TAG) :]: value for key, value in tags if key.startswith(SWEEP_TAG)}
 
+    def json_tag(self, key: str) -> dict[str, Any]:
+        """The tag's content, or nothing if it was removed or garbled."""
+        try:
+            content = json.loads(self.tags.get(key, "{}"))
+        except ValueError:
+            return {}
+        return content if isinstance(content, dict) else {}
+
     @cached_property
     def data(self) -> dict[str, Any]:
-        """What was read: `summary`, `notes`, `targets`, `rows`, `baselines` and `unreachable`."""
-        return json.loads(self.tags["data.description"])
+        """What was read: `task`, `summary`, `notes`, `targets`, `rows`, `baselines` and more."""
+        return self.json_tag("data.description")
+
+    @property
+    def task(self) -> Task:
+        """Runs of format 1 do not name theirs."""
+        return TASKS[self.data.get("task", REGRESSION.name)]
+
+    def is_intact(self) -> bool:
+        """Whether the run still has all its files, and the tags that a report needs."""
+        try:
+            for name in self._checksums:
+                self.read(name)
+        except DamagedRunError:
+            return False
+        return bool(self._checksums and self.data and self.tags.get("data.hash"))
+
+    def read(self, name: str) -> bytes:
+        with self._reading(name):
+            content = self.fetch(name)
+            if name in self._checksums and checksum(content) != self._checksums[name]:
+                raise ValueError("its checksum has changed")
+        return content
 
     def history(self) -> dict[str, Array]:
-        """Every epoch's `sse`, its cost so far in `gradients`, and `val_sse` if there is one."""
-        return dict(np.load(io.BytesIO(self.read("history.npz"))))
+        """Every epoch's errors, and its cost so far in `gradients`."""
+        with self._reading("history.npz"):
+            return dict(np.load(io.BytesIO(self.read("history.npz"))))
 
     def predictions(self) -> tuple[Array, Array]:
         """The measured and the predicted test values, each as `(rows, targets)`."""
-        text = io.BytesIO(self.read("predictions.csv"))
-        table = np.loadtxt(text, delimiter=",", skiprows=1, ndmin=2, encoding="utf-8")
+        with self._reading("predictions.csv"):
+            text = self.read("predictions.csv")
+            # Runs of format 1 have no checksums.
+            if text.count(b"\n") != 1 + self.data["rows"]["test"]:
+                raise ValueError("rows are missing")
+            table = np.loadtxt(text.decode().split("\n")[1:], delimiter=",", ndmin=2)
         return table[:, 1::2], table[:, 2::2]
 
     def model(self) -> Model:
-        return Model.from_files(lambda name: self.read(f"model/{name}"))
+        with self._reading("model"):
+            return Model.from_files(lambda name: self.read(f"model/{name}"))
+
+    def training_row_hashes(self) -> Array | None:
+        """The `row_hashes` of the training and validation rows. Runs of format 1 have none."""
+        if TRAINING_ROWS not in self._checksums:
+            return None
+        return np.frombuffer(self.read(TRAINING_ROWS), "<u8").reshape(-1, 2)
+
+    def damaged(self, problem: str) -> DamagedRunError:
+        """The error for a damaged run, with the command that trains it again."""
+        command = resuming_command(self.sweeps[max(self.sweeps)]) if self.sweeps else ""
+        return DamagedRunError(
+            f"The run {self.name} ({self.id}) is damaged: {problem}. Put back what it had, or "
+            f"repeat its command, which trains it again:\n  {command}"
+        )
+
+    @cached_property
+    def _checksums(self) -> dict[str, str]:
+        return self.json_tag(CHECKSUMS_TAG)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise self.damaged(f"its artifact {name} is missing") from error
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise self.damaged(f"its artifact {name} is cut short or changed") from error
+
+
+def resuming_command(command: str) -> str:
+    """A sweep's command, less the setting that would train its stored runs again."""
+    return re.sub(r"(?i)(, | )'?\+*tracking\.reuse=false'?", "", command)

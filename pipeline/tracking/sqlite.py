@@ -1,6 +1,7 @@
 """Reads and writes MLflow's SQLite tables in bulk, without importing MLflow."""
 
 import json
+import math
 import sqlite3
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import PipelineError
-from pipeline.tracking import artifacts, database
+from pipeline.text import listing
+from pipeline.tracking import artifacts, database, relocation
 from pipeline.tracking.record import Record
 from pipeline.tracking.rows import NewRun, is_familiar
 from pipeline.tracking.run import Run
-from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment, now_ms
+from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment, now_ms, workspace
 
 WHOLE = "runs.status = 'FINISHED' AND runs.lifecycle_stage = 'active'"
 POINTS_PER_INSERT = 1000
@@ -33,37 +35,46 @@ class SqliteStore:
         if not self._columns("runs"):
             raise PipelineError(f"{path} is not an MLflow store. Name another with tracking.uri.")
         self.is_familiar = is_familiar(self._columns)
-        if self._columns("experiment_tags") and database.stale_locations(self._db, path):
-            with self._transaction():
-                database.relocate(self._db, path)
+        self.notes: list[str] = []
+        # Older stores have no workspaces. The name is checked, so it may stand in SQL.
+        self._workspace = self._checked_workspace()
+        self._in_workspace = f"workspace = '{self._workspace}'" if self._workspace else "true"
+        if self._columns("experiment_tags"):
+            with database.explained(path):
+                has_moved = relocation.has_moved(self._db, path)
+            if has_moved:
+                with self._transaction():
+                    relocation.relocate(self._db, path)
+        self._experiment_names: dict[str, str] = {}
 
     def experiment(self, name: str) -> str:
-        find = "SELECT experiment_id, lifecycle_stage FROM experiments WHERE name = ?"
+        find = (
+            "SELECT experiment_id, lifecycle_stage FROM experiments "
+            f"WHERE name = ? AND {self._in_workspace}"
+        )
         with self._transaction():
             if not self._query(find, [name]):
                 self._create_experiment(name)
         number, stage = self._query(find, [name])[0]
         if stage != "active":
             raise deleted_experiment(name, number, self.uri)
+        self._experiment_names[str(number)] = name
         return str(number)
 
-    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, str]:
-        rows = self._query(
-            "SELECT value, run_uuid, artifact_uri FROM tags CROSS JOIN runs USING (run_uuid) "
-            "WHERE key = ? AND value IN (SELECT value FROM json_each(?)) "
-            f"AND experiment_id = ? AND {WHOLE} ORDER BY start_time",
-            [IDENTITY_TAG, json.dumps(list(identities)), experiment],
+    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, Run]:
+        runs = self._runs(
+            f"SELECT run_uuid FROM tags WHERE key = '{IDENTITY_TAG}' "
+            "AND value IN (SELECT value FROM json_each(?))",
+            json.dumps(list(identities)),
         )
-        # A run whose files the user has removed is no longer whole.
-        return {
-            identity: run_id
-            for identity, run_id, uri in rows
-            if (folder := artifacts.local_path(uri)) is None or folder.is_dir()
-        }
+        return {run.tags[IDENTITY_TAG]: run for run in runs if run.experiment_id == experiment}
 
     def write(self, experiment: str, records: Sequence[Record]) -> None:
-        find = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
-        [(location,)] = self._query(find, [experiment])
+        find = "SELECT name, artifact_location FROM experiments WHERE experiment_id = ?"
+        [(name, location)] = self._query(find, [experiment]) or [(None, None)]
+        # MLflow gives the id of a purged experiment to the next new one.
+        if name is None or name != self._experiment_names.get(experiment, name):
+            raise PipelineError("The experiment was purged or renamed. Repeat the command.")
         runs = [NewRun.of(record, experiment, location) for record in records]
         # Files come first: a run exists only once its rows are committed.
         for run in runs:
@@ -82,13 +93,17 @@ class SqliteStore:
             rows = [(key, value, run_id) for run_id in run_ids]
             self._db.executemany("REPLACE INTO tags VALUES (?, ?, ?)", rows)
 
-    def tag_experiment(self, experiment: str, key: str, value: str) -> None:
-        self._query("REPLACE INTO experiment_tags VALUES (?, ?, ?)", [key, value, experiment])
+    def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
+        if value is None:
+            remove = "DELETE FROM experiment_tags WHERE key = ? AND experiment_id = ?"
+            self._query(remove, [key, experiment])
+        else:
+            self._query("REPLACE INTO experiment_tags VALUES (?, ?, ?)", [key, value, experiment])
 
     def experiment_tags(self, key: str) -> list[str]:
         rows = self._query(
             "SELECT value FROM experiment_tags JOIN experiments USING (experiment_id) "
-            "WHERE key = ? AND lifecycle_stage = 'active'",
+            f"WHERE key = ? AND lifecycle_stage = 'active' AND {self._in_workspace}",
             [key],
         )
         return [value for (value,) in rows]
@@ -112,14 +127,31 @@ class SqliteStore:
 
         return ClientStore(self.uri, self._outputs)
 
+    def _checked_workspace(self) -> str | None:
+        if "workspace" not in self._columns("experiments"):
+            return None
+        name = workspace()
+        known = ["default", *(known for (known,) in self._query("SELECT name FROM workspaces"))]
+        if name not in known or "'" in name:
+            raise PipelineError(
+                f"The store {self._path} has no workspace '{name}'. Create it, or set "
+                f"MLFLOW_WORKSPACE to one of {listing(dict.fromkeys(known))}."
+            )
+        return name
+
     def _create_experiment(self, name: str) -> None:
         [(number,)] = self._query("SELECT coalesce(max(experiment_id), 0) + 1 FROM experiments")
-        now = now_ms()
-        self._query(
-            "INSERT INTO experiments (experiment_id, name, artifact_location, lifecycle_stage, "
-            "creation_time, last_update_time) VALUES (?, ?, ?, 'active', ?, ?)",
-            [number, name, database.artifact_folder(self._path, number).as_uri(), now, now],
-        )
+        row = {
+            "experiment_id": number,
+            "name": name,
+            "artifact_location": database.artifact_folder(self._path, number).as_uri(),
+            "lifecycle_stage": "active",
+            "creation_time": now_ms(),
+            "last_update_time": now_ms(),
+            **({"workspace": self._workspace} if self._workspace else {}),
+        }
+        marks = ",".join("?" * len(row))
+        self._query(f"INSERT INTO experiments ({','.join(row)}) VALUES ({marks})", [*row.values()])
         self.tag_experiment(str(number), database.PORTABLE_TAG, "true")
 
     def _columns(self, table: str) -> list[str]:
@@ -144,15 +176,16 @@ class SqliteStore:
         rows = self._query(
             f"SELECT run_uuid, name, experiment_id, artifact_uri, {values.format('params')}, "
             f"{values.format('tags')} FROM runs WHERE run_uuid IN ({ids}) AND {WHOLE} "
+            "AND +experiment_id IN "  # The + keeps SQLite from scanning by this column's index.
+            f"(SELECT experiment_id FROM experiments WHERE {self._in_workspace}) "
             "ORDER BY start_time, rowid",
             [argument],
         )
         # Not through JSON, which SQLite writes with too few digits.
         metrics: dict[str, dict[str, float]] = {}
-        for run_id, key, value in self._query(
-            f"SELECT run_uuid, key, value FROM latest_metrics WHERE run_uuid IN ({ids})", [argument]
-        ):
-            metrics.setdefault(run_id, {})[key] = value
+        latest = "SELECT run_uuid, key, value, is_nan FROM latest_metrics WHERE run_uuid IN ({})"
+        for run_id, key, value, is_nan in self._query(latest.format(ids), [argument]):
+            metrics.setdefault(run_id, {})[key] = math.nan if is_nan else value
         return [
             Run(
                 id=run_id,
@@ -160,7 +193,7 @@ class SqliteStore:
                 params=json.loads(params),
                 metrics=metrics.get(run_id, {}),
                 tags=json.loads(tags),
-                read=partial(artifacts.read, uri, self.uri),
+                fetch=partial(artifacts.read, uri, self.uri),
                 experiment_id=str(experiment),
             )
             for run_id, name, experiment, uri, params, tags in rows

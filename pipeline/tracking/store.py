@@ -1,5 +1,6 @@
 """What the rest of the pipeline asks of an MLflow store."""
 
+import os
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Annotated, Protocol
 
 from pipeline.errors import PipelineError
 from pipeline.ranges import Range
+from pipeline.text import storable
 from pipeline.tracking.record import Record
 from pipeline.tracking.run import Run
 
@@ -24,18 +26,21 @@ class TrackingSpec:
     def __post_init__(self) -> None:
         if not 0 < len(self.experiment.strip()) <= 250:
             raise PipelineError("tracking.experiment must be a name of 1 to 250 characters.")
+        if storable(self.experiment) != self.experiment:
+            raise PipelineError("tracking.experiment must be a name in UTF-8.")
 
 
 class Store(Protocol):
     """`experiment` is an experiment's id. Methods that take none cover all experiments."""
 
     uri: str
+    notes: list[str]  # What the user should hear of opening the store.
 
     def experiment(self, name: str) -> str:
         """The id of an experiment, which is created if need be."""
 
-    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, str]:
-        """The id of the experiment's newest whole run for each identity that has one.
+    def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, Run]:
+        """The experiment's newest finished run for each identity that has one.
 
         `identities` maps each to its data hash, by which a server can narrow the search.
         """
@@ -51,7 +56,8 @@ class Store(Protocol):
 
     def tag(self, run_ids: Collection[str], key: str, value: str) -> None: ...
 
-    def tag_experiment(self, experiment: str, key: str, value: str) -> None: ...
+    def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
+        """Set a tag, or remove it if `value` is None."""
 
     def experiment_tags(self, key: str) -> list[str]:
         """The tag's value on each active experiment that has it."""
@@ -66,6 +72,15 @@ class Store(Protocol):
 
     def search(self, filter_string: str) -> list[Run]:
         """The finished runs that pass an MLflow filter."""
+
+
+def workspace() -> str:
+    """MLflow's active workspace. `mlflow.set_workspace` also puts it in the environment."""
+    return (has_workspaces() and os.environ.get("MLFLOW_WORKSPACE", "").strip()) or "default"
+
+
+def has_workspaces() -> bool:
+    return os.environ.get("MLFLOW_ENABLE_WORKSPACES", "").lower() in ("true", "1")
 
 
 def now_ms() -> int:

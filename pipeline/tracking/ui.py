@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from pipeline.errors import PipelineError, redact
+from pipeline.errors import PipelineError
+from pipeline.passwords import redact
 from pipeline.tracking.calls import SETTINGS
 from pipeline.tracking.probe import probe
 from pipeline.tracking.run import SWEEP_TAG
@@ -26,6 +27,8 @@ def latest_page(store: Store, address: str) -> str:
     """A line with the link to the latest sweep's charts."""
     # Without `workflowType`, a fresh browser opens the GenAI view, which shows no runs.
     query = {"workflowType": "machine_learning"}
+    if name := os.environ.get("MLFLOW_WORKSPACE"):
+        query["workspace"] = name
     page = f"{redact(address).replace(':***@', '@').rstrip('/')}/#/experiments"
     sweep = store.experiment_tags(LATEST_TAG) and latest_sweep(store)
     # There may be no sweep yet, or its runs may have been deleted.

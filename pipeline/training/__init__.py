@@ -1,14 +1,14 @@
 """The one loop, with its schedules, stop rules and test metrics."""
 
-from pipeline.training.metrics import BANDS, baselines, score
+from pipeline.training.loop import REPORTED_STEPS
 from pipeline.training.model import Model, pack
 from pipeline.training.monitor import Outcome
 from pipeline.training.result import RunResult, run_stack
 from pipeline.training.schedules import SCHEDULES, Schedule
-from pipeline.training.spec import Job, OptimizerSpec, RunSpec, Seed, TrainSpec
+from pipeline.training.spec import Job, OptimizerSpec, RunSpec, Seed, TrainSpec, with_working_copies
 
 __all__ = [
-    "BANDS",
+    "REPORTED_STEPS",
     "SCHEDULES",
     "Job",
     "Model",
@@ -19,8 +19,7 @@ __all__ = [
     "Schedule",
     "Seed",
     "TrainSpec",
-    "baselines",
     "pack",
     "run_stack",
-    "score",
+    "with_working_copies",
 ]

@@ -1,18 +1,24 @@
 """The one training loop. A single run is a stack of one."""
 
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from pipeline.network import Array, Loss, Network, draw_start, stack_inputs, stack_targets
+from pipeline.arrays import Array
+from pipeline.network import Loss, Network, draw_start, stack_inputs, stack_targets
 from pipeline.optimizers import Step
 from pipeline.training.monitor import Monitor, Trained
 from pipeline.training.spec import Job, RunSpec
 
+REPORTED_STEPS = 16  # Enough for a caller to measure the pace.
+REPORT_SECONDS = 0.2
+
 
 @np.errstate(all="ignore")  # Overflow is an outcome here: the monitor reports it as divergence.
 def train(jobs: Sequence[Job], progress: Callable[[float], None] | None = None) -> list[Trained]:
-    """Train jobs that share a `stack_key`."""
+    """Train jobs that share a `stack_key`. `progress` is told the share that is done."""
     first, specs = jobs[0], [job.spec for job in jobs]
     rule, model, settings = first.spec.optimizer.rule, first.spec.model, first.spec.train
     dtype = np.dtype(settings.dtype)
@@ -31,24 +37,42 @@ def train(jobs: Sequence[Job], progress: Callable[[float], None] | None = None) 
     validate = _validator(jobs, network, dtype)
     next_epoch = _batches(jobs, loss, x, y)
     ema = column([spec.train.ema for spec in specs])
-    monitor = Monitor([spec.train for spec in specs], w, first.rows, bool(first.dataset.validation))
+    monitor = Monitor(jobs, w)
 
+    report_progress = _progress_reporter(first, step, progress)
     kept = w  # What is validated and saved: the weights, or their moving average.
     for epoch in range(settings.epochs):
         spent = step.spent
         monitor.record(epoch, kept, loss.sse(w), validate(kept), spent)
         if len(monitor.trained) == len(jobs):
             break
-        if progress:
-            progress(epoch / settings.epochs)
         if learning_rate:
             knobs["lr"] = learning_rate(epoch, spent)
         for _ in next_epoch():
+            report_progress()
             step.t += 1
             w = rule.function(w, step, **knobs).astype(dtype, copy=False)
             kept = w if ema is None or step.t == 1 else ema * kept + (1 - ema) * w
     monitor.finish(kept, validate(kept), step.spent)
-    return [monitor.trained[run] for run in range(len(jobs))]
+    trained = [monitor.trained[run] for run in range(len(jobs))]
+    saved = np.array([run.weights for run in trained])
+    return monitor.with_final_errors(trained, loss.sse(saved), validate(saved))
+
+
+def _progress_reporter(
+    job: Job, step: Step, progress: Callable[[float], None] | None
+) -> Callable[[], None]:
+    """A function to call before each step. It reports the first steps, and then now and again."""
+    steps = job.spec.train.epochs * job.steps_per_epoch
+    allowance, due = job.spec.train.max_gradients or math.inf, 0.0
+
+    def report() -> None:
+        nonlocal due
+        if progress and (step.t < REPORTED_STEPS or time.monotonic() > due):
+            due = time.monotonic() + REPORT_SECONDS
+            progress(min(1, max(step.t / steps, step.spent.mean() / allowance)))
+
+    return report
 
 
 def _start(jobs: Sequence[Job], dtype: np.dtype) -> tuple[Array, Array, Array]:

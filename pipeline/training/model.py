@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 
+from pipeline.arrays import Array
 from pipeline.datasets import Preprocessor
 from pipeline.errors import PipelineError
-from pipeline.network import Array, Layout, Network, stack_inputs
+from pipeline.network import Layout, Network, stack_inputs
 
 FORMAT_VERSION = 1
 

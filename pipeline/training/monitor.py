@@ -1,13 +1,13 @@
 """Records a stack's curves and decides when each run ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
 
-from pipeline.network import Array
-from pipeline.training.spec import TrainSpec
+from pipeline.arrays import Array
+from pipeline.training.spec import Job
 
 # Data is scaled to about 1, so a weight this large, or an SSE grown this much, is beyond return.
 BLOW_UP = 1e8
@@ -23,23 +23,29 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Trained:
-    """`history` has `sse`, `gradients` (the cost up to that SSE) and perhaps `val_sse`."""
+    """`history` has `sse`, `gradients` (the cost up to that SSE) and perhaps `val_sse`.
+
+    `final` has the same errors for `weights`, which may be later, earlier or averaged ones.
+    """
 
     weights: Array
     history: dict[str, Array]
     outcome: Outcome
     gradients: int
+    final: dict[str, float] = field(default_factory=dict)
 
 
 class Monitor:
     """A run that ends is set aside as it stands. Its row goes on being computed, unread."""
 
-    def __init__(self, specs: Sequence[TrainSpec], w: Array, rows: int, validates: bool) -> None:
-        self._spec, self._rows = specs[0], rows
+    def __init__(self, jobs: Sequence[Job], w: Array) -> None:
+        specs, task = [job.spec.train for job in jobs], jobs[0].dataset.task
+        self._spec, self._rows = specs[0], jobs[0].rows
+        self._curve, self._val_curve = task.curve, task.validation_curve
         shape = (self._spec.epochs, len(specs))
-        self._history = {"sse": np.empty(shape), "gradients": np.empty(shape, np.int64)}
-        if validates:
-            self._history["val_sse"] = np.empty(shape)
+        self._history = {self._curve: np.empty(shape), "gradients": np.empty(shape, np.int64)}
+        if jobs[0].dataset.validation:
+            self._history[self._val_curve] = np.empty(shape)
         self._target = np.array([spec.target_sse for spec in specs])
         self._best_w = w.copy()
         self._best_val = np.full(len(specs), np.inf)
@@ -49,13 +55,13 @@ class Monitor:
 
     def record(self, epoch: int, w: Array, sse: Array, val_sse: Array | None, spent: Array) -> None:
         """Note the state before this epoch's updates, and end the runs that are done."""
-        self._history["sse"][epoch] = sse
+        self._history[self._curve][epoch] = sse
         self._history["gradients"][epoch] = spent
-        sse = self._history["sse"][epoch]
+        sse = self._history[self._curve][epoch]
         if epoch == 0:
             self._ceiling = BLOW_UP * np.maximum(sse, self._rows)
         if val_sse is not None:
-            self._history["val_sse"][epoch] = val_sse
+            self._history[self._val_curve][epoch] = val_sse
             self._keep_best(epoch, w, val_sse)
         sound = sse <= self._ceiling
         going = sound & (sse >= self._target)
@@ -74,6 +80,22 @@ class Monitor:
         if val_sse is not None:
             self._keep_best(self._spec.epochs, w, val_sse)
         self._end(~self._ended, Outcome.OUT_OF_EPOCHS, self._spec.epochs, w, spent)
+
+    def with_final_errors(
+        self, trained: Sequence[Trained], sse: Array, val_sse: Array | None
+    ) -> list[Trained]:
+        """Add the errors of the saved weights. A run may diverge in its very last update."""
+        errors = (
+            {self._curve: sse} if val_sse is None else {self._curve: sse, self._val_curve: val_sse}
+        )
+        return [
+            replace(
+                each,
+                final={key: float(values[run]) for key, values in errors.items()},
+                outcome=each.outcome if sse[run] <= self._ceiling[run] else Outcome.DIVERGED,
+            )
+            for run, each in enumerate(trained)
+        ]
 
     def _keep_best(self, epoch: int, w: Array, val_sse: Array) -> None:
         if self._spec.patience:

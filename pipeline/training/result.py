@@ -7,10 +7,9 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from pipeline.arrays import Array
 from pipeline.errors import PipelineError
-from pipeline.network import Array
 from pipeline.training.loop import train
-from pipeline.training.metrics import score
 from pipeline.training.model import Model
 from pipeline.training.monitor import Outcome, Trained
 from pipeline.training.spec import Job
@@ -37,36 +36,42 @@ def run_stack(
     with _thread_pools().limit(limits=1, user_api="blas"):
         trained = train(jobs, progress)
         if jobs[0].spec.optimizer.rule.digest and len(jobs) > 1:
-            _require_same_alone(jobs[-1], trained[-1])
+            _require_independence(jobs, trained[-1])
         return [_test(job, run) for job, run in zip(jobs, trained, strict=True)]
 
 
-def _require_same_alone(job: Job, stacked: Trained) -> None:
+def _require_independence(jobs: Sequence[Job], last_run: Trained) -> None:
     """A plug-in can pass the short check and still mix runs later in training."""
-    [alone] = train([job])
-    if not np.array_equal(alone.history["sse"], stacked.history["sse"]):
-        raise PipelineError(
-            f"{job.spec.optimizer.name} gives other numbers alone than beside other runs. Keep "
-            "axis 0 in every sum and norm, and take random numbers from step.noise()."
-        )
+    # NumPy may round otherwise in a stack of another size. So a run that differs alone gets a
+    # second try, in a stack of the same size with other neighbours: copies of itself.
+    curve = jobs[-1].dataset.task.curve
+    for size in (1, len(jobs)):
+        again = train([jobs[-1]] * size)[-1]
+        if np.array_equal(again.history[curve], last_run.history[curve]):
+            return
+    raise PipelineError(
+        f"{jobs[-1].spec.optimizer.name} gives other numbers alone than beside other runs. Keep "
+        "axis 0 in every sum and norm, and take random numbers from step.noise()."
+    )
 
 
 def _test(job: Job, trained: Trained) -> RunResult:
     spec, dataset = job
-    sse = trained.history["sse"]
-    metrics = {"epochs": float(len(sse)), "gradient_evaluations": float(trained.gradients)}
+    task, curve = dataset.task, trained.history[dataset.task.curve]
+    metrics = {"epochs": float(len(curve)), "gradient_evaluations": float(trained.gradients)}
     if trained.outcome is Outcome.DIVERGED:
         return RunResult(trained.outcome, trained.history, metrics)
     model = Model(
         job.layout, spec.model.activation, spec.model.output, trained.weights, dataset.preprocessor
     )
+    metrics[task.final_loss.key] = trained.final[task.curve]
+    metrics[f"best_{task.curve}"] = float(curve.min())
     predicted = model.predict(dataset.test.x)
-    metrics |= {"final_sse": float(sse[-1]), "best_sse": float(sse.min())}
-    metrics |= {
-        f"test_{key}": value for key, value in score(dataset.test.measured, predicted).items()
-    }
+    test = task.score(dataset.test.measured, predicted)
+    metrics |= {f"test_{key}": value for key, value in test.items()}
     if dataset.validation:
-        errors = score(dataset.validation.measured, model.predict(dataset.validation.x))
-        # `val_sse` names the curve.
-        metrics |= {f"val_{key}": value for key, value in errors.items() if key != "sse"}
+        validation = task.score(dataset.validation.measured, model.predict(dataset.validation.x))
+        # In scaled units, like the curve of that name.
+        validation[task.curve] = trained.final[task.validation_curve]
+        metrics |= {f"val_{key}": value for key, value in validation.items() if np.isfinite(value)}
     return RunResult(trained.outcome, trained.history, metrics, model, predicted)

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.ranges import NOT_NEGATIVE, Range
 
 Shrink = Annotated[float, Range(0, 1, "(]")]

@@ -1,7 +1,9 @@
 """Everything that decides one run's numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pipeline.datasets import Dataset, DataSpec
@@ -34,11 +36,20 @@ class OptimizerSpec:
     rule: Rule
     settings: tuple[tuple[str, Any], ...]
 
+    @cached_property
+    def behaviour(self) -> str:
+        """A hash of what a plug-in computes with these settings. Empty for a built-in rule."""
+        if not self.rule.digest:
+            return ""
+        from pipeline.optimizers.plugins.behaviour import behaviour_digest
+
+        return behaviour_digest(self.rule, dict(self.settings))
+
     @property
     def l2(self) -> float:
         """The weight decay that the loss must apply because the rule does not."""
-        own = "weight_decay" in self.rule.parameters
-        return 0.0 if own else dict(self.settings).get("weight_decay", 0.0)
+        rule_applies_it = "weight_decay" in self.rule.parameters
+        return 0.0 if rule_applies_it else dict(self.settings).get("weight_decay", 0.0)
 
 
 @dataclass(frozen=True)
@@ -79,11 +90,12 @@ class Job(NamedTuple):
 
     @property
     def layout(self) -> Layout:
-        return self.spec.model.layout(self.dataset.train.x.shape[1], self.dataset.train.y.shape[1])
+        preprocessor = self.dataset.preprocessor
+        return self.spec.model.layout(preprocessor.input_width, len(preprocessor.targets))
 
     @property
     def rows(self) -> int:
-        return len(self.dataset.train.x)
+        return len(self.dataset.train)
 
     @property
     def batch_rows(self) -> int:
@@ -101,7 +113,13 @@ class Job(NamedTuple):
             optimizer.rule,
             tuple(item for item in optimizer.settings if not isinstance(item[1], float)),
             (self.layout.widths, model.activation, model.output, model.loss),
-            (self.rows, validation and len(validation.x), self.batch_rows),
+            (self.rows, validation and len(validation), self.batch_rows),
             (train.epochs, train.dtype, train.patience, train.max_gradients),
             (optimizer.l2 > 0, train.clip_norm is None, train.ema is None),
         )
+
+
+def with_working_copies(jobs: Sequence[Job]) -> list[Job]:
+    """The same jobs, on one working copy of each data set. Their scaled rows go when they go."""
+    copies = {dataset: dataset.working_copy() for dataset in {job.dataset for job in jobs}}
+    return [Job(spec, copies[dataset]) for spec, dataset in jobs]

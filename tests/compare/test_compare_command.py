@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ import pytest
 import pipeline
 from benchmarks.servers import wait_until
 from pipeline.paths import bundled
+from support import FIXTURES
 
 SMALL = ("train.epochs=30", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
 SMALL += ("compare.seeds=3",)
@@ -240,3 +242,63 @@ def test_divergence_is_drawn_once_there_is_some(project):
     result = pipeline.run_compare(*wild, "compare.trials=4", "train.epochs=20", "report=false")
     assert result.verdict["optimizers"]["sgd"]["diverged_trials"] > 0
     assert "divergence" in result.figures()
+
+
+@pytest.mark.parametrize(
+    "extra", ["tracking.experiment=${oc.env:EXP}", "optimizer.eps=${train.target_sse}"]
+)
+def test_an_interpolation_leaves_the_tuning_on(cli, monkeypatch, extra):
+    monkeypatch.setenv("EXP", "lab")
+    assert cli(*QUICK, PAIR, extra).code == 0
+    assert [each["trials"] for each in latest()["optimizers"].values()] == [4, 4]
+
+
+def test_a_report_on_several_sweeps_keeps_each_verdict(cli):
+    first, second = (
+        pipeline.run_compare(*QUICK[1:], pair) for pair in (PAIR, "optimizer=sgd,lion")
+    )
+    plain = pipeline.run_sweep("optimizer=nadam", "train.epochs=9", "report=false")
+    done = cli("report", *first.ids, *second.ids, *plain.ids)
+    assert all(str(each) in done.out for each in (first, second, plain))
+    page = Path(done.out.rpartition("Report: ")[2].strip())
+    assert page.read_text(encoding="utf-8").count("Nadeau and Bengio") == 2
+    assert len(list(page.parent.glob("*verdict.json"))) == 2
+    assert len(list(page.parent.glob("figures/*cv_error.png"))) == 2
+    filtered = cli("report", "--filter", "params.optimizer = 'sgd'").out
+    assert filtered.startswith(f"The filter took final runs of the comparison {second.ids[0]}")
+
+
+def test_a_deleted_summary_run_never_becomes_another_finding(cli, client):
+    sweep = pipeline.run_compare(*SMALL, PAIR)
+    page = (sweep.folder / "report.html").read_bytes()
+    [summary] = client.search_runs(["1"], "attributes.run_name LIKE 'summary%'")
+    client.delete_run(summary.info.run_id)
+    for refused in (cli("report"), cli("predict", SOIL / "test.csv")):
+        assert refused.code == 1 and "summary run was deleted" in refused.err
+    assert (sweep.folder / "report.html").read_bytes() == page
+    assert cli(*commands(refused.err)[0]).code == 0
+    assert latest() == json.loads((sweep.folder / "verdict.json").read_text())
+
+
+def test_a_renamed_copy_is_compared_under_its_new_name(cli):
+    for name in ("first", "second"):
+        shutil.copy(SOIL / "train.csv", f"{name}.csv")
+        done = cli(*QUICK, PAIR, f"data.train={name}.csv")
+    assert "Reused 2 of 2 runs" in done.out
+    assert latest()["data"] == "second"
+    assert all(each["test_rmse"] for each in latest()["optimizers"].values())
+    assert cli("predict", SOIL / "test.csv").code == 0
+
+
+def test_comparisons_of_format_1_open_with_their_own_verdicts(cli, project):
+    """Never regenerate this fixture: it stands for what users have stored."""
+    shutil.rmtree(project / "outputs")
+    shutil.unpack_archive(FIXTURES / "comparisons_format_1.zip", project)
+    for folder in sorted((project / "outputs" / "sweeps").iterdir()):
+        stored = (folder / "verdict.json").read_bytes()
+        done, verdict = cli("report", folder.name), json.loads(stored)
+        assert pipeline.load_sweep(folder.name).verdict == verdict
+        assert f"{verdict['winner'] or verdict['tied'][0]} " in done.out and "p (Holm)" in done.out
+        assert (folder / "verdict.json").read_bytes() == stored
+    predicted = cli("predict", SOIL / "test.csv").out
+    assert "may hold training rows" in predicted and "file_rmse" in predicted

@@ -7,14 +7,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import root_mean_squared_error
 
 from pipeline.compare.cache import CachedRunner
 from pipeline.compare.folds import split_rows
+from pipeline.compare.judging import make_verdict
 from pipeline.compare.plan import make_entries
 from pipeline.compare.protocol import Evidence, cross_validate
-from pipeline.compare.verdict import make_verdict
+from pipeline.compare.spec import CompareSpec
+from pipeline.compare.verdict_json import from_json, to_json
 from pipeline.config import Reader
-from pipeline.sweep import CompareSpec, Console, Runner, load_sources
+from pipeline.sweep import Console, Runner, load_sources
 from pipeline.training import run_stack
 
 SMALL = ("train.epochs=40", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
@@ -23,16 +26,17 @@ SMALL += ("compare.seeds=3",)
 
 def planned(*overrides):
     request = Reader([*SMALL, *overrides]).request()
-    return request, make_entries(request, load_sources(request.runs, {}, Console()))
+    sources = load_sources(request.runs, {}, Console())
+    return request, make_entries(request.runs, request.search, request.compare, sources)
 
 
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
     request, entries = planned("optimizer=rmsprop,adam")
     with Runner(request.engine, Console()) as runner:
-        trainer = CachedRunner(runner, tmp_path_factory.mktemp("cache") / "db", True, Console())
+        trainer = CachedRunner(runner, tmp_path_factory.mktemp("cache") / "db", True)
         evidence = cross_validate(entries, request.compare, trainer)
-    return evidence, make_verdict(evidence, request.compare, {})
+    return evidence, to_json(make_verdict(evidence, request.compare, []))
 
 
 def alone(job):
@@ -55,8 +59,11 @@ def test_scaling_is_fitted_inside_each_fold():
         assert dataset.train.x.max(axis=0) == pytest.approx(1)
     assert any(np.abs(fold.outer.test.x).max() > 1.01 for fold in entry.folds)
     for inner, outer in entry.folds:
-        assert sorted([*inner.train.lines, *inner.test.lines]) == outer.train.lines.tolist()
-        assert inner.held_out.lines.tolist() == outer.test.lines.tolist()
+        assert (
+            sorted([*inner.train.lines, *inner.inner_validation.lines])
+            == outer.train.lines.tolist()
+        )
+        assert inner.test.lines.tolist() == outer.test.lines.tolist()
 
 
 def test_optimizers_share_rows_points_and_seeds_and_retrains_have_fresh_seeds():
@@ -86,7 +93,9 @@ def test_a_rule_with_dear_steps_gets_no_more_gradients(overrides, allowance):
 def test_the_error_is_that_of_each_folds_best_trial_trained_again(compared):
     [each, _], verdict = compared
     entry = each.entry
-    validation = np.reshape([alone(job).metrics["test_rmse"] for job in entry.trials()], (3, 4))
+    judged = [(job.dataset.inner_validation, alone(job).model) for job in entry.trials()]
+    errors = [root_mean_squared_error(rows.measured, m.predict(rows.x)) for rows, m in judged]
+    validation = np.reshape(errors, (3, 4))
     errors = [alone(job).metrics["test_rmse"] for job in entry.retrains(validation.argmin(1), 3)]
     own = verdict["optimizers"]["rmsprop"]
     assert own["cv_rmse"] == pytest.approx(np.mean(errors))
@@ -116,8 +125,13 @@ def test_a_setting_that_diverged_in_one_fold_is_not_recommended(compared):
 def test_held_out_errors_of_trials_change_only_the_budget_curve(compared):
     evidence, verdict = compared
     flipped = [replace(each, held_out=each.held_out[:, ::-1]) for each in evidence]
-    other = make_verdict(flipped, CompareSpec(**verdict["protocol"]), {})
+    other = to_json(make_verdict(flipped, CompareSpec(**verdict["protocol"]), []))
     for name, own in verdict["optimizers"].items():
         assert {key for key in own if own[key] != other["optimizers"][name][key]} == {
             "expected_rmse"
         }
+
+
+def test_a_verdict_survives_its_file(compared):
+    _, content = compared
+    assert to_json(from_json(content)) == content

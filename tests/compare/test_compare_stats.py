@@ -8,10 +8,10 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.compare import stats
+from pipeline import stats
 from pipeline.compare.ranking import rank
 from pipeline.compare.space import edges, halton, sample
-from pipeline.sweep import CompareSpec
+from pipeline.compare.spec import CompareSpec
 
 PROTOCOL = CompareSpec(folds=5, repeats=2, trials=32, seeds=3, inner_validation=0.25, alpha=0.05)
 GAPS = np.array([[0.31, -0.12, 0.45, 0.2, 0.08, 0.52, -0.05, 0.27, 0.33, 0.11]])
@@ -107,8 +107,8 @@ def ranked(**offsets):
 
 def test_a_winner_has_to_beat_all_others():
     clear, close = ranked(a=1, b=0, c=1), ranked(a=0.01, b=0, c=1)
-    assert (clear["winner"], clear["tied"]) == ("b", [])
-    assert (close["winner"], set(close["tied"])) == (None, {"a", "b"})
+    assert (clear.winner, clear.tied) == ("b", [])
+    assert (close.winner, set(close.tied)) == (None, {"a", "b"})
 
 
 def test_holms_correction_can_take_a_win_away():
@@ -116,13 +116,13 @@ def test_holms_correction_can_take_a_win_away():
     gaps = GAPS + 0.1
     a = np.full((1, 10, 1), 5.0)
     errors = np.array([a, a + gaps[..., None], a + gaps[:, ::-1, None]])
-    assert rank("ab", errors[:2], PROTOCOL)["winner"] == "a"
-    assert rank("abc", errors, PROTOCOL)["winner"] is None
+    assert rank("ab", errors[:2], PROTOCOL).winner == "a"
+    assert rank("abc", errors, PROTOCOL).winner is None
 
 
 def test_rounding_errors_win_nothing():
     errors = 5 + normal(1, 10, 3)
-    assert rank("ab", np.array([errors, errors * (1 + 1e-13)]), PROTOCOL)["tied"] == ["a", "b"]
+    assert rank("ab", np.array([errors, errors * (1 + 1e-13)]), PROTOCOL).tied == ["a", "b"]
 
 
 def test_halton_matches_scipy():

@@ -50,7 +50,7 @@ def by_hydra(overrides):
 @given(st.lists(st.sampled_from(OVERRIDES), unique=True, max_size=5))
 def test_gives_the_same_configs_as_hydra(overrides):
     reader = Reader(overrides, config_dir=CONFIGS)
-    assert [config for config, _ in reader.expansion] == by_hydra(overrides)
+    assert [job.config for job in reader.expansion] == by_hydra(overrides)
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib"])

@@ -40,6 +40,10 @@ def mixes_late(w, step, *, lr=0.01):
     return w if step.t % 10 else w - 0.001 * w.mean(axis=0)
 
 
+def divides_by_the_stacks_size(w, step, *, lr=0.01):
+    return w - lr * step.grad(w) / w.size
+
+
 def first_runs_lr(w, step, *, lr=0.01):
     return w - lr[0] * step.grad(w)
 
@@ -103,6 +107,7 @@ def seeded_noise(w, step, *, lr=0.01):
         (misspells, r"AttributeError in .*test_check_optimizer.py, line \d+"),
         (one_norm_for_all, "mixes runs.*axis=1"),
         (mixes_late, "mixes runs"),
+        (divides_by_the_stacks_size, "mixes runs"),
         (first_runs_lr, "mixes runs"),
         (branches_on_a_column, "fails on a stack.*np.where"),
         (global_noise, r"each time it runs.*step.noise\(\)"),

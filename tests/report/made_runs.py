@@ -6,8 +6,11 @@ import json
 
 import numpy as np
 
+from pipeline import report
+from pipeline.analysis import analyse
+from pipeline.tasks import REGRESSION
 from pipeline.tracking.run import Run
-from pipeline.training import score
+from pipeline.tracking.sweeps import StoredSweep
 
 _ids = itertools.count()
 
@@ -39,11 +42,13 @@ def make_run(
     files = {"history.npz": history.getvalue()}
     if not diverged:
         metrics |= {"final_sse": float(curve[-1]), "best_sse": float(curve.min())}
-        metrics |= {f"test_{key}": value for key, value in score(measured, predicted).items()}
+        metrics |= {
+            f"test_{key}": value for key, value in REGRESSION.score(measured, predicted).items()
+        }
         metrics |= {} if val is None else {"val_rmse": val}
         pairs = np.stack([measured, predicted], axis=2).reshape(len(measured), -1)
         rows = (",".join(map(str, [row, *values])) for row, values in enumerate(pairs))
-        files["predictions.csv"] = "\n".join(["header", *rows]).encode()
+        files["predictions.csv"] = "\n".join(["header", *rows, ""]).encode()
     description = {
         "summary": "48 rows of soil.csv",
         "notes": [],
@@ -76,3 +81,24 @@ def make_run(
     }
     texts = {key: str(value) for key, value in settings.items() if value is not None}
     return Run(f"{next(_ids):032x}", f"{optimizer} {seed}", texts, metrics, tags, files.__getitem__)
+
+
+def results(runs, sweep=None):
+    return report.Results(analyse(runs), (), [StoredSweep(sweep, runs, len(runs))] if sweep else ())
+
+
+def document(runs, sweep=None):
+    return report.make_document(results(runs, sweep))
+
+
+def figures(runs):
+    return {chart.name: chart.figure for chart in document(runs).charts()}
+
+
+def text_summary(runs):
+    return report.render_text(document(runs))
+
+
+def best_run(runs):
+    chosen = report.chosen_run(results(runs))
+    return chosen.run, chosen.reason

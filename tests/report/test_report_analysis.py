@@ -5,21 +5,22 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_runs import make_run
+from made_runs import best_run, document, make_run
 from scipy import stats as scipy_stats
 
+from pipeline import stats
+from pipeline.analysis import analyse
 from pipeline.errors import PipelineError
-from pipeline.report import analyse, stats
 
 
 def finding(runs):
-    [sentences] = analyse(runs).findings.values()
-    return " ".join(sentences)
+    [section] = document(runs).sections
+    return " ".join(section.finding)
 
 
 def cautions(runs):
-    [sentences] = analyse(runs).cautions.values()
-    return " ".join(sentences)
+    [section] = document(runs).sections
+    return " ".join(section.cautions)
 
 
 def seeds(optimizer, errors, **more):
@@ -31,13 +32,13 @@ def test_statistics_match_scipy(size):
     values = np.random.default_rng(size).normal(0.3, 1, size)
     expected = scipy_stats.ttest_1samp(values, 0)
     low, high = expected.confidence_interval()
-    assert stats.paired_p(list(values)) == pytest.approx(expected.pvalue, abs=1e-12)
-    assert stats.half_interval(list(values)) == pytest.approx((high - low) / 2, rel=1e-9)
+    assert stats.estimate_mean(values).p == pytest.approx(expected.pvalue, abs=1e-12)
+    assert stats.estimate_mean(values).margin(0.05) == pytest.approx((high - low) / 2, rel=1e-9)
 
 
 def test_choice_is_on_training_sse_without_validation_rows():
     fits, tests_well = make_run(lr=0.1, sse=1, rmse=25), make_run(lr=0.01, sse=2, rmse=5)
-    run, how = analyse([tests_well, fits]).best_run()
+    run, how = best_run([tests_well, fits])
     assert run is fits
     assert "training SSE" in how
     assert "chosen on final training SSE" in finding([tests_well, fits])
@@ -45,7 +46,7 @@ def test_choice_is_on_training_sse_without_validation_rows():
 
 def test_choice_is_on_validation_error_where_there_is_one():
     runs = [make_run(lr=0.1, sse=1, rmse=5, val=9.0), make_run(lr=0.01, sse=2, rmse=25, val=8.0)]
-    run, how = analyse(runs).best_run()
+    run, how = best_run(runs)
     assert run is runs[1]
     assert "validation RMSE" in how
 
@@ -53,7 +54,7 @@ def test_choice_is_on_validation_error_where_there_is_one():
 def test_best_run_is_from_the_best_setting_not_the_luckiest_run():
     lucky = [make_run(seed=seed, lr=0.1, sse=sse) for seed, sse in enumerate([0.1, 9])]
     steady = [make_run(seed=seed, lr=0.01, sse=sse) for seed, sse in enumerate([2, 1])]
-    assert analyse(lucky + steady).best_run()[0] is steady[1]
+    assert best_run(lucky + steady)[0] is steady[1]
 
 
 @settings(derandomize=True, database=None, max_examples=25, deadline=None)
@@ -68,13 +69,13 @@ def test_neither_test_errors_nor_order_change_a_choice(errors, order):
     analysis = analyse(runs)
     best = [(s.optimizer, s.params["optimizer.lr"]) for s in analysis.groups[0].best]
     assert best == [("b", "2"), ("a", "2")]
-    assert analysis.best_run()[0].name == "b 0"
+    assert best_run(runs)[0].name == "b 0"
 
 
 def test_a_setting_that_diverges_ranks_below_a_worse_one_that_does_not():
     risky = [make_run(seed=seed, lr=1, sse=0.1, diverged=seed == 0) for seed in range(5)]
     safe = [make_run(seed=seed, lr=0.1, sse=3) for seed in range(5)]
-    assert analyse(risky + safe).best_run()[0] in safe
+    assert best_run(risky + safe)[0] in safe
     assert "1 of 10 runs diverged" in cautions(risky + safe)
 
 
@@ -82,7 +83,7 @@ def test_no_model_when_all_diverged():
     runs = [make_run(name, diverged=True) for name in "ab"]
     assert "Every run diverged" in finding(runs)
     with pytest.raises(PipelineError, match="diverged"):
-        analyse(runs).best_run()
+        best_run(runs)
 
 
 def test_data_sets_are_never_pooled():
@@ -90,7 +91,7 @@ def test_data_sets_are_never_pooled():
     analysis = analyse(runs)
     assert [(part.name, len(part.runs)) for part in analysis.parts] == [("x", 1), ("y", 1)]
     with pytest.raises(PipelineError) as error:
-        analysis.best_run()
+        best_run(runs)
     assert all(f"--run {run.id}" in str(error.value) for run in runs)
 
 
@@ -107,8 +108,8 @@ def test_sse_does_not_choose_across_scalings_but_validation_error_does():
     assert len(analyse(runs()).groups[0].best) == 2
     assert "not comparable" in cautions(runs())
     with pytest.raises(PipelineError, match=r"model\.scaling"):
-        analyse(runs()).best_run()
-    assert analyse(runs(1.0, 2.0)).best_run()[0].params["model.scaling"] == "standard"
+        best_run(runs())
+    assert best_run(runs(1.0, 2.0))[0].params["model.scaling"] == "standard"
 
 
 def test_a_repeated_run_counts_once_and_the_latest_stands():

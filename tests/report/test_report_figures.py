@@ -7,14 +7,14 @@ from itertools import combinations
 import matplotlib
 import numpy as np
 import pytest
-from made_runs import make_run
+from made_runs import document, figures, make_run
 from matplotlib import font_manager
 from matplotlib.text import Text
 from PIL import Image
 
 from pipeline.errors import PipelineError
-from pipeline.report import analyse, figures, preload, write_report
-from pipeline.report.drawing import lettering
+from pipeline.report import preload, write_page
+from pipeline.report.drawing import fonts
 
 HEADLINE = [make_run(name, sse=n + 1, rmse=20 - n) for n, name in enumerate(["a", "b", "c"])]
 BASIC = {"sse", "test_error", "predictions", "error_bands"}
@@ -95,7 +95,7 @@ def test_a_sweep_gets_its_figures_with_no_text_clipped_or_overlapping(sweep):
     runs, expected = SWEEPS[sweep]
     with matplotlib.rc_context({"font.size": 20, "figure.autolayout": True}):  # the user's style
         before = matplotlib.rcParams.copy()
-        made = figures(analyse(runs))
+        made = figures(runs)
         assert dict.__eq__(matplotlib.rcParams, before)
         assert set(made) == expected
         for name, figure in made.items():
@@ -110,7 +110,7 @@ def test_a_sweep_gets_its_figures_with_no_text_clipped_or_overlapping(sweep):
 @pytest.mark.parametrize("optimizers", [1, 9])
 def test_round_numbers_on_an_axis_stay_level(optimizers):
     runs = [make_run(str(n), curve=np.geomspace(9, 1, 1000)) for n in range(optimizers)]
-    labels = figures(analyse(runs))["sse"].axes[-1].get_xticklabels()
+    labels = figures(runs)["sse"].axes[-1].get_xticklabels()
     assert len(labels) > 1
     assert {label.get_rotation() for label in labels} == {0}
 
@@ -118,7 +118,7 @@ def test_round_numbers_on_an_axis_stay_level(optimizers):
 def test_the_curve_is_the_median_and_a_stopped_run_keeps_its_last_value():
     curves = [[9, 8, 7, 6], [9, 5], [9, 4, 3, 2], [9, 7, 6, 5.5], [9, 1]]
     runs = [make_run(seed=n, curve=curve, diverged=n == 4) for n, curve in enumerate(curves)]
-    [line] = figures(analyse(runs))["sse"].axes[0].lines
+    [line] = figures(runs)["sse"].axes[0].lines
     padded = [curves[0], [9, 5, 5, 5], curves[2], curves[3], [9, 1, np.inf, np.inf]]
     np.testing.assert_allclose(line.get_ydata(), np.median(padded, axis=0))
 
@@ -126,7 +126,7 @@ def test_the_curve_is_the_median_and_a_stopped_run_keeps_its_last_value():
 def test_speed_is_the_first_crossing_in_epochs_and_in_cost():
     curves = {"a": [9, 2, 5, 1], "b": [9, 8, 2, 2], "c": [9, 8, 7, 2], "d": [9, 8, 7, 6]}
     runs = [make_run(n, curve=curve, cost=10 if n == "a" else 1) for n, curve in curves.items()]
-    made = figures(analyse(runs))
+    made = figures(runs)
 
     def rows(name):
         [panel] = made[name].axes
@@ -138,7 +138,7 @@ def test_speed_is_the_first_crossing_in_epochs_and_in_cost():
 
 
 def test_heat_maps_hold_the_means_on_one_scale():
-    *panels, _ = figures(analyse(grid("ab", (0.01, 0.1))))["heat_map_lr_decay"].axes
+    *panels, _ = figures(grid("ab", (0.01, 0.1)))["heat_map_lr_decay"].axes
     first, second = (panel.collections[0] for panel in panels)
     expected = np.outer([0.9, 0.999], np.array([0.01, 0.1]) ** -0.3)
     np.testing.assert_allclose([first.get_array(), second.get_array()], [expected, 2 * expected])
@@ -149,9 +149,9 @@ def test_artifacts_are_read_once_and_only_for_drawn_runs():
     reads = Counter()
 
     def counted(run):
-        return replace(run, read=lambda path: reads.update([(run.id, path)]) or run.read(path))
+        return replace(run, fetch=lambda path: reads.update([(run.id, path)]) or run.read(path))
 
-    figures(analyse([counted(run) for run in grid("ab")]))
+    figures([counted(run) for run in grid("ab")])
     assert set(reads.values()) == {1}
     assert Counter(path for _, path in reads) == {"history.npz": 4, "predictions.csv": 2}
 
@@ -161,7 +161,7 @@ def test_the_page_is_whole_and_keeps_text_as_text(tmp_path):
     data = {"targets": ["<b>$x_1"], "notes": ["<script>"]}
     runs = [make_run(name, data=data, sweep="s1") for name in ("=A1", "<i>")]
     runs[0].tags["sweep.s1"] = runs[1].tags["sweep.s1"] = "go tracking.uri=postgresql://u:pw@h/d"
-    report = write_report(analyse(runs, ["s1"]), tmp_path, ["pdf", "svg"])
+    report = write_page(document(runs, "s1"), tmp_path, ["pdf", "svg"])
     page = report.path.read_text(encoding="utf-8")
     assert not re.search("<(b|i|script)>", page)
     for text in ("<b>$x_1", "<script>", "numpy 2.1.0", "go tracking.uri=postgresql://u:***@h/d"):
@@ -174,7 +174,7 @@ def test_the_page_is_whole_and_keeps_text_as_text(tmp_path):
 
 def test_sse_png_shows_every_data_set(tmp_path):
     runs = [make_run(data_hash=name, params={"data": name}, diverged=True) for name in "土壤"]
-    write_report(analyse(runs), tmp_path)
+    write_page(document(runs), tmp_path)
     sizes = [Image.open(path).size for path in tmp_path.glob("figures/*sse.png")]
     assert len(sizes) == 2
     assert Image.open(tmp_path / "sse.png").height == sum(height for _, height in sizes)
@@ -183,25 +183,28 @@ def test_sse_png_shows_every_data_set(tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_one_note_when_no_font_has_a_label(tmp_path):
     runs = [make_run(data={"targets": ["\U0010fffd"]})]
-    [note] = write_report(analyse(runs), tmp_path).notes
+    [note] = write_page(document(runs), tmp_path).notes
     assert "Install" in note
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_font_that_matplotlib_has_not_cached_is_found(monkeypatch):
+def test_a_font_that_matplotlib_has_not_listed_lends_the_letters_it_has(monkeypatch):
     # The stand-in for a new system font has a letter that DejaVu Sans lacks.
-    stix = f"{matplotlib.get_data_path()}/fonts/ttf/STIXGeneral.ttf"
-    monkeypatch.setattr(lettering, "_font_files", lambda: [__file__, stix])
-    monkeypatch.setattr(font_manager, "get_font_names", list)
-    figure = figures(analyse([make_run(data={"targets": ["𝒜"]})]))["predictions"]
-    figure.draw_without_rendering()
-    [label] = (text for text in figure.texts if text.get_text() == "Measured 𝒜")
-    assert label.get_fontproperties().get_file() == stix
+    stix, manager = (
+        f"{matplotlib.get_data_path()}/fonts/ttf/STIXGeneral.ttf",
+        font_manager.fontManager,
+    )
+    monkeypatch.setattr(manager, "ttflist", [f for f in manager.ttflist if f.name == "DejaVu Sans"])
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [__file__, stix])
+    fonts.families_for.cache_clear()
+    figure = figures([make_run(data={"targets": ["𝒜"]})])["predictions"]
+    figure.draw_without_rendering()  # A missing letter would warn.
+    assert figure.axes[0].xaxis.label.get_fontfamily() == ["DejaVu Sans", "STIXGeneral"]
 
 
 def test_bad_formats_and_folders_are_refused(tmp_path):
     with pytest.raises(PipelineError, match=r"'jpg'.*png, pdf and svg"):
-        write_report(analyse(HEADLINE), tmp_path, ["jpg"])
+        write_page(document(HEADLINE), tmp_path, ["jpg"])
     (tmp_path / "file").touch()
     with pytest.raises(PipelineError, match="Cannot write"):
-        write_report(analyse([make_run(diverged=True)]), tmp_path / "file")
+        write_page(document([make_run(diverged=True)]), tmp_path / "file")

@@ -4,13 +4,17 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client
 
 import pipeline
 from benchmarks.servers import QUIET, free_port, wait_until
-from support import QUICK, count_runs, numbers
+from pipeline.cli import terminal as terminal_module
+from pipeline.cli.terminal import Terminal
+from pipeline.sweep import Console, EngineSpec, Runner
+from support import QUICK, count_runs, jobs_for, numbers
 
 RULE = """
 import time
@@ -65,6 +69,7 @@ def cluster(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
 def test_dask_loses_no_run_when_a_worker_is_killed(cluster, rules, spawn, project):
     address, workers = cluster
+    assert any(d % 1 for d in heard_while_training(project, EngineSpec("dask", address=address)))
     sweep = [*SWEEP, "model.hidden=range(1,13)"]
     running = spawn(*sweep, "engine=dask", f"engine.address={address}")
     wait_until(lambda: count_runs(project) > 36)
@@ -78,3 +83,41 @@ def test_dask_loses_no_run_when_a_worker_is_killed(cluster, rules, spawn, projec
 def test_an_unreachable_scheduler(cli, monkeypatch):
     monkeypatch.setattr("pipeline.sweep.cluster.CONNECT_SECONDS", 0.2)
     assert "No Dask scheduler" in cli("engine=dask", f"engine.address=127.0.0.1:{free_port()}").err
+
+
+class Listener(Console):
+    def __init__(self):
+        self.heard = []
+
+    def progress(self, done, total):
+        self.heard.append(done)
+
+
+def sleeping_jobs(project, seconds):
+    (project / "nap.py").write_text(RULE.replace("== 20", "> 0").replace("0.1)", f"{seconds})"))
+    return jobs_for("optimizer=nap.py", "model.hidden=2,3", "train.epochs=400")
+
+
+def heard_while_training(project, engine):
+    with Runner(engine, listener := Listener()) as runner:
+        runner.run(sleeping_jobs(project, 0.003), lambda job, result: None, lambda results: None)
+    return listener.heard
+
+
+def test_workers_report_progress_within_a_stack(project):
+    assert any(done % 1 for done in heard_while_training(project, EngineSpec("local", workers=2)))
+
+
+def test_the_estimate_follows_the_rules_own_pace(project):
+    runner = Runner(EngineSpec("local", workers=1), Console())
+    # Sleeping sets a least time, whatever else the machine is doing.
+    assert runner.estimate(sleeping_jobs(project, 0.003)) > 2 * 400 * 0.003
+
+
+def test_a_log_gets_a_few_lines_of_progress_and_no_bar(capsys, monkeypatch):
+    terminal = Terminal()
+    for second in range(3600):
+        monkeypatch.setattr(terminal_module, "time", SimpleNamespace(monotonic=lambda s=second: s))
+        terminal.progress(second, 3600)
+    log = capsys.readouterr().err
+    assert 5 < log.count("\n") < 15 and "\r" not in log

@@ -1,17 +1,23 @@
 """Interrupts, kills, failing plug-ins and failing disks."""
 
 import os
+import shlex
 import shutil
 import signal
+import sys
+import tracemalloc
 from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
 import pipeline
 from benchmarks import faults
 from benchmarks.servers import wait_until
-from support import QUICK, count_runs
+from pipeline.sweep import Console, EngineSpec, Runner
+from support import QUICK, ROOT, count_runs, jobs_for
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals and limits")
 LONG = ("model.hidden=range(2,22)", "seed=range(4)", "engine.workers=2", "report=false")
@@ -41,7 +47,7 @@ def all_gone(processes):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_sweep_goes_on_where_it_was(cli, spawn, project, stop):
-    running = spawn(*LONG)
+    running = spawn(*LONG, "tracking.reuse=false")
     wait_until(lambda: count_runs(project))
     children = psutil.Process(running.pid).children(recursive=True)
     # A terminal sends Ctrl-C to the whole group; `kill -9` hits the parent alone.
@@ -54,8 +60,13 @@ def test_a_stopped_sweep_goes_on_where_it_was(cli, spawn, project, stop):
         assert errors.strip().endswith("repeat the command to go on.")
         assert "Traceback" not in errors
     assert 0 < (kept := count_runs(project)) < 80
-    assert f"Reused {kept} of 80" in cli(*LONG).out
+    for command in (["predict", ROOT / "data" / "soil" / "test.csv"], ["report"]):
+        warning = cli(*command).out.partition("\n\n")[0]
+        assert warning.startswith("Runs are missing") and f"{kept} of its 80 runs" in warning
+    assert "Runs are missing" in (pipeline.load_sweep().folder / "report.html").read_text("utf-8")
+    assert f"Reused {kept} of 80" in cli(*shlex.split(warning.splitlines()[-1])[3:]).out
     assert count_runs(project) == 80
+    assert "Runs are missing" not in str(pipeline.load_sweep())
 
 
 def test_kills_at_random_moments(tmp_path):
@@ -104,3 +115,33 @@ def test_a_folder_that_cannot_be_written(cli, project):
     finished = cli(*QUICK)
     assert finished.code == 1
     assert "Check that you may write there" in finished.err
+
+
+@pytest.mark.parametrize("stop", ["train.patience=3 data.validation=0.2", "train.target_sse=1e9"])
+def test_runs_that_stop_early_need_little_disk(cli, monkeypatch, stop):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**8))
+    assert cli("seed=0,1", "train.epochs=10000000", *stop.split(), "report=false").code == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_file_name_that_is_not_utf_8(cli):
+    name = os.fsdecode("böden.csv".encode("cp1252"))
+    shutil.copy(ROOT / "data" / "diabetes.csv", name)
+    small = ["compare.trials=2", "compare.repeats=1", "compare.seeds=1", "train.epochs=5"]
+    for command in ([], ["compare", "optimizer=adam,sgd"]):
+        assert cli(*command, f"data.train={name}", *small).code == 0
+    assert set(pipeline.load_sweep().runs().data) == {r"b\xf6den"}
+    assert cli("predict", name).code == 0
+
+
+def test_many_splits_do_not_hold_many_copies_of_the_table():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 50)))
+    tracemalloc.start()
+    jobs = jobs_for(
+        "data.train=a", "data.split_seed=range(20)", "train.epochs=1", frames={"a": table}
+    )
+    with Runner(EngineSpec("local", workers=1), Console()) as runner:
+        runner.run(jobs, lambda job, result: None, lambda results: None)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 3 * table.to_numpy().nbytes

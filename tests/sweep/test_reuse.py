@@ -4,6 +4,7 @@ import shutil
 import sys
 
 import pandas as pd
+import pytest
 
 import pipeline
 from pipeline.sweep import identity
@@ -59,3 +60,58 @@ def test_a_deleted_run_is_trained_again(cli, project, client):
     client.delete_run(first)
     shutil.rmtree(project / "outputs" / "artifacts" / "1" / second)
     assert "Reused 1 of 3" in cli("seed=0,1,2", *QUICK).out
+
+
+def test_the_same_rows_are_reused_under_any_path_or_name(cli, project):
+    for name in ("d.csv", "copy.csv"):
+        shutil.copy(ROOT / "data" / "diabetes.csv", name)
+    cli("data.train=d.csv", *QUICK)
+    for path in ("./d.csv", project / "d.csv", "copy.csv"):
+        assert "Reused 1 of 1" in cli(f"data.train={path}", *QUICK).out
+    assert pipeline.load_sweep().runs().data.tolist() == ["copy"]
+    for _ in range(2):
+        assert len(pipeline.run_sweep("data.train=d.csv,copy.csv", *QUICK).runs()) == 2
+    assert count_runs(project) == 2
+
+
+def test_predictions_give_the_lines_that_the_file_has_now(project, client):
+    text, lines = (ROOT / "data" / "diabetes.csv").read_text(), []
+    for title in ("", "Diabetes study\n\n"):
+        (project / "d.csv").write_text(title + text)
+        run_id = pipeline.run_sweep("data.train=d.csv", *QUICK).runs().run_id[0]
+        lines.append(pd.read_csv(client.download_artifacts(run_id, "predictions.csv")).line)
+    assert (lines[1] == lines[0] + 2).all()
+
+
+@pytest.mark.parametrize(
+    ("gain", "setting"),
+    [
+        ("float(open('gain.txt').read())", "seed=0"),
+        (
+            "1 + (step.t > 14 + int(open('gain.txt').read()))",
+            "seed=0",
+        ),
+        ("float(open('gain.txt').read()) if read else 1", "optimizer.read=true"),
+        ("float(os.environ['GAIN'])", "seed=0"),
+    ],
+)
+def test_a_plug_in_that_reads_a_constant_is_trained_again(cli, project, monkeypatch, gain, setting):
+    rule = RULE.replace("0.001", "0.001, read=False").replace("- lr", f"- ({gain}) * lr")
+    (project / "rules.py").write_text(f"import os\n{rule}")
+    reused = []
+    for value in "112":
+        (project / "gain.txt").write_text(value)
+        monkeypatch.setenv("GAIN", value)
+        reused.append("Reused" in cli("optimizer=rules.py", setting, *QUICK).out)
+    assert reused == [False, True, False]
+
+
+def test_a_rule_that_numpy_rounds_otherwise_in_a_stack_is_accepted(project):
+    def softsign(w, step, *, lr=0.001, power=0.5):
+        g, state = step.grad(w), step.state
+        state.square = 0.9 * state.square + 0.1 * g * g
+        rounding = 1 + 2e-16 * (len(w) > 1)
+        return w - rounding * lr * g / (state.square**power + 1e-8)
+
+    sweep = ["optimizer.lr=0.01,0.1", "seed=0,1", "train.epochs=200", "report=false"]
+    assert len(pipeline.run_sweep(*sweep, optimizers=[softsign]).runs()) == 4

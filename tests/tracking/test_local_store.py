@@ -1,7 +1,11 @@
 """The default store: shared, moved, deleted from, and written by other versions."""
 
+import os
+import shlex
 import shutil
 import sqlite3
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 
@@ -53,7 +57,7 @@ def test_a_copied_project_never_touches_the_original(cli, spawn, project, monkey
     assert snapshot(project) == before
     shutil.rmtree(project)
     client = mlflow.MlflowClient(pipeline.load_sweep().store.uri)
-    assert [len(client.list_artifacts(run.info.run_id)) for run in trained_runs(client)] == [3, 3]
+    assert [len(client.list_artifacts(run.info.run_id)) for run in trained_runs(client)] == [4, 4]
     assert cli("report", "--filter", "params.seed = '1'").code == 0
 
 
@@ -115,3 +119,89 @@ def test_the_store_of_format_1_still_opens(cli, project):
     served = mlflow.pyfunc.load_model(str(folder)).predict(pd.read_csv("samples.csv"))
     assert_allclose(served.y, expected.predicted_y, rtol=1e-9)
     assert cli("report").code == cli(*QUICK).code == 0
+
+
+def test_a_cut_store_is_called_damaged(cli, project):
+    path = project / "outputs" / "mlflow.db"
+    path.write_bytes(path.read_bytes()[:200_000])
+    error = cli(*QUICK).err
+    assert "is damaged" in error and "room" not in error
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no ? in a name")
+@pytest.mark.parametrize("name", ["why?", "My%20Project"])
+def test_signs_of_a_uri_in_the_folders_name(cli, project, monkeypatch, name):
+    monkeypatch.chdir(shutil.copytree(project, project.parent / name))
+    cli(*QUICK)
+    assert "rmsprop" in cli("report", "--filter", "params.seed = '0'").out
+    assert len(trained_runs(mlflow.MlflowClient(pipeline.load_sweep().store.uri))) == 1
+    assert {path.name for path in project.parent.iterdir()} == {"project", name}
+
+
+def test_a_uris_options_are_no_part_of_the_files_name(cli, project, empty_store):
+    shutil.copy(empty_store, project / "team.db")
+    assert cli(*QUICK, "tracking.uri=sqlite:///team.db?timeout=30").code == 0
+    assert len(trained_runs(mlflow.MlflowClient(f"sqlite:///{project}/team.db?timeout=30"))) == 1
+
+
+def test_a_registered_model_moves_with_its_folder(spawn, project):
+    def python(code, folder):
+        store = {"MLFLOW_TRACKING_URI": f"sqlite:///{folder}/outputs/mlflow.db"}
+        subprocess.run([sys.executable, "-c", code], env=os.environ | store, check=True)
+
+    spawn(*QUICK).wait()
+    run_id = pd.read_csv(next(project.glob("outputs/sweeps/*/runs.csv"))).run_id[0]
+    python(f"import mlflow; mlflow.register_model('runs:/{run_id}/model', 'm')", project)
+    moved = project.rename(project.with_name("moved here"))
+    assert spawn("predict", SOIL, cwd=moved).wait() == 0
+    python("import mlflow; mlflow.pyfunc.load_model('models:/m/1')", moved)
+
+
+def test_each_workspace_keeps_its_own_experiment(cli, project, client, monkeypatch):
+    monkeypatch.setenv("MLFLOW_ENABLE_WORKSPACES", "true")
+    for name in ("alpha", "beta"):
+        mlflow.MlflowClient(client.tracking_uri).create_workspace(name)
+    for seed, name in enumerate(("alpha", "beta", "default")):
+        monkeypatch.setenv("MLFLOW_WORKSPACE", name)
+        assert "holds no sweep" in cli("report").err
+        assert "Reused" not in cli(f"seed=9,{seed}", *QUICK).out
+    monkeypatch.setenv("MLFLOW_WORKSPACE", "beta")
+    code = "import mlflow; runs = mlflow.search_runs(search_all_experiments=True)"
+    code += "; print(*sorted(runs['params.seed']))"
+    store = {"MLFLOW_TRACKING_URI": client.tracking_uri}
+    seen = subprocess.check_output([sys.executable, "-c", code], env=os.environ | store, text=True)
+    assert seen.split() == ["1", "9"]
+    monkeypatch.setenv("MLFLOW_WORKSPACE", "gamma")
+    assert "no workspace 'gamma'" in cli(*QUICK).err
+
+
+def test_a_metric_of_nan_stays_nan(client):
+    client.log_metric(pipeline.run_sweep(*QUICK).runs().run_id[0], "mine", float("nan"))
+    assert pipeline.load_sweep().runs().mine.isna().all()
+
+
+@pytest.mark.parametrize("tag", ["outcome", "data.hash", "data.description", "checksums"])
+def test_a_tag_that_was_removed_changes_no_finding(cli, client, tag):
+    sweep = pipeline.run_sweep("optimizer=sgd", "optimizer.lr=0.001,1e12", "seed=0,1", *QUICK)
+    for run_id in sweep.runs().run_id[1:3]:
+        client.delete_tag(run_id, tag)
+    assert str(sweep) in cli("report").out
+
+
+@pytest.mark.parametrize("name", ["history.npz", "predictions.csv", "model/weights.npz"])
+@pytest.mark.parametrize("damage", ["cut", "changed", "deleted", "cut without checksums"])
+def test_a_damaged_artifact_is_named_and_its_run_trained_again(cli, project, client, name, damage):
+    run_id = pipeline.run_sweep(*QUICK).runs().run_id[0]
+    [path] = (project / "outputs" / "artifacts").rglob(name)
+    content = path.read_bytes()
+    path.write_bytes(content[:-3] + b"77\n" if damage == "changed" else content[:-40])
+    if damage == "deleted":
+        path.unlink()
+    if "without" in damage:
+        client.delete_tag(run_id, "checksums")
+    refused = cli("predict", SOIL) if "model" in name else cli("report")
+    assert refused.code == 1 and "is damaged" in refused.err
+    again = cli(*shlex.split(refused.err.splitlines()[-1])[3:])
+    assert "1 damaged run" in again.out and "Reused" not in again.out
+    assert "Reused 1 of 1" in cli(*QUICK).out
+    assert cli("report").code == cli("predict", SOIL).code == 0

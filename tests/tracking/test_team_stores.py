@@ -16,6 +16,8 @@ from benchmarks.servers import (
     postgres_programs,
     wait_until,
 )
+from pipeline.tracking import Record
+from pipeline.tracking.outbox import Destination, Outbox
 from support import QUICK, ROOT, numbers, trained_runs
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the servers are started the POSIX way")
@@ -43,10 +45,44 @@ def check_round_trip(cli, project, uri):
     assert [path.name for path in project.iterdir()] == ["outputs"]
 
 
+def check_damage_is_noticed(cli, uri, artifacts):
+    cut, gone, *_ = sorted(artifacts.rglob("predictions.csv"))
+    cut.write_bytes(cut.read_bytes()[:-9])
+    gone.unlink()
+    again = cli(*SWEEP, "seed=range(12)", f"tracking.uri={uri}", "report=false").out
+    assert "2 damaged runs" in again and "Reused 22 of 24" in again
+
+
+def check_refused_runs_block_nothing(cli, project, uri):
+    """Leave three runs that cannot be delivered, and one that can."""
+    client, outbox = mlflow.MlflowClient(uri), Outbox(project / "outputs", uri)
+    other = client.get_experiment(client.create_experiment("other", (project / "o").as_uri()))
+    record = Record("left", tags={"identity": "left"})
+    outbox.put(Destination("999", 0), record)
+    outbox.put(Destination(other.experiment_id, other.creation_time - 1), record)
+    outbox.put(Destination("1", 0), record).write_bytes(b"cut")
+    outbox.put(
+        Destination(other.experiment_id, other.creation_time), Record("due", tags=record.tags)
+    )
+    outbox.release()
+    first, second = (cli(*QUICK, f"tracking.uri={uri}") for _ in range(2))
+    assert first.code == 0 and "3 runs of an earlier command could not be delivered" in first.out
+    assert second.code == 0 and "delivered" not in second.out
+    assert [run.info.run_name for run in client.search_runs([other.experiment_id])] == ["due"]
+    assert len(list(outbox.refused_folder.iterdir())) == 3
+
+
 @pytest.mark.skipif(not postgres_programs() and not os.getenv("CI"), reason="needs PostgreSQL")
-def test_postgresql(cli, project):
+def test_postgresql(cli, project, monkeypatch):
     with postgres() as uri:
         check_round_trip(cli, project, uri)
+        shutil.rmtree(project / "outputs" / "artifacts" / "1")  # those of the local store
+        check_damage_is_noticed(cli, uri, project / "outputs" / "artifacts")
+        check_refused_runs_block_nothing(cli, project, uri)
+        (deep := project / ("土壤样品" * 5)).mkdir()
+        monkeypatch.chdir(deep)
+        too_long = cli(f"tracking.uri={uri}", "tracking.experiment=deep")
+        assert "shorter path" in too_long.err and not list(deep.iterdir())
         refused = cli(f"tracking.uri={uri.replace(PASSWORD, 'wrongword')}")
     assert "authentication failed" in refused.err
     assert "wrongword" not in refused.err
@@ -58,16 +94,18 @@ def test_a_server_that_works_then_goes_away(cli, spawn, project, tmp_path, empty
     with MlflowServer(tmp_path) as server:
         check_round_trip(cli, project, server.uri.replace("//", f"//lab:{PASSWORD}@"))
         assert len(list((tmp_path / "served").rglob("MLmodel"))) == 24
+        check_damage_is_noticed(cli, server.uri, tmp_path / "served")
         running = spawn(*sweep, f"tracking.uri={server.uri}")
-        wait_until(lambda: len(list((tmp_path / "served").rglob("MLmodel"))) > 26)
+        wait_until(lambda: len(list((tmp_path / "served").rglob("MLmodel"))) > 28)
     assert "The next command that reaches the store delivers them" in running.communicate()[1]
     assert running.returncode == 1
     with server:
         assert "Reused 60 of 60" in cli(*sweep, f"tracking.uri={server.uri}").out
         runs = trained_runs(mlflow.MlflowClient(server.uri), "params.optimizer = 'sgd'")
+        assert not list((project / "outputs" / "pending").rglob("*.zip"))
+        check_refused_runs_block_nothing(cli, project, server.uri)
     assert sorted(int(run.data.params["seed"]) for run in runs) == list(range(60))
     assert {run.info.status for run in runs} == {"FINISHED"}
-    assert not list((project / "outputs" / "pending").rglob("*.zip"))
 
 
 @pytest.mark.parametrize("scheme", ["http", "postgresql", "postgresql+psycopg2"])

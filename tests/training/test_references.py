@@ -10,9 +10,10 @@ from sklearn import metrics
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 
-from pipeline.training import BANDS, baselines, score
+from pipeline.tasks.regression import BANDS, REGRESSION
 from support import FIXTURES, ROOT, jobs_for, train
 
+score = REGRESSION.score
 ARTICLES = json.loads((FIXTURES / "soil_seed0.json").read_text())
 TORCH = json.loads((FIXTURES / "torch_mini_batch.json").read_text())
 
@@ -73,4 +74,4 @@ def test_baselines_match_scikit_learn(name, model):
     fit, test = (pd.read_csv(ROOT / "data" / "soil" / f"{part}.csv") for part in ("train", "test"))
     predicted = model.fit(fit.drop(columns="Ti"), fit.Ti).predict(test.drop(columns="Ti"))
     expected = metrics.root_mean_squared_error(test.Ti, predicted)
-    assert baselines(jobs_for()[0].dataset)[name]["rmse"] == pytest.approx(expected)
+    assert jobs_for()[0].dataset.baseline_scores()[name]["rmse"] == pytest.approx(expected)

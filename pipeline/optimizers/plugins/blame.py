@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.optimizers.plugins.fingerprint import is_users
+from pipeline.optimizers.plugins.origin import is_users
 
 
 def describe_function(function: Callable[..., Any]) -> str:

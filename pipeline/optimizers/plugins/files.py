@@ -11,11 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pipeline.errors import PipelineError, did_you_mean
+from pipeline.errors import PipelineError
 from pipeline.optimizers.plugins.blame import describe_error
-from pipeline.optimizers.plugins.fingerprint import MODULE_NAME, is_users
+from pipeline.optimizers.plugins.origin import MODULE_NAME, is_users
 from pipeline.optimizers.plugins.plugin import from_function
 from pipeline.optimizers.rule import Rule
+from pipeline.text import did_you_mean
 
 
 def from_file(file: str, name: str, folders: Sequence[PathLike[str]]) -> Rule:

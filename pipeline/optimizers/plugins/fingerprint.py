@@ -1,37 +1,21 @@
-"""Describes a function by what it computes: its code, and the helpers and constants it reaches."""
+"""Describes a function by its code, and by the helpers and constants that it reaches.
 
-import dis
+A function from a notebook has no file to hash, and a constant may matter only late in training.
+"""
+
+import ast
 import functools
+import inspect
 import os
-import sys
+import textwrap
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import pipeline
 from pipeline.errors import PipelineError
-
-# What a plug-in's file is called while it is loaded.
-MODULE_NAME = "_pipeline_plugin"
-_LIBRARIES = tuple(
-    os.path.normcase(folder) + os.sep
-    for folder in (str(Path(os.__file__).parent), *pipeline.__path__)
-)
-_INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
-
-
-def is_users(module_name: str) -> bool:
-    """Whether a module is the user's own, which a worker cannot be expected to have."""
-    if module_name in ("__main__", MODULE_NAME) or module_name not in sys.modules:
-        return True
-    found = getattr(sys.modules[module_name], "__dict__", {})
-    file = found.get("__file__")
-    folders = getattr(found.get("__spec__"), "submodule_search_locations", None) or [""]
-    place = os.path.normcase(file or next(iter(folders)))
-    in_library = place.startswith(_LIBRARIES) or any(part in place for part in _INSTALLED)
-    return bool(place) and not in_library and (not file or file.endswith(".py"))
+from pipeline.optimizers.plugins.origin import is_users
 
 
 class Fingerprint:
@@ -90,7 +74,12 @@ class Fingerprint:
         shared = held, function.__defaults__, function.__kwdefaults__, vars(function)
         if not self._enters(function.__globals__.get("__name__", "__main__")):
             return function.__module__, function.__qualname__, shared
-        names, scope = sorted(set(_globals_read(function.__code__))), function.__globals__
+        nodes = _syntax_nodes(function.__code__)
+        _refuse_late_imports(function.__code__, nodes)
+        # `step.t` does not read a notebook's variable `t`.
+        attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        attributes -= {node.id for node in nodes if isinstance(node, ast.Name)}
+        names, scope = sorted(_names_used(function.__code__) - attributes), function.__globals__
         return function.__code__, tuple(scope[name] for name in names if name in scope), shared
 
     def _enters(self, module_name: str) -> bool:
@@ -99,23 +88,31 @@ class Fingerprint:
         return module_name in self.modules
 
 
-def _globals_read(code: CodeType) -> Iterator[str]:
-    for instruction in dis.get_instructions(code):
-        if isinstance(instruction.argval, CodeType):
-            yield from _globals_read(instruction.argval)
-        elif instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            yield instruction.argval
-        elif instruction.opname == "IMPORT_NAME":
-            _refuse_late_sibling(code, instruction)
+def _names_used(code: CodeType) -> set[str]:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*map(_names_used, inner))
 
 
-def _refuse_late_sibling(code: CodeType, instruction: dis.Instruction) -> None:
-    """A module imported at call time would be neither in the digest nor on the worker."""
-    name, file = instruction.argval.partition(".")[0], Path(code.co_filename)
-    sibling = PathFinder.find_spec(name, [str(file.parent)])
-    if sibling and sibling.origin and is_users(name):
-        line = instruction.positions and instruction.positions.lineno
-        raise PipelineError(
-            f"{file}, line {line}: {name} is imported inside a function, so it cannot travel "
-            "with the rule. Move the import to the top of the file."
-        )
+def _syntax_nodes(code: CodeType) -> list[ast.AST]:
+    try:
+        lines, first_line = inspect.getsourcelines(code)
+        tree = ast.parse(textwrap.dedent("".join(lines)))
+    except (OSError, SyntaxError):  # It has no source, or is a lambda within a longer statement.
+        return []
+    return list(ast.walk(ast.increment_lineno(tree, first_line - 1)))
+
+
+def _refuse_late_imports(code: CodeType, nodes: list[ast.AST]) -> None:
+    """A helper file imported at call time would be neither in the digest nor on the worker."""
+    for node in nodes:
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        for alias in node.names:
+            name = (getattr(node, "module", None) or alias.name).partition(".")[0]
+            sibling = PathFinder.find_spec(name, [str(Path(code.co_filename).parent)])
+            if sibling and sibling.origin and is_users(name):
+                raise PipelineError(
+                    f"{code.co_filename}, line {node.lineno}: {name} is imported "
+                    "inside a function, so it cannot travel with the rule. Move the import to the "
+                    "top of the file."
+                )

@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from pipeline.errors import PipelineError
+from pipeline.optimizers.plugins.behaviour import behaviour_digest
 from pipeline.optimizers.plugins.blame import describe_function
 from pipeline.optimizers.plugins.fingerprint import Fingerprint
 from pipeline.optimizers.rule import Rule
@@ -37,14 +38,13 @@ class Plugin(Rule):
 def from_function(
     function: Callable[..., Any], name: str = "", files: Sequence[Path] = (), folder: str = ""
 ) -> Rule:
-    """A rule whose digest covers all that `function` reaches, and the content of `files`."""
+    """A rule whose digest covers its code, the content of `files`, and what it computes."""
     named = function.func if isinstance(function, functools.partial) else function
     name = name or getattr(named, "__name__", type(named).__name__).strip("<>")
     if fault := _signature_fault(function):
         raise PipelineError(f"{name} ({describe_function(function)}) {fault}")
     fingerprint = Fingerprint(function, folder)
     contents = sorted(file.read_bytes().splitlines() for file in files)
-    digest = hashlib.sha256(repr((fingerprint.text, contents)).encode()).hexdigest()
     try:
         pickled = _by_value((function, Rule(name, function).parameters), fingerprint.modules)
     except Exception as error:
@@ -52,6 +52,8 @@ def from_function(
             f"{name} ({describe_function(function)}) cannot be sent to workers: {error}. Let it "
             "use only functions, modules and plain data from outside its own body."
         ) from error
+    behaviour = behaviour_digest(Plugin(name, function, "", pickled), {})
+    digest = hashlib.sha256(repr((fingerprint.text, contents, behaviour)).encode()).hexdigest()
     return Plugin(name, function, digest, pickled)
 
 

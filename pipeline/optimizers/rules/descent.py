@@ -1,6 +1,6 @@
 """Gradient descent, with and without momentum."""
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.optimizers.step import Knob, Step
 
 

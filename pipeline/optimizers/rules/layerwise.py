@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.optimizers.rules.moments import adam_step, average, track_moments
 from pipeline.optimizers.rules.norms import blocks_of
 from pipeline.optimizers.step import Knob, Positive, Step

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.optimizers.rule import requires
 from pipeline.optimizers.rules.norms import dot, norm
 from pipeline.optimizers.step import Knob, Step
@@ -23,7 +23,7 @@ class _Point(NamedTuple):
     g: Array
 
 
-class _Pair(NamedTuple):
+class _PastStep(NamedTuple):
     """A past step s, the change y of the gradient, and 1/⟨s, y⟩, or 0 where a run ignores them."""
 
     s: Array
@@ -55,14 +55,14 @@ def lbfgs(
     s, y = there.w - here.w, there.g - here.g
     sy, yy = dot(s, y), dot(y, y)
     curved = (sy > np.finfo(w.dtype).eps * norm(s) * np.sqrt(yy)) & (yy > 0)
-    state.pairs.append(_Pair(s, y, np.divide(1, sy, out=np.zeros_like(sy), where=curved)))
+    state.pairs.append(_PastStep(s, y, np.divide(1, sy, out=np.zeros_like(sy), where=curved)))
     scale = np.where(stuck, 1 / np.maximum(norm(there.g), 1), state.scale)
     state.scale = np.divide(sy, yy, out=scale, where=curved)
     state.learnt = ~stuck
     return there.w
 
 
-def _inverse_hessian_times(g: Array, pairs: Sequence[_Pair], scale: Array) -> Array:
+def _inverse_hessian_times(g: Array, pairs: Sequence[_PastStep], scale: Array) -> Array:
     """Nocedal's two-loop recursion, from the first guess scale·I."""
     shares = []
     for s, y, weight in reversed(pairs):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.optimizers.rule import requires
 from pipeline.optimizers.rules.moments import average, nesterov_mean
 from pipeline.optimizers.rules.norms import norm

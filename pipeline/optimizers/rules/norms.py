@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from pipeline.network import Array, Layout
+from pipeline.arrays import Array
+from pipeline.network import Layout
 
 
 def dot(a: Array, b: Array) -> Array:

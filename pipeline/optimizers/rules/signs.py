@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.optimizers.rules.moments import average
 from pipeline.optimizers.step import Knob, NotNegative, Positive, Step
 from pipeline.ranges import Range

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pipeline.network import Array
+from pipeline.arrays import Array
 from pipeline.optimizers.rules.adam import adam
 from pipeline.optimizers.rules.norms import norm
 from pipeline.optimizers.step import Knob, NotNegative, Step

@@ -1,4 +1,4 @@
-"""Figures of one look, laid out in a single pass, for any report. This imports Matplotlib."""
+"""Figures of one look, for any report. This imports Matplotlib."""
 
 from pipeline.report.drawing.canvas import Canvas, Chart
 from pipeline.report.drawing.scale import Scale

@@ -1,24 +1,27 @@
 """A figure of panels that share both axes."""
 
 import io
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import NullLocator
 
-from pipeline.report.drawing.frame import EDGE, Box, Frame
-from pipeline.report.drawing.lettering import LINE, font_for
+from pipeline.report.drawing.fonts import families_for
+from pipeline.report.drawing.labels import LETTERS_PER_INCH, ROW_LABEL, wrapped
 from pipeline.report.drawing.scale import Scale
-from pipeline.report.drawing.style import house_style
+from pipeline.report.drawing.style import LINE, house_style
+
+WIDTH = 6.5  # inches: the text width of a one-column paper
+MARGIN = 0.8  # About what the ticks and the label of an axis take.
+Legend = Mapping[str, dict[str, Any]]  # The Line2D properties of each label's sample.
 
 
 class NotebookFigure(Figure):
@@ -31,24 +34,21 @@ class NotebookFigure(Figure):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """`foreign` holds the labels that the usual font cannot draw."""
+    """A finished figure. An overview also goes into the one image beside the page."""
 
     name: str
     title: str
     caption: str
     figure: Figure
-    foreign: tuple[str, ...]
-
-    @property
-    def unprintable(self) -> list[str]:
-        """The labels that no installed font can draw."""
-        return [label for label in self.foreign if not font_for(label)]
+    has_fallback_font: bool
+    missing_letters: frozenset[str]
+    is_overview: bool = False
 
     def image(self, kind: str) -> bytes:
         image = io.BytesIO()
         options: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {}
         # Journals prefer Type 42 fonts, but Matplotlib embeds OpenType ones wrongly as that type.
-        with house_style(), rc_context({"pdf.fonttype": 3 if self.foreign else 42}):
+        with house_style(), rc_context({"pdf.fonttype": 3 if self.has_fallback_font else 42}):
             self.figure.savefig(image, format=kind, **options)
         return image.getvalue()
 
@@ -56,8 +56,7 @@ class Chart:
 class Canvas:
     """Make one inside `house_style()`, draw on its `panels`, then call `chart`.
 
-    There is a panel for each of `titles`, `tall` inches high or else square. `legend` maps each
-    label to the Line2D properties of its sample. `colours` is the scale of a colour bar.
+    There is a panel for each of `titles`, about `tall` inches high, or else square.
     """
 
     def __init__(
@@ -67,65 +66,76 @@ class Canvas:
         titles: Sequence[str] = ("",),
         *,
         tall: float | None = None,
-        legend: Mapping[str, dict[str, Any]] | None = None,
-        colours: Scale | None = None,
+        legend: Legend | None = None,
         grid: str = "xy",
     ) -> None:
-        legend = legend or {}
-        frame = self._frame = Frame(x, y, titles, tall, list(legend), colours)
-        self.figure = NotebookFigure((frame.width, frame.height))
+        most_abreast = 3 if len(titles) < 10 else 4 if len(titles) < 25 else 5
+        rows = math.ceil(len(titles) / most_abreast)
+        columns = math.ceil(len(titles) / rows)
+        left = max(MARGIN, min(ROW_LABEL, y.longest_name / LETTERS_PER_INCH))
+        wide = (WIDTH - left) / columns
+        if tall is None:
+            wide = tall = min(wide, 2.8 if rows == 1 else 2)
+        titles = [wrapped(title, wide, 3) for title in titles]
+        title_lines = max(len(title.splitlines()) for title in titles)
+        x_label = wrapped(x.label, columns * wide, 3)
+        height = rows * (tall + LINE * (title_lines + 1)) + x.room_below(wide)
+        height += LINE * x_label.count("\n")
+        self.figure = NotebookFigure((left + columns * wide, height))
         FigureCanvasAgg(self.figure)
-        self.panels = [self._axes(frame.panel(index)) for index in range(len(titles))]
-        for index, panel in enumerate(self.panels):
-            panel.set(xscale=_kind(x), yscale=_kind(y), xlim=(x.low, x.high), ylim=(y.low, y.high))
-            lowest = index + frame.columns >= len(titles)
-            _mark(panel.xaxis, frame.x_ticks, lowest, "x" in grid, 0 if frame.level else 90)
-            _mark(panel.yaxis, frame.y_ticks, index % frame.columns == 0, "y" in grid, 0)
-            panel.set_title(frame.titles[index])
-        across, up = frame.middle
-        self._text(across, EDGE, frame.x_label, ha="center", va="bottom")
-        self._text(EDGE, up, frame.y_label, rotation=90, va="center")
-        self._text(frame.width - EDGE - LINE, up, frame.bar_label, rotation=90, va="center")
+        cells = self.figure.add_gridspec(rows, columns)
+        self.panels = [self.figure.add_subplot(cells[index]) for index in range(len(titles))]
+        for index, (panel, title) in enumerate(zip(self.panels, titles, strict=True)):
+            panel.set(xscale=x.kind, yscale=y.kind, xlim=(x.low, x.high), ylim=(y.low, y.high))
+            x.place_ticks(panel.xaxis, wide, is_labelled=index + columns >= len(titles))
+            y.place_ticks(panel.yaxis, tall, is_labelled=index % columns == 0)
+            panel.xaxis.grid("x" in grid)
+            panel.yaxis.grid("y" in grid)
+            panel.set_title(title)
+        self._label_axes(x_label, wrapped(y.label, height, 2))
         if legend:
-            samples = [Line2D([], [], **look) for look in legend.values()]
-            self.figure.legend(
-                samples,
-                frame.keys,
-                loc="upper center",
-                ncols=frame.key_columns,
-                handlelength=1 if all(s.get_linestyle() == "None" for s in samples) else 2.6,
-            )
+            self._add_legend(legend)
 
-    def colour_bar(self, image: ScalarMappable) -> None:
-        bar = self.figure.colorbar(image, cax=self._axes(self._frame.bar))
-        bar.set_ticks(list(self._frame.bar_ticks), labels=list(self._frame.bar_ticks.values()))
-        bar.minorticks_off()
+    def colour_bar(self, image: ScalarMappable, colours: Scale) -> None:
+        tall = min(self.figure.get_figheight() - MARGIN, 3)
+        shrink = tall / (self.figure.get_figheight() - MARGIN)
+        bar = self.figure.colorbar(image, ax=self.panels, shrink=shrink, aspect=8 * tall, pad=0.02)
+        colours.place_ticks(bar.ax.yaxis, tall)
+        bar.set_label(wrapped(colours.label, tall + 0.5, 2))
+        self.figure.set_figwidth(min(WIDTH, self.figure.get_figwidth() + MARGIN))
 
-    def chart(self, name: str, title: str, caption: str) -> Chart:
-        frame = self._frame
-        labels = [frame.x_label, frame.y_label, frame.bar_label, *frame.titles, *frame.keys]
-        labels += [*frame.x_ticks.values(), *frame.y_ticks.values()]
-        foreign = tuple(label for label in labels if font_for(label) is not font_for(""))
-        if foreign:
-            for text in self.figure.findobj(Text):
-                text.set_fontproperties(font_for(text.get_text()) or text.get_fontproperties())
-        return Chart(name, title, caption, self.figure, foreign)
+    def chart(self, name: str, title: str, caption: str, is_overview: bool = False) -> Chart:
+        letters = frozenset(letter for text in self._texts() for letter in text.get_text())
+        special = frozenset(letter for letter in letters if not letter.isascii())
+        families, missing = families_for(special) if special else ([], special)
+        if len(families) > 1:
+            for text in self._texts():
+                text.set_fontfamily(families)
+        # Laid out once, here. As the figure's own engine it would draw twice for each image.
+        ConstrainedLayoutEngine(wspace=0.04).execute(self.figure)
+        return Chart(name, title, caption, self.figure, len(families) > 1, missing, is_overview)
 
-    def _axes(self, box: Box) -> Axes:
-        left, bottom, wide, tall = box
-        across, up = self._frame.width, self._frame.height
-        return self.figure.add_axes((left / across, bottom / up, wide / across, tall / up))
+    def _texts(self) -> list[Text]:
+        return self.figure.findobj(Text)
 
-    def _text(self, x: float, y: float, text: str, **look: Any) -> None:
-        self.figure.text(x / self._frame.width, y / self._frame.height, text, **look)
+    def _label_axes(self, x_label: str, y_label: str) -> None:
+        if len(self.panels) == 1:
+            self.panels[0].set(xlabel=x_label, ylabel=y_label)
+        else:
+            self.figure.supxlabel(x_label)
+            self.figure.supylabel(y_label)
 
-
-def _kind(scale: Scale) -> str:
-    return "log" if scale.log else "linear"
-
-
-def _mark(axis: Axis, ticks: dict[float, str], named: bool, grid: bool, turn: int) -> None:
-    axis.set_minor_locator(NullLocator())
-    axis.set_label_coords(0, 0)  # spares measuring the ticks to place an empty label
-    axis.set_tick_params(gridOn=grid, label1On=named, labelrotation=turn)
-    axis.set_ticks(list(ticks), list(ticks.values()), parse_math=False)
+    def _add_legend(self, legend: Legend) -> None:
+        width, height = self.figure.get_size_inches()
+        labels = [wrapped(label, width - MARGIN, 1) for label in legend]
+        most_abreast = max(1, int(width / (max(map(len, labels)) / LETTERS_PER_INCH + 0.6)))
+        rows = math.ceil(len(labels) / most_abreast)
+        samples = [Line2D([], [], **look) for look in legend.values()]
+        self.figure.legend(
+            samples,
+            labels,
+            loc="outside upper center",
+            ncols=math.ceil(len(labels) / rows),
+            handlelength=1 if all(line.get_linestyle() == "None" for line in samples) else 2.6,
+        )
+        self.figure.set_figheight(height + 1.3 * LINE * rows)

@@ -3,16 +3,20 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib import ticker
+from matplotlib.axis import Axis
 
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+from pipeline.report.drawing.labels import LETTERS_PER_INCH, ROW_LABEL, wrapped
+from pipeline.report.drawing.style import LINE
+
+UPRIGHT_LABEL = 1.2  # inches
 
 
 @dataclass(frozen=True)
 class Scale:
-    """`marks` are named ticks; without them the ticks are round numbers."""
+    """`marks` are named ticks; without them the ticks are round numbers, `whole` ones if asked."""
 
     label: str
     low: float
@@ -46,33 +50,46 @@ class Scale:
         low, high, at = map(math.log if self.log else float, (self.low, self.high, value))
         return (at - low) / (high - low)
 
-    def ticks(self, most: int) -> dict[float, str]:
-        if self.marks is not None:
-            return self.marks
-        if self.log and self.high > 5 * self.low:
-            return self._log_ticks(most)
-        locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.whole)
-        slack = 1e-9 * (self.high - self.low)
-        ticks = locator.tick_values(self.low, self.high)
-        return {at: _plain(at) for at in ticks if self.low - slack <= at <= self.high + slack}
+    @property
+    def kind(self) -> str:
+        return "log" if self.log else "linear"
 
-    def _log_ticks(self, most: int) -> dict[float, str]:
-        powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
-        for digits in ((1, 2, 5), (1, 3), (1,)):
-            ticks = [(d, p) for p in powers for d in digits if self.low <= d * 10.0**p <= self.high]
-            if len(ticks) <= min(most + 1, 7):
-                break
-        stride = math.ceil(len(ticks) / (most + 1))
-        ticks = [(digit, power) for digit, power in ticks if power % stride == 0]
-        if all(-3 <= power <= 4 for _, power in ticks):
-            return {digit * 10.0**power: _plain(digit * 10.0**power) for digit, power in ticks}
-        return {
-            digit * 10.0**power: f"{digit}×" * (digit > 1) + "10" + str(power).translate(_RAISED)
-            for digit, power in ticks
-        }
+    @property
+    def longest_name(self) -> int:
+        return max(map(len, (self.marks or {}).values()), default=0)
 
+    def room_below(self, inches: float) -> float:
+        """About the height of the ticks and the label, as the x axis of a panel that wide."""
+        if self._stands_upright(inches):
+            return 2.5 * LINE + min(UPRIGHT_LABEL, self.longest_name / LETTERS_PER_INCH)
+        return 3.5 * LINE
 
-def _plain(value: float) -> str:
-    if value and not 1e-5 <= abs(value) < 1e7:
-        return f"{value:.8g}".replace("-", "−")
-    return np.format_float_positional(value + 0.0, 10, fractional=False, trim="-").replace("-", "−")
+    def place_ticks(self, axis: Axis, inches: float, is_labelled: bool = True) -> None:
+        """Give an axis of that length as many ticks as it has room for."""
+        is_across = axis.axis_name == "x"  # type: ignore[attr-defined]
+        axis.set_minor_locator(ticker.NullLocator())
+        axis.set_tick_params(label1On=is_labelled)
+        if self.marks is None:
+            most = round(1.5 + 1.1 * inches if is_across else 2.5 + 1.6 * inches)
+            axis.set_major_locator(self._locator(most))
+            axis.set_major_formatter(lambda value, _: f"{value:.7g}".replace("-", "−"))
+            return
+        marks = list(self.marks.items())[:: math.ceil(0.9 * len(self.marks) * LINE / inches)]
+        room, lines = (UPRIGHT_LABEL, 1) if is_across else (ROW_LABEL, 2)
+        names = [wrapped(name, room, lines) for _, name in marks]
+        axis.set_ticks([at for at, _ in marks], names, parse_math=False)
+        if is_across and self._stands_upright(inches):
+            axis.set_tick_params(labelrotation=90)
+
+    def _locator(self, most: int) -> ticker.Locator:
+        decades = math.log10(self.high / self.low) if self.log else 0
+        if decades < 0.7:
+            return ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.whole)
+        digits = (1, 2, 5) if 3 * decades <= most + 1 else (1, 3) if 2 * decades <= most else (1,)
+        return ticker.LogLocator(subs=digits, numticks=most + 1 if len(digits) == 1 else 99)
+
+    def _stands_upright(self, inches: float) -> bool:
+        """Whether named ticks would touch if their labels lay level."""
+        places = sorted(map(self.fraction, self.marks or ()))
+        closest = min((b - a for a, b in pairwise(places)), default=1)
+        return (self.longest_name + 1) / LETTERS_PER_INCH > 0.9 * inches * closest

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.report.drawing.canvas import Canvas
-from pipeline.report.drawing.frame import ROW_LABEL
-from pipeline.report.drawing.lettering import LINE, fit, height
+from pipeline.report.drawing.labels import ROW_LABEL, wrapped
 from pipeline.report.drawing.scale import Scale
-from pipeline.report.drawing.style import INK, Pen
+from pipeline.report.drawing.style import INK, LINE, Pen
 
 _CENTRE: dict[str, Any] = {"color": INK, "marker": "|", "markersize": 11, "markeredgewidth": 1.6}
 _FAINT: dict[str, Any] = {"alpha": 0.7, "markersize": 4, "markeredgewidth": 0}
@@ -24,7 +23,7 @@ class Strip(NamedTuple):
 
 def rows(x: Scale, labels: Sequence[str], legend: Mapping[str, dict[str, Any]]) -> Canvas:
     """One panel in which `labels` stand at y = 0, 1, 2 and so on, from the top."""
-    tallest = max(height(fit(label, ROW_LABEL)) for label in labels)
+    tallest = LINE * max(len(wrapped(label, ROW_LABEL).splitlines()) for label in labels)
     step = max(0.36 if len(labels) <= 8 else 0.22, tallest + LINE / 3)
     y = Scale.of_names("", labels, downward=True)
     return Canvas(x, y, tall=step * len(labels), legend=legend, grid="x")
@@ -38,13 +37,13 @@ def strips(
     sample = {centre: {**_CENTRE, "linestyle": "", "markersize": 9}} if middles else {}
     canvas = rows(x, [line.label for line in lines], {**sample, **legend})
     [panel] = canvas.panels
-    for y in range(0, len(lines) * (len(lines) > 4), 2):  # stripes lead the eye along a row
+    for y in range(0, len(lines), 2) if len(lines) > 4 else ():  # Stripes lead the eye.
         panel.axhspan(y - 0.5, y + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
     for y, line in enumerate(lines):
         several = len(line.values) > 1
-        spread = np.linspace(-0.24, 0.24, len(line.values)) * several
+        spread = np.linspace(-0.24, 0.24, len(line.values)) if several else 0
         look = _FAINT if several else {}
-        panel.plot(line.values, y + spread, **line.pen.points, **look)
+        panel.plot(line.values, np.full(len(line.values), y) + spread, **line.pen.points, **look)
     if middles:
         panel.plot(*zip(*middles, strict=True), linestyle="", **_CENTRE)
     return canvas

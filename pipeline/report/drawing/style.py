@@ -10,6 +10,7 @@ import matplotlib
 DPI = 200
 FONT = "DejaVu Sans"  # ships with Matplotlib
 FONT_SIZE = 8.5
+LINE = 1.25 * FONT_SIZE / 72  # The height of a line of text, in inches.
 INK, GREY = "#222222", "#8a8a8a"
 # Okabe and Ito's colour-blind-safe colours, dark and light in turn.
 COLOURS = ("#0072b2", "#e69f00", "#00845f", "#56b4e9", "#b84a00", "#cc79a7")
@@ -43,6 +44,7 @@ _STYLE: dict[Any, Any] = {
     "legend.borderaxespad": 0.3,
     "legend.handletextpad": 0.5,
     "figure.dpi": DPI,
+    "figure.labelsize": FONT_SIZE,
 }
 
 

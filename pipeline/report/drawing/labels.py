@@ -1,0 +1,22 @@
+"""Keeps users' names short enough for a figure."""
+
+import textwrap
+
+from pipeline.report.table import columns_of
+
+LETTERS_PER_INCH = 12  # A safe number for the usual font and size.
+ROW_LABEL = 2.6  # inches
+
+
+def wrapped(text: str, inches: float, lines: int = 2) -> str:
+    """Wrap a text. If it is still too long it loses its middle, since ends differ most."""
+    text = " ".join(text.split())
+    # Capitals and Chinese characters are wider than the rest.
+    width = columns_of(text) + 0.5 * sum(map(str.isupper, text))
+    letters = max(4, int(inches * LETTERS_PER_INCH * len(text) / max(width, 1)))
+    parts = textwrap.wrap(text, letters) or [""]
+    if len(parts) <= lines:
+        return "\n".join(parts)
+    if lines == 1:
+        return f"{text[: letters // 2]}…{text[1 - letters // 2 :]}"
+    return "\n".join([*parts[: lines - 1], f"…{text[1 - letters :]}"])

@@ -1,0 +1,134 @@
+"""The ways in which a sweep's table could mislead its reader."""
+
+from collections.abc import Iterator, Sequence
+
+from pipeline.analysis import Group, Splits, fairness
+from pipeline.analysis.groups import groups_of
+from pipeline.analysis.settings import LR, short
+from pipeline.grouping import grouped
+from pipeline.report.numbers import number
+from pipeline.text import count, listing
+from pipeline.tracking import Run
+
+MOST_GRIDS = 4
+
+
+def cautions(part: Group | Splits) -> list[str]:
+    groups = groups_of(part)
+    checks = (_rates, _grids, _seeds_and_costs, _training_loss, _metrics, _versions)
+    of_each_split = (text for group in groups for check in checks for text in check(group))
+    return [
+        *_divergence(part.runs),
+        *_linear_baseline(groups),
+        *_unreachable(groups),
+        *dict.fromkeys(of_each_split),
+        *_edges(groups),
+        *_repeats(groups),
+    ]
+
+
+def _divergence(runs: Sequence[Run]) -> Iterator[str]:
+    diverged = [run for run in runs if run.diverged]
+    if 0 < len(diverged) < len(runs):
+        by_optimizer = grouped(diverged, lambda run: run.params["optimizer"])
+        each = listing(f"{len(lost)} of {name}" for name, lost in by_optimizer.items())
+        yield (
+            f"{len(diverged)} of {len(runs)} runs diverged ({each}). Means leave them out, and a "
+            "setting ranks below all that diverged less often."
+        )
+
+
+def _linear_baseline(groups: Sequence[Group]) -> Iterator[str]:
+    group, task = groups[0], groups[0].task
+    start = f"The network does not beat {task.baselines[task.linear_baseline]}"
+    if len(groups) > 1:
+        finished = (each for each in groups if each.finished_best)
+        if lost := sum(fairness.behind_linear_baseline(g) == g.finished_best for g in finished):
+            yield f"{start} on {lost} of {len(groups)} splits."
+    elif behind := fairness.behind_linear_baseline(group):
+        bar = f"{task.test_error.name} {number(group.baseline(task.linear_baseline) or 0)}"
+        names = f" with {listing(map(group.contender, behind))}"
+        yield f"{start} ({bar}){'' if behind == group.finished_best else names}."
+
+
+def _unreachable(groups: Sequence[Group]) -> Iterator[str]:
+    if rows := [rows for rows in map(fairness.unreachable_rows, groups) if rows]:
+        where = f"In {rows[0]} of {count(groups[0].data['rows']['test'], 'test row')}"
+        if len(groups) > 1:
+            where = f"On {len(rows)} of {len(groups)} splits"
+        yield (
+            f"{where} a test target lies outside the training range, which a tanh output cannot "
+            "reach. model.output=linear can."
+        )
+
+
+def _rates(group: Group) -> Iterator[str]:
+    grids = fairness.optimizers_by_grid(group, LR)
+    if len(grids) > 1:
+        each = [f"{listing(names, 3)} at {listing(grid, 4)}" for grid, names in grids.items()]
+        if len(each) > MOST_GRIDS:
+            each[MOST_GRIDS:] = ["and others"]
+        yield (
+            f"The optimizers ran at different learning rates ({'; '.join(each)}), so a gap may be "
+            "due to the rate, not the rule."
+        )
+
+
+def _grids(group: Group) -> Iterator[str]:
+    sizes = {name: len(settings) for name, settings in group.optimizers.items()}
+    if len(set(sizes.values())) > 1:
+        each = listing(f"{size} for {name}" for name, size in sizes.items())
+        yield f"The grids are unequal (settings: {each}), which favours those with more tries."
+    if keys := fairness.uneven_keys(group):
+        yield f"The grids are unequal: the optimizers ran at different values of {listing(keys)}."
+
+
+def _seeds_and_costs(group: Group) -> Iterator[str]:
+    if fairness.has_unequal_seeds(group):
+        yield "The settings ran with different seeds. Pairs are tested on the seeds they share."
+    if costlier := fairness.costlier_epochs(group):
+        yield (
+            f"An epoch of {listing(map(group.contender, costlier))} takes more gradient "
+            "evaluations than one of the others. train.max_gradients gives all the same budget."
+        )
+
+
+def _training_loss(group: Group) -> Iterator[str]:
+    loss = f"Training {group.task.curve_name}"
+    if group.scale_keys:
+        text = f"{loss} is not comparable between values of {listing(group.scale_keys)}."
+        if group.unranked_keys:
+            text += " Settings are ranked within each value; data.validation=0.2 can rank them all."
+        yield text
+    if group.tuned and not group.has_validation:
+        yield f"{loss} rewards overfitting. data.validation=0.2 chooses on held-out rows."
+
+
+def _metrics(group: Group) -> Iterator[str]:
+    if len(group.data["targets"]) > 1:
+        yield (
+            f"{group.task.error.name} pools the targets, so the largest dominates. runs.csv has "
+            "each on its own."
+        )
+    yield from filter(None, (m.if_undefined for m in fairness.undefined_metrics(group)))
+
+
+def _versions(group: Group) -> Iterator[str]:
+    if programs := fairness.mixed_versions(group):
+        yield f"The runs were made with different versions of {listing(programs)}."
+
+
+def _edges(groups: Sequence[Group]) -> Iterator[str]:
+    edges = (edge for group in groups for edge in fairness.grid_edges(group))
+    where = " on some splits" if len(groups) > 1 else ""
+    for key, found in grouped(edges, lambda edge: edge.key).items():
+        each = (f"{best.optimizer} ({best.params[key]}, the {side})" for _, best, side in found)
+        yield (
+            f"The best {short(key)} lies at the edge of its grid{where} for "
+            f"{listing(dict.fromkeys(each), 4)}; a wider grid may do better."
+        )
+
+
+def _repeats(groups: Sequence[Group]) -> Iterator[str]:
+    if repeats := sum(group.repeats for group in groups):
+        yield f"Left out: {count(repeats, 'run')} with the same rows, setting and seed as another."

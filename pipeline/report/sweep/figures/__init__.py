@@ -1,0 +1,30 @@
+"""The figures that a sweep can support. This imports Matplotlib."""
+
+from pipeline.analysis import Group, Splits
+from pipeline.report.drawing import Chart, house_style
+from pipeline.report.sweep.figures.curves import curves, speeds
+from pipeline.report.sweep.figures.errors import across_splits, errors
+from pipeline.report.sweep.figures.quantities import bands, predictions
+from pipeline.report.sweep.figures.sensitivity import heat_maps, sensitivities
+from pipeline.report.sweep.figures.series import series_of
+
+# The figures of predictions. A task names those that suit it.
+TASK_FIGURES = {"predictions": predictions, "error_bands": bands}
+
+
+def charts(part: Group | Splits, data_name: str = "") -> list[Chart]:
+    """`data_name` goes on the curves, which are also shown beside those of other data sets."""
+    with house_style():
+        if isinstance(part, Splits):
+            seed, first = next(iter(part.groups.items()))
+            where = f"{data_name} data.split_seed={seed}".strip()
+            return [*curves(first, series_of(first), where), *across_splits(part)]
+        series = series_of(part)
+        return [
+            *curves(part, series, data_name),
+            *errors(part, series),
+            *sensitivities(part),
+            *heat_maps(part),
+            *(chart for name in part.task.figures for chart in TASK_FIGURES[name](part, series)),
+            *speeds(part, series),
+        ]

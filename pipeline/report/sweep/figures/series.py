@@ -1,0 +1,61 @@
+"""Which settings are drawn, under what name and with what pen."""
+
+from dataclasses import dataclass
+
+from pipeline.analysis import Group, Setting
+from pipeline.report.drawing import MOST_OVERLAID, Pen, pen
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    label: str
+    setting: Setting
+    pen: Pen
+
+    @property
+    def label_with_diverged(self) -> str:
+        return self.label_with(self.setting.diverged, "diverged")
+
+    def label_with(self, runs: int, remark: str) -> str:
+        """The label, and of how many runs a remark is true, if of any."""
+        if not runs:
+            return self.label
+        if len(self.setting.runs) == 1:
+            return f"{self.label}, {remark}"
+        return f"{self.label}, {runs} of {len(self.setting.runs)} {remark}"
+
+
+def series_of(group: Group) -> list[Series]:
+    """Every setting if there are few, else each optimizer's best; best first."""
+    settings = group.best
+    if _draws_all(group):
+        settings = [setting for ranking in group.rankings for setting in ranking]
+    name = group.label if _draws_all(group) else group.contender
+    return [
+        Series(name(setting), setting, look)
+        for setting, look in zip(
+            settings, pens(group, [s.optimizer for s in settings]), strict=True
+        )
+    ]
+
+
+def pens(group: Group, optimizers: list[str]) -> list[Pen]:
+    """A pen for each entry. An optimizer has one colour in all figures, unless it is alone."""
+    names = sorted({*group.optimizers, *optimizers})
+    if len(names) > MOST_OVERLAID:
+        return [pen(0)] * len(optimizers)  # each has a panel or a row to itself
+    if len(names) == 1:
+        return [pen(index) for index in range(len(optimizers))]
+    repeats = len(set(optimizers)) < len(optimizers)
+    return [pen(names.index(name), i if repeats else None) for i, name in enumerate(optimizers)]
+
+
+def choice_note(group: Group) -> str:
+    """A sentence that says how the drawn settings were chosen. Empty if all are drawn."""
+    if _draws_all(group) or not group.tuned:
+        return ""
+    return f" Each optimizer is at its best setting by {group.criterion.name}."
+
+
+def _draws_all(group: Group) -> bool:
+    return len(group.settings) <= MOST_OVERLAID

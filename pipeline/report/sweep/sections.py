@@ -1,0 +1,42 @@
+"""A sweep's report has one section for each data set."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pipeline.analysis import Analysis, Group, Splits
+from pipeline.report.document import Section
+from pipeline.report.sweep.cautions import cautions
+from pipeline.report.sweep.sentences import finding
+from pipeline.report.sweep.tables import tables
+
+if TYPE_CHECKING:
+    from pipeline.report.drawing import Chart
+
+
+def sweep_sections(analysis: Analysis) -> list[Section]:
+    if len(analysis.parts) == 1:
+        return [_section(analysis.parts[0], data_name="")]
+    return [
+        _section(part, part.name).prefixed(number, part.name)
+        for number, part in enumerate(analysis.parts, start=1)
+    ]
+
+
+def _section(part: Group | Splits, data_name: str) -> Section:
+    shown, folded = tables(part)
+    return Section(
+        data_name or "Results",
+        finding(part),
+        cautions(part),
+        tables=shown,
+        folded=folded,
+        draw=partial(_draw, part, data_name),
+        terminal_note="The other settings are in runs.csv and in the report." if folded else "",
+    )
+
+
+def _draw(part: Group | Splits, data_name: str) -> Sequence["Chart"]:
+    from pipeline.report.sweep.figures import charts  # This imports Matplotlib.
+
+    return charts(part, data_name)

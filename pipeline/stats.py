@@ -1,0 +1,144 @@
+"""All statistics. Lower values are better throughout. SciPy is imported when it is needed."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.arrays import Array
+
+POWER = 0.8
+RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    """A mean, its standard error, and the degrees of freedom of its t-distribution."""
+
+    mean: float
+    error: float
+    freedom: float
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a mean of zero."""
+        from scipy.special import stdtr
+
+        if not self.error:
+            return float(not self.mean)
+        return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
+
+    def margin(self, alpha: float) -> float:
+        """Half the width of the 1 − alpha interval."""
+        return -self._quantile(alpha / 2)
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        """The 1 − alpha interval of a mean that cannot be negative."""
+        return max(self.mean - self.margin(alpha), 0.0), self.mean + self.margin(alpha)
+
+    def detectable(self, alpha: float) -> float:
+        """About the least true mean that a test at `alpha` finds with probability POWER."""
+        return self.margin(alpha) + self._quantile(POWER)
+
+    def _quantile(self, probability: float) -> float:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.freedom, probability) * self.error)
+
+
+def mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
+def deviation(values: Sequence[float]) -> float:
+    """The sample standard deviation of two or more values. It does not overflow."""
+    centre = mean(values)
+    return math.hypot(*(value - centre for value in values)) / math.sqrt(len(values) - 1)
+
+
+def standard_error(values: Sequence[float]) -> float:
+    return deviation(values) / math.sqrt(len(values))
+
+
+def estimate_mean(values: Sequence[float]) -> Estimate:
+    """The mean of two or more independent values."""
+    return Estimate(mean(values), standard_error(values), len(values) - 1)
+
+
+def corrected_mean(values: Array, test_to_train: float) -> Estimate:
+    """The mean of `(data sets, folds)` values, allowing for the overlap of the folds.
+
+    Each data set's variance is Nadeau and Bengio's. Data sets are independent, so their variances
+    add, with Welch and Satterthwaite's degrees of freedom: for one data set, folds − 1.
+    """
+    sets, folds = values.shape
+    variances = (1 / folds + test_to_train) * values.var(axis=1, ddof=1)
+    total = variances.sum()
+    freedom = (folds - 1) / (((variances / total) ** 2).sum() if total else 1)
+    return Estimate(float(values.mean()), math.sqrt(total) / sets, float(freedom))
+
+
+def holm(p: Array) -> Array:
+    """P-values adjusted so that the chance of any false finding stays below their level."""
+    order, adjusted = np.argsort(p), np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def improvement(these: Array, those: Array) -> float:
+    """How often a run of `these` beats one of `those`. The last axis holds a fold's runs."""
+    return float(0.5 + np.sign(those[..., None, :] - these[..., None]).mean() / 2)
+
+
+def best_of_weights(trials: int, tries: int) -> Array:
+    """The chance that the i-th best of all trials is the best of `tries` drawn from them."""
+    # C(N − i, n − 1) / C(N, n), each from the one before, as the binomials themselves overflow.
+    worse = np.arange(trials - 1, 0, -1)
+    return np.cumprod(np.r_[tries / trials, np.maximum(worse - tries + 1, 0) / worse])
+
+
+def expected_error(validation: Array, errors: Array, tries: int) -> float:
+    """The error of the trial that is best on validation among `tries`, averaged over folds."""
+    ordered = np.take_along_axis(errors, validation.argsort(axis=1, kind="stable"), axis=1)
+    trials = errors.shape[1]
+    return float((ordered * best_of_weights(trials, min(tries, trials))).sum(axis=1).mean())
+
+
+def ranks(values: Array) -> Array:
+    """1 for the lowest along the first axis. Equal values share their ranks' mean."""
+    return (len(values) + 1 + np.sign(values[:, None] - values).sum(axis=1)) / 2
+
+
+def interquartile_mean(values: Array) -> Array:
+    """Along the last axis."""
+    size = values.shape[-1]
+    return np.sort(values)[..., size // 4 : size - size // 4].mean(axis=-1)
+
+
+def bootstrap_interval(values: Array, alpha: float) -> list[float]:
+    """For the interquartile mean of `(data sets, folds)` values, resampled within each data set."""
+    drawn = np.random.RandomState(0).randint(values.shape[1], size=(RESAMPLES, *values.shape))
+    samples = np.take_along_axis(values[None], drawn, axis=2).reshape(RESAMPLES, -1)
+    return np.quantile(interquartile_mean(samples), [alpha / 2, 1 - alpha / 2]).tolist()
+
+
+def upper_median(values: Array) -> Array:
+    """Along the last axis. It never averages, so it is infinite only if half the values are."""
+    return np.sort(values)[..., values.shape[-1] // 2]
+
+
+def cost_ratios(costs: Array) -> Array:
+    """`(optimizers, problems)` costs over each problem's least. A miss stays infinite."""
+    costs = np.maximum(costs, 1)
+    return costs / np.nan_to_num(costs.min(axis=0), posinf=1)
+
+
+def level_most_reach(lowest: Sequence[float]) -> float:
+    """The lowest level that three quarters of some curves reach, from each curve's lowest value."""
+    return sorted(lowest)[math.ceil(0.75 * len(lowest)) - 1]
+
+
+def first_crossing(times: Array, values: Array, level: float) -> float:
+    """When a curve first falls to a level. Infinite if it never does."""
+    reached = times[values <= level]
+    return float(reached[0]) if len(reached) else math.inf

@@ -1,0 +1,46 @@
+"""Estimates how long jobs will take, by timing their first steps."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from pipeline.training import REPORTED_STEPS, Job, run_stack, with_working_copies
+
+FEWEST_STEPS = 2
+ENOUGH_SECONDS = 0.01
+
+
+class _MeasuredError(Exception):
+    """Ends the timed run."""
+
+
+def seconds_by_kind(jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> Iterator[float]:
+    """The time on one core of each kind of stack, if no run stops early."""
+    kinds: dict[object, list[Sequence[int]]] = {}
+    for stack in stacks:
+        kinds.setdefault(jobs[stack[0]].stack_key(), []).append(stack)
+    for alike in kinds.values():
+        sample = [jobs[index] for index in alike[0]]
+        yield _stack_seconds(sample) * sum(map(len, alike)) / len(sample)
+
+
+def _stack_seconds(jobs: Sequence[Job]) -> float:
+    times: list[float] = []
+    shares: list[float] = []
+
+    def note(share: float) -> None:
+        times.append(time.perf_counter())
+        shares.append(share)
+        has_enough = len(times) > FEWEST_STEPS and times[-1] - times[1] > ENOUGH_SECONDS
+        if has_enough or len(times) == REPORTED_STEPS:
+            raise _MeasuredError
+
+    start = time.perf_counter()
+    # A plug-in's own failure is reported when its runs are trained.
+    with suppress(Exception, SystemExit):
+        run_stack(with_working_copies(jobs), note)
+    if len(times) <= FEWEST_STEPS or shares[-1] == shares[1]:
+        return time.perf_counter() - start
+    # The first step is left out: it fills caches, and some rules do other work in it.
+    training = (times[-1] - times[1]) / (shares[-1] - shares[1])
+    return training + 2 * (times[0] - start)  # Testing takes about as long as setting up.

@@ -1,0 +1,8 @@
+"""What is predicted. A task knows its loss, its metrics and its baselines."""
+
+from pipeline.tasks.regression import REGRESSION
+from pipeline.tasks.task import Metric, Task
+
+TASKS: dict[str, Task] = {task.name: task for task in (REGRESSION,)}
+
+__all__ = ["REGRESSION", "TASKS", "Metric", "Task"]

@@ -1,0 +1,88 @@
+"""Predicting quantities."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pipeline.arrays import Array
+from pipeline.tasks.task import Metric, Task
+
+# The upper edge of each band of relative error, in per cent.
+BANDS = {
+    "band_0_10": 10,
+    "band_10_20": 20,
+    "band_20_30": 30,
+    "band_30_40": 40,
+    "band_over_40": np.inf,
+}
+
+
+class Regression(Task):
+    name = "regression"
+    curve, curve_name, curve_label = "sse", "SSE", "Training SSE (scaled)"
+    metrics = (
+        Metric("rmse", "RMSE", "RMSE"),
+        Metric("mae", "MAE", "MAE"),
+        Metric(
+            "mape",
+            "MAPE",
+            "MAPE %",
+            if_undefined="MAPE and the relative-error bands are left out: a test target is zero.",
+        ),
+        Metric(
+            "r2",
+            "R²",
+            "R²",
+            lower_is_better=False,
+            if_undefined="R² is left out: a test target does not vary.",
+        ),
+    )
+    baselines: ClassVar[Mapping[str, str]] = {
+        "mean": "training mean",
+        "least_squares": "least squares",
+    }
+    linear_baseline_heading = "least sq."
+    figures = ("predictions", "error_bands")
+
+    @np.errstate(all="ignore")
+    def score(self, measured: Array, predicted: Array) -> dict[str, float]:
+        """Targets are pooled, except in R², which is averaged. Each also gets `rmse_<number>`."""
+        error = np.abs(predicted - measured)
+        squares = (error**2).sum(axis=0)
+        spread = ((measured - measured.mean(axis=0)) ** 2).sum(axis=0)
+        relative = 100 * error / np.abs(measured)
+        metrics = {
+            "rmse": np.sqrt(squares.sum() / error.size),
+            "mae": error.mean(),
+            "mape": relative.mean(),
+            "smape": 200 * (error / (np.abs(measured) + np.abs(predicted))).mean(),
+            "r2": 1 - (squares / spread).mean() if np.ptp(measured, axis=0).all() else np.nan,
+            "sse": squares.sum(),
+        }
+        if np.isfinite(metrics["mape"]):
+            band = np.searchsorted(list(BANDS.values()), relative.ravel())
+            metrics.update(zip(BANDS, np.bincount(band, minlength=len(BANDS)), strict=True))
+        if len(squares) > 1:
+            for number, rmse in enumerate(np.sqrt(squares / len(error)), start=1):
+                metrics[f"rmse_{number}"] = rmse
+        return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
+
+    def baseline_outputs(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
+        x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
+        slopes = np.linalg.lstsq(x - x_mean, y - y_mean)[0]
+        return {
+            "mean": np.tile(y_mean, (len(new_x), 1)),
+            "least_squares": (new_x - x_mean) @ slopes + y_mean,
+        }
+
+    def prediction_columns(self, targets: Sequence[str], predicted: Array) -> dict[str, Array]:
+        return {f"predicted_{name}": predicted[:, at] for at, name in enumerate(targets)}
+
+    def describe(self, train: Array, test: Array) -> dict[str, Any]:
+        """`unreachable` counts the test rows with a target outside the training range."""
+        outside = (test < train.min(axis=0)) | (test > train.max(axis=0))
+        return {"unreachable": int(outside.any(axis=1).sum())}
+
+
+REGRESSION = Regression()

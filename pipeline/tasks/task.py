@@ -1,0 +1,93 @@
+"""What training, analysis, figures and `predict` ask of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from pipeline.arrays import Array
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`key` is its name in MLflow, `name` its name in a sentence, and `heading` that in a table."""
+
+    key: str
+    name: str
+    heading: str
+    lower_is_better: bool = True
+    if_undefined: str = ""  # Why a report leaves it out, when it does.
+
+    @property
+    def direction(self) -> str:
+        return f"{'lower' if self.lower_is_better else 'higher'} is better"
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    # The loss summed over the training rows, which is logged for each epoch, and its name.
+    curve: ClassVar[str]
+    curve_name: ClassVar[str]
+    curve_label: ClassVar[str]  # on an axis
+    # The metrics that tables show. The first is the error on which runs are ranked and compared.
+    metrics: ClassVar[Sequence[Metric]]
+    # Each baseline's key and name. The first ignores the inputs, and the second is a linear model.
+    baselines: ClassVar[Mapping[str, str]]
+    linear_baseline_heading: ClassVar[str]
+    # The figures of predictions that suit this task.
+    figures: ClassVar[Sequence[str]]
+
+    @abstractmethod
+    def score(self, measured: Array, predicted: Array) -> dict[str, float]:
+        """All metrics of some predictions, by key. Those that are undefined are left out."""
+
+    @abstractmethod
+    def baseline_outputs(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
+        """Fit each baseline to scaled rows, and give what a network would output for `new_x`."""
+
+    @abstractmethod
+    def prediction_columns(self, targets: Sequence[str], predicted: Array) -> dict[str, Array]:
+        """Predictions as the named columns of a table."""
+
+    def describe(self, train: Array, test: Array) -> dict[str, Any]:
+        """What a report should know of the measured training and test targets."""
+        return {}
+
+    @property
+    def error(self) -> Metric:
+        return self.metrics[0]
+
+    @property
+    def test_error(self) -> Metric:
+        name = f"test {self.error.name}"
+        return replace(self.error, key=f"test_{self.error.key}", name=name, heading=name)
+
+    @property
+    def validation_error(self) -> Metric:
+        key, name = self.error.key, self.error.name
+        return replace(
+            self.error, key=f"val_{key}", name=f"validation {name}", heading=f"val. {name}"
+        )
+
+    @property
+    def final_loss(self) -> Metric:
+        """The training loss of the saved model."""
+        name = self.curve_name
+        return Metric(f"final_{self.curve}", f"final training {name}", f"final {name}")
+
+    @property
+    def test_metrics(self) -> list[Metric]:
+        others = (replace(metric, key=f"test_{metric.key}") for metric in self.metrics[1:])
+        return [self.test_error, *others]
+
+    @property
+    def validation_curve(self) -> str:
+        return f"val_{self.curve}"
+
+    @property
+    def trivial_baseline(self) -> str:
+        return next(iter(self.baselines))
+
+    @property
+    def linear_baseline(self) -> str:
+        return list(self.baselines)[1]

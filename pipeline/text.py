@@ -1,0 +1,53 @@
+"""Small helpers for the text of messages."""
+
+import difflib
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pipeline.passwords import redact_argument
+
+SCRIPT = "optimizer-pipeline"
+
+
+def count(amount: int, noun: str) -> str:
+    """`1 row`, or `1,200 rows`."""
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listing(items: Iterable[str], most: int = 6) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    words = list(items)
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves an abbreviation in capitals."""
+    return text[:1].upper() + text[1:]
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that names the nearest known word, if one is near."""
+    nearest = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def storable(text: str) -> str:
+    """Spell out the bytes of a file name that is not UTF-8, which no store could hold."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def program() -> str:
+    """The command that started us. A user's own pipeline.py may shadow the other one."""
+    return SCRIPT if sys.argv and Path(sys.argv[0]).stem == SCRIPT else "python -m pipeline"
+
+
+def shell_command(arguments: Sequence[str]) -> str:
+    """A command of ours, quoted for this system's shell, with any password hidden."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return storable(join([*program().split(), *map(redact_argument, arguments)]))
