@@ -14,7 +14,9 @@ def wrapped(text: str, inches: float, lines: int = 2) -> str:
     # Capitals and Chinese characters are wider than the rest.
     width = columns_of(text) + 0.5 * sum(map(str.isupper, text))
     letters = max(4, int(inches * LETTERS_PER_INCH * len(text) / max(width, 1)))
-    parts = textwrap.wrap(text, letters) or [""]
+    # textwrap breaks at spaces only, so it is given one after each underscore.
+    spaced = text.replace("_", "_ ") if len(text) > letters else text
+    parts = [line.replace("_ ", "_") for line in textwrap.wrap(spaced, letters)] or [""]
     if len(parts) <= lines:
         return "\n".join(parts)
     if lines == 1:

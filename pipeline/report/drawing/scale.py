@@ -11,7 +11,8 @@ from matplotlib.axis import Axis
 from pipeline.report.drawing.labels import LETTERS_PER_INCH, ROW_LABEL, wrapped
 from pipeline.report.drawing.style import LINE
 
-UPRIGHT_LABEL = 1.2  # inches
+UPRIGHT_LABEL = 1.6  # inches
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,12 @@ class Scale:
         """Give an axis of that length as many ticks as it has room for."""
         is_across = axis.axis_name == "x"  # type: ignore[attr-defined]
         axis.set_minor_locator(ticker.NullLocator())
-        axis.set_tick_params(label1On=is_labelled)
+        if not is_labelled:
+            axis.set_tick_params(label1On=False)
         if self.marks is None:
-            most = round(1.5 + 1.1 * inches if is_across else 2.5 + 1.6 * inches)
+            most = round(2 + 1.2 * inches if is_across else 3 + 2 * inches)
             axis.set_major_locator(self._locator(most))
-            axis.set_major_formatter(lambda value, _: f"{value:.7g}".replace("-", "−"))
+            axis.set_major_formatter(self._tick_label)
             return
         marks = list(self.marks.items())[:: math.ceil(0.9 * len(self.marks) * LINE / inches)]
         room, lines = (UPRIGHT_LABEL, 1) if is_across else (ROW_LABEL, 2)
@@ -80,6 +82,13 @@ class Scale:
         axis.set_ticks([at for at, _ in marks], names, parse_math=False)
         if is_across and self._stands_upright(inches):
             axis.set_tick_params(labelrotation=90)
+
+    def _tick_label(self, value: float, position: int | None) -> str:
+        """Plain text, since parsing formulas would be slow and would touch users' names."""
+        if self.log and self.high > 5 * self.low and not (self.low > 1e-5 and self.high < 1e5):
+            digit, power = f"{value:.0e}".split("e")
+            return f"{digit}×10".removeprefix("1×") + str(int(power)).translate(_RAISED)
+        return f"{value:.7g}".replace("-", "−")
 
     def _locator(self, most: int) -> ticker.Locator:
         decades = math.log10(self.high / self.low) if self.log else 0
