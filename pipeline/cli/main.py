@@ -3,6 +3,7 @@
 import errno
 import gc
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    _print_notices()
     try:
         parsed = parse(arguments)
         from pipeline.cli import commands
@@ -40,6 +42,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         gc.freeze()  # Spares the exit a last collection.
     return 0
+
+
+def _print_notices() -> None:
+    """Code far below the command line, such as the compiler's, says what it does in a log."""
+
+    class Printer(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            print(record.getMessage(), flush=True)
+
+    log = logging.getLogger("pipeline")
+    log.handlers, log.propagate = [Printer()], False
+    log.setLevel(logging.INFO)
 
 
 def _explain(error: Exception) -> str:

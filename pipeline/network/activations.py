@@ -1,56 +1,46 @@
-"""Activation functions. Both directions work in place, which keeps a stack in the cache."""
+"""The activation functions, compiled. This imports Numba."""
 
-from collections.abc import Callable
-from functools import lru_cache
-from typing import NamedTuple
+from pipeline.network.spec import ACTIVATIONS
+from pipeline.simd import Pointer
+from pipeline.simd.functions import normal_cdf_and_density, sigmoid, tanh
+from pipeline.simd.vectors import (
+    compiled,
+    filled,
+    if_less,
+    load_panel,
+    multiply_add,
+    panel_rows,
+    store,
+)
 
-import numpy as np
-
-from pipeline.arrays import Array
-
-
-class Activation(NamedTuple):
-    """`apply(z, h)` writes h = f(z), and `to_slope(z, h)` overwrites that h with f′(z)."""
-
-    apply: Callable[[Array, Array], object]
-    to_slope: Callable[[Array, Array], object]
-    # Otherwise z and h are one array.
-    keeps_input: bool = False
+TANH, RELU, GELU, SIGMOID = map(ACTIVATIONS.index, ("tanh", "relu", "gelu", "sigmoid"))
 
 
-def _tanh_slope(z: Array, h: Array) -> None:
-    np.subtract(1, np.square(h, h), h)
-
-
-_zeros = lru_cache(maxsize=16)(np.zeros)
-
-
-def _relu(z: Array, h: Array) -> None:
-    # NumPy's maximum is three times faster against an array than against a number.
-    np.maximum(z, _zeros(z.shape, z.dtype), out=h)
-
-
-def _sigmoid(z: Array, h: Array) -> None:
-    # By way of tanh, which cannot overflow.
-    np.tanh(np.multiply(z, 0.5, h), h)
-    h += 1
-    h *= 0.5
-
-
-def _normal_cdf(z: Array) -> Array:
-    from scipy.special import ndtr
-
-    return ndtr(z)
-
-
-def _gelu_slope(z: Array, h: Array) -> None:
-    np.add(_normal_cdf(z), z * np.exp(-0.5 * z**2) / (2 * np.pi) ** 0.5, h)
-
-
-ACTIVATIONS = {
-    "linear": Activation(lambda z, h: None, lambda z, h: h.fill(1)),
-    "tanh": Activation(np.tanh, _tanh_slope),
-    "relu": Activation(_relu, lambda z, h: np.greater(h, 0, h)),
-    "sigmoid": Activation(_sigmoid, lambda z, h: np.multiply(h, 1 - h, h)),
-    "gelu": Activation(lambda z, h: np.multiply(z, _normal_cdf(z), h), _gelu_slope, True),
-}
+@compiled
+def activate(activation: int, values: Pointer, slopes: Pointer, count: int) -> None:
+    """Replace `count` values z by f(z), and write f′(z) to `slopes`."""
+    places = range(0, count, panel_rows(values))
+    if activation == TANH:
+        for at in places:
+            h = tanh(load_panel(values, at))
+            store(values, at, h)
+            store(slopes, at, 1.0 - h * h)
+    elif activation == RELU:
+        for at in places:
+            z = load_panel(values, at)
+            store(values, at, if_less(z, 0.0, 0.0, z))
+            store(slopes, at, if_less(0.0, z, 1.0, 0.0))
+    elif activation == GELU:
+        for at in places:
+            z = load_panel(values, at)
+            cdf, density = normal_cdf_and_density(z)
+            store(values, at, if_less(z, -50.0, 0.0, z * cdf))  # −∞·0 would be NaN.
+            store(slopes, at, multiply_add(z, density, cdf))
+    elif activation == SIGMOID:
+        for at in places:
+            h = sigmoid(load_panel(values, at))
+            store(values, at, h)
+            store(slopes, at, h * (1.0 - h))
+    else:
+        for at in places:
+            store(slopes, at, filled(load_panel(values, at), 1.0))

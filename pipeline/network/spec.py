@@ -9,6 +9,8 @@ from pipeline.arrays import Array
 from pipeline.network.layout import Layout
 from pipeline.ranges import NOT_NEGATIVE, Range
 
+ACTIVATIONS = ("linear", "tanh", "relu", "gelu", "sigmoid")
+
 
 @dataclass(frozen=True)
 class ModelSpec:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.errors import PipelineError
-from pipeline.network import Layout, Loss, Network, stack_inputs, stack_targets
+from pipeline.network import Layout, Loss, Network, StackRows
 from pipeline.optimizers.registry import load_rule
 from pipeline.optimizers.rule import Rule
 from pipeline.optimizers.step import Step
@@ -118,7 +118,7 @@ def _try(
     seeds = [int(run) if np.isfinite(run) else 0 for run in runs]
     w, loss = _problem(seeds)
     w += np.array(runs)[:, None] - np.array(seeds)[:, None]
-    step, first_sse = LimitedStep(loss, LAYOUT, w, seeds), loss.sse(w)
+    step, first_sse = LimitedStep(loss, LAYOUT, w, seeds), loss.on_all_rows(w)
     knobs = _knobs(rule, settings, seeds)
     for _ in range(steps):
         step.t, step.evaluations = step.t + 1, 0
@@ -128,7 +128,7 @@ def _try(
         except Exception as error:
             raise _failure(rule, error, when, remedy) from error
         w = _as_weights(rule, new, w)
-    return _Trial(w, step.spent, first_sse, loss.sse(w))
+    return _Trial(w, step.spent, first_sse, loss.on_all_rows(w))
 
 
 def _problem(seeds: Sequence[int]) -> tuple[Array, Loss]:
@@ -136,8 +136,7 @@ def _problem(seeds: Sequence[int]) -> tuple[Array, Loss]:
     w = np.array([rng.normal(0, 0.5, LAYOUT.size) for rng in rngs])
     x = [rng.uniform(-1, 1, (ROWS, LAYOUT.widths[0])) for rng in rngs]
     y = [np.sin(2 * table[:, :2] - table[:, 2:]) for table in x]
-    network = Network(LAYOUT, "tanh", "linear")
-    return w, Loss(network, stack_inputs(x, float), stack_targets(y, float), mean=True)
+    return w, Loss(Network(LAYOUT, "tanh", "linear", is_mean=True), StackRows.of(x, y, float))
 
 
 def _knobs(rule: Rule, settings: Mapping[str, Any], seeds: Sequence[int]) -> dict[str, Any]:

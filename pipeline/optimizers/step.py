@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.network import Layout
+from pipeline.optimizers.cutting import cut_state
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
 # A float setting. It arrives as a (runs, 1) column, so that a whole grid trains as one stack.
@@ -19,11 +20,14 @@ NotNegative = Annotated[Knob, NOT_NEGATIVE]
 
 
 class Objective(Protocol):
-    """A loss for a stack of runs. Every result has the runs on its first axis."""
+    """A loss for a stack of runs. Every result has the runs on its first axis.
 
-    def loss(self, w: Array) -> Array: ...
-    def gradient(self, w: Array) -> Array: ...
-    def curvature(self, w: Array) -> Array: ...
+    Runs outside the mask `only` need not get one.
+    """
+
+    def loss(self, w: Array, only: Array | None) -> Array: ...
+    def gradient(self, w: Array, only: Array | None) -> Array: ...
+    def curvature(self, w: Array, only: Array | None) -> Array: ...
 
 
 class State:
@@ -46,17 +50,23 @@ class State:
 class Step:
     """The second argument of every rule.
 
-    `where`, a `(runs, 1)` mask, names the runs that need a result. All runs get one, but only
-    those are charged, so a run's cost does not depend on a neighbour's longer line search.
+    `where`, a `(runs, 1)` mask, names the runs that need a result. Only those are charged, so a
+    run's cost does not depend on a neighbour's longer line search. A plug-in still gets results
+    for all runs; a built-in rule gets NaN for the others.
     """
 
     def __init__(
-        self, objective: Objective, layout: Layout, w: Array, seeds: Sequence[int] | None = None
+        self,
+        objective: Objective,
+        layout: Layout,
+        w: Array,
+        seeds: Sequence[int] | None = None,
+        is_built_in: bool = False,
     ) -> None:
         self.t = 0  # 1 during the first update
         self.state = State(w)
         self.layout = layout
-        self._objective = objective
+        self._objective, self._is_built_in = objective, is_built_in
         self._seeds = seeds or [0] * len(w)
         self._dtype = w.dtype
         self._spent_by_all = 0
@@ -70,17 +80,17 @@ class Step:
     def grad(self, w: Array, where: Array | None = None) -> Array:
         """The gradient `(runs, size)` on the current batch. Costs 1."""
         self._charge(1, where)
-        return self._objective.gradient(w)
+        return self._objective.gradient(w, self._needed(where))
 
     def loss(self, w: Array, where: Array | None = None) -> Array:
         """The loss `(runs, 1)` on the current batch. Costs 1."""
         self._charge(1, where)
-        return self._objective.loss(w)
+        return self._objective.loss(w, self._needed(where))
 
     def loss_and_grad(self, w: Array, where: Array | None = None) -> tuple[Array, Array]:
         """Both from one pass. Costs 1."""
         gradient = self.grad(w, where)
-        return self._objective.loss(w), gradient
+        return self._objective.loss(w, self._needed(where)), gradient
 
     def curvature(self, w: Array, where: Array | None = None) -> Array:
         """The Gauss–Newton matrix `(runs, size, size)`. Costs `size / 3` for each output.
@@ -88,11 +98,26 @@ class Step:
         That is its share of arithmetic: size² products a row, against 3·size for a gradient.
         """
         self._charge(self.layout.widths[-1] * math.ceil(self.layout.size / 3), where)
-        return self._objective.curvature(w)
+        return self._objective.curvature(w, self._needed(where))
 
     def noise(self) -> Array:
         """Standard normal numbers `(runs, size)`, each row from its own run's seed."""
         return np.array([rng.standard_normal(self.layout.size) for rng in self._rngs], self._dtype)
+
+    def keep_runs(self, rows: Array) -> bool:
+        """Go on with only these rows of the stack, if the state shows which part is whose."""
+        cut = cut_state(vars(self.state), rows, self.state._like.shape, self._is_built_in)
+        if cut is None:
+            return False
+        vars(self.state).update(cut)
+        if "_rngs" in vars(self):
+            self._rngs = [self._rngs[row] for row in rows]
+        self._seeds = [self._seeds[row] for row in rows]
+        self._spent_by_some = self._spent_by_some[rows]
+        return True
+
+    def _needed(self, where: Array | None) -> Array | None:
+        return where if self._is_built_in else None
 
     @cached_property
     def _rngs(self) -> "list[np.random.Generator]":

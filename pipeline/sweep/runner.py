@@ -10,7 +10,10 @@ from functools import partial
 from itertools import accumulate, islice
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from pipeline.errors import PipelineError
+from pipeline.network import compiled_pass
 from pipeline.sweep.console import Console
 from pipeline.sweep.pace import seconds_by_kind
 from pipeline.sweep.request import EngineSpec
@@ -68,6 +71,8 @@ class Runner:
 
         stacks = make_stacks(jobs)
         if self._executor is None and self._gains_from_workers(jobs, stacks):
+            for dtype in {job.spec.train.dtype for job in jobs}:
+                compiled_pass(np.dtype(dtype))  # Here, so that no worker has to compile it.
             self._executor = LocalExecutor(self._workers())
         try:
             if self._executor:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.tasks.task import Metric, Task
+from pipeline.tasks.task import SQUARED_ERROR, Metric, Task
 
 # The upper edge of each band of relative error, in per cent.
 BANDS = {
@@ -20,6 +20,7 @@ BANDS = {
 
 class Regression(Task):
     name = "regression"
+    loss, loss_share = SQUARED_ERROR, 0.5
     curve, curve_name, curve_label = "sse", "SSE", "Training SSE (scaled)"
     metrics = (
         Metric("rmse", "RMSE", "RMSE"),

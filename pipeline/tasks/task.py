@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 from pipeline.arrays import Array
 
+SQUARED_ERROR = 0
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -25,6 +27,9 @@ class Metric:
 
 class Task(ABC):
     name: ClassVar[str]
+    loss: ClassVar[int]  # Which of the losses in `losses` it is trained on.
+    # The compiled derivatives are those of this share of the loss.
+    loss_share: ClassVar[float]
     # The loss summed over the training rows, which is logged for each epoch, and its name.
     curve: ClassVar[str]
     curve_name: ClassVar[str]

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.arrays import Array
 from pipeline.datasets import Preprocessor
 from pipeline.errors import PipelineError
-from pipeline.network import Layout, Network, stack_inputs
+from pipeline.network import Layout, Network
 
 FORMAT_VERSION = 1
 
@@ -34,9 +34,8 @@ class Model:
     @np.errstate(all="ignore")
     def predict(self, x: Array) -> Array:
         """Predictions `(rows, targets)` in original units, from scaled inputs."""
-        network = Network(self.layout, self.activation, self.output)
-        scaled = network.predict(self.weights[None], stack_inputs([x], self.weights.dtype))[0]
-        return self.preprocessor.restore(np.ascontiguousarray(scaled, float))
+        network = Network(self.layout, self.activation, self.output, self.weights.dtype)
+        return self.preprocessor.restore(network.predict(self.weights[None], x)[0])
 
     def to_files(self) -> dict[str, bytes]:
         description = {

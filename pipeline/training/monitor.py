@@ -1,15 +1,17 @@
 """Records a stack's curves and decides when each run ends."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.training.spec import Job
+from pipeline.training.stack import Measurement
 
-# Data is scaled to about 1, so a weight this large, or an SSE grown this much, is beyond return.
+# Data is scaled to about 1, so a weight this large, or a loss grown this much, is beyond return.
 BLOW_UP = 1e8
 
 
@@ -23,7 +25,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Trained:
-    """`history` has `sse`, `gradients` (the cost up to that SSE) and perhaps `val_sse`.
+    """`history` has the task's curves, and in `gradients` the cost up to each of their points.
 
     `final` has the same errors for `weights`, which may be later, earlier or averaged ones.
     """
@@ -36,79 +38,83 @@ class Trained:
 
 
 class Monitor:
-    """A run that ends is set aside as it stands. Its row goes on being computed, unread."""
+    """`trained` holds the runs that have ended, by their place among the jobs."""
 
     def __init__(self, jobs: Sequence[Job], w: Array) -> None:
-        specs, task = [job.spec.train for job in jobs], jobs[0].dataset.task
-        self._spec, self._rows = specs[0], jobs[0].rows
-        self._curve, self._val_curve = task.curve, task.validation_curve
-        shape = (self._spec.epochs, len(specs))
+        task, self._spec = jobs[0].dataset.task, jobs[0].spec.train
+        self._curve, self._validation_curve = task.curve, task.validation_curve
+        shape = (self._spec.epochs, len(jobs))
         self._history = {self._curve: np.empty(shape), "gradients": np.empty(shape, np.int64)}
         if jobs[0].dataset.validation:
-            self._history[self._val_curve] = np.empty(shape)
-        self._target = np.array([spec.target_sse for spec in specs])
+            self._history[self._validation_curve] = np.empty(shape)
+        self._target = np.array([job.spec.train.target_sse for job in jobs])
+        self._ceiling = BLOW_UP * np.array([job.rows for job in jobs], float)
         self._best_w = w.copy()
-        self._best_val = np.full(len(specs), np.inf)
-        self._best_epoch = np.zeros(len(specs), int)
-        self._ended = np.zeros(len(specs), bool)
+        self._best_loss = np.full(len(jobs), np.inf)
+        self._best_epoch = np.zeros(len(jobs), int)
         self.trained: dict[int, Trained] = {}
 
-    def record(self, epoch: int, w: Array, sse: Array, val_sse: Array | None, spent: Array) -> None:
-        """Note the state before this epoch's updates, and end the runs that are done."""
-        self._history[self._curve][epoch] = sse
-        self._history["gradients"][epoch] = spent
-        sse = self._history[self._curve][epoch]
+    def record(self, epoch: int, now: Measurement) -> list[int]:
+        """Note the state before this epoch's updates. Returns the runs that end here."""
+        # A slice is much quicker than an index.
+        runs: Any = slice(None) if len(now.runs) == len(self._target) else now.runs
+        spec, loss = self._spec, now.loss.astype(float, copy=False)
+        if spec.patience:
+            self._keep_best(epoch, now)
+        if epoch == spec.epochs:
+            return self._end(now, epoch, {Outcome.OUT_OF_EPOCHS: np.ones(len(loss), bool)})
+        self._history[self._curve][epoch, runs] = loss
+        self._history["gradients"][epoch, runs] = now.spent
+        if now.validation_loss is not None:
+            self._history[self._validation_curve][epoch, runs] = now.validation_loss
         if epoch == 0:
-            self._ceiling = BLOW_UP * np.maximum(sse, self._rows)
-        if val_sse is not None:
-            self._history[self._val_curve][epoch] = val_sse
-            self._keep_best(epoch, w, val_sse)
-        sound = sse <= self._ceiling
-        going = sound & (sse >= self._target)
-        if np.count_nonzero(going | self._ended) < len(sse):
-            self._end(~sound, Outcome.DIVERGED, epoch, w, spent)
-            self._end(~going, Outcome.REACHED_TARGET, epoch + 1, w, spent)
-        if self._spec.patience:
-            stale = epoch - self._best_epoch >= self._spec.patience
-            self._end(stale, Outcome.STOPPED_EARLY, epoch + 1, w, spent)
-        if self._spec.max_gradients:
-            exhausted = spent >= self._spec.max_gradients
-            self._end(exhausted, Outcome.OUT_OF_GRADIENTS, epoch + 1, w, spent)
-
-    def finish(self, w: Array, val_sse: Array | None, spent: Array) -> None:
-        """End the runs that lasted to the final update."""
-        if val_sse is not None:
-            self._keep_best(self._spec.epochs, w, val_sse)
-        self._end(~self._ended, Outcome.OUT_OF_EPOCHS, self._spec.epochs, w, spent)
-
-    def with_final_errors(
-        self, trained: Sequence[Trained], sse: Array, val_sse: Array | None
-    ) -> list[Trained]:
-        """Add the errors of the saved weights. A run may diverge in its very last update."""
-        errors = (
-            {self._curve: sse} if val_sse is None else {self._curve: sse, self._val_curve: val_sse}
+            self._ceiling[runs] = np.maximum(self._ceiling[runs], BLOW_UP * loss)
+        reasons = {
+            Outcome.DIVERGED: ~(loss <= self._ceiling[runs]),
+            Outcome.REACHED_TARGET: loss < self._target[runs],
+        }
+        if spec.patience:
+            reasons[Outcome.STOPPED_EARLY] = self._best_epoch[runs] <= epoch - spec.patience
+        if spec.max_gradients:
+            reasons[Outcome.OUT_OF_GRADIENTS] = now.spent >= spec.max_gradients
+        return (
+            self._end(now, epoch, reasons) if any(map(np.count_nonzero, reasons.values())) else []
         )
+
+    def results(self, losses_of: Callable[[Array], tuple[Array, Array | None]]) -> list[Trained]:
+        """All runs, with the losses of their saved weights. The last update may have diverged."""
+        trained = [self.trained[run] for run in range(len(self._target))]
+        loss, validation_loss = losses_of(np.array([run.weights for run in trained]))
+        curves = {self._curve: loss, self._validation_curve: validation_loss}
         return [
             replace(
                 each,
-                final={key: float(values[run]) for key, values in errors.items()},
-                outcome=each.outcome if sse[run] <= self._ceiling[run] else Outcome.DIVERGED,
+                final={
+                    key: float(curve[run]) for key, curve in curves.items() if curve is not None
+                },
+                outcome=each.outcome if loss[run] <= self._ceiling[run] else Outcome.DIVERGED,
             )
             for run, each in enumerate(trained)
         ]
 
-    def _keep_best(self, epoch: int, w: Array, val_sse: Array) -> None:
-        if self._spec.patience:
-            better = val_sse < self._best_val
-            self._best_val[better], self._best_epoch[better] = val_sse[better], epoch
-            self._best_w[better] = w[better]
+    def _keep_best(self, epoch: int, now: Measurement) -> None:
+        assert now.validation_loss is not None
+        is_better = now.validation_loss < self._best_loss[now.runs]
+        runs = now.runs[is_better]
+        self._best_loss[runs], self._best_epoch[runs] = now.validation_loss[is_better], epoch
+        self._best_w[runs] = now.weights[is_better]
 
-    def _end(self, runs: Array, outcome: Outcome, points: int, w: Array, spent: Array) -> None:
-        for run in np.flatnonzero(runs & ~self._ended):
-            self._ended[run] = True
-            self.trained[int(run)] = Trained(
-                weights=(self._best_w if self._spec.patience else w)[run].copy(),
+    def _end(self, now: Measurement, epoch: int, reasons: dict[Outcome, Array]) -> list[int]:
+        """End each run for the first of the reasons that holds for it."""
+        rows = np.flatnonzero(np.any(list(reasons.values()), axis=0))
+        is_sound = np.abs(now.weights[rows]).max(axis=1) < BLOW_UP
+        for row, run, sound in zip(rows, now.runs[rows].tolist(), is_sound, strict=True):
+            outcome = next(outcome for outcome, holds in reasons.items() if holds[row])
+            points = epoch if outcome is Outcome.DIVERGED else epoch + 1
+            self.trained[run] = Trained(
+                weights=(self._best_w[run] if self._spec.patience else now.weights[row]).copy(),
                 history={key: curve[:points, run].copy() for key, curve in self._history.items()},
-                outcome=outcome if np.abs(w[run]).max() < BLOW_UP else Outcome.DIVERGED,
-                gradients=int(spent[run]),
+                outcome=outcome if sound else Outcome.DIVERGED,
+                gradients=int(now.spent[row]),
             )
+        return now.runs[rows].tolist()

@@ -108,12 +108,12 @@ class Job(NamedTuple):
     def stack_key(self) -> tuple[Any, ...]:
         """Jobs with equal keys can train as one stack: they differ only in per-run numbers."""
         optimizer, model, train = self.spec.optimizer, self.spec.model, self.spec.train
-        validation = self.dataset.validation
+        batch_size = train.batch_size if self.steps_per_epoch > 1 else None
         return (
             optimizer.rule,
             tuple(item for item in optimizer.settings if not isinstance(item[1], float)),
             (self.layout.widths, model.activation, model.output, model.loss),
-            (self.rows, validation and len(validation), self.batch_rows),
+            (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients),
             (optimizer.l2 > 0, train.clip_norm is None, train.ema is None),
         )

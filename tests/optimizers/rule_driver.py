@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.network import Layout, Loss, Network, stack_inputs, stack_targets
+from pipeline.network import Layout, Loss, Network, StackRows
 from pipeline.optimizers import RULES, Step
 
 
@@ -19,9 +19,9 @@ def drive(name, problems, widths, steps, settings=None, dtype=float, activation=
     """The weights `(steps + 1, runs, size)` and the cost `(steps + 1, runs)` along the way."""
     starts, x, y = zip(*problems, strict=True)
     rule, layout, w = RULES[name], Layout(widths), np.array(starts, dtype)
-    network = Network(layout, activation, "linear")
+    network = Network(layout, activation, "linear", dtype)
     penalty = None if l2 is None else np.full((len(w), 1), l2, dtype)
-    loss = Loss(network, stack_inputs(x, dtype), stack_targets(y, dtype), l2=penalty)
+    loss = Loss(network, StackRows.of(x, y, dtype), l2=penalty)
     step, knobs = Step(loss, layout, w), rule.bind(settings or [{}] * len(w), dtype)
     weights, spent = [w], [step.spent]
     for step.t in range(1, steps + 1):

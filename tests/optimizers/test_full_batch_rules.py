@@ -15,13 +15,13 @@ both = pytest.mark.parametrize("name", ["levenberg_marquardt", "lbfgs"])
 class Rosenbrock:
     """½·SSE of the residuals 10·(b − a²) and 1 − a, whose only minimum is at (1, 1)."""
 
-    def loss(self, w):
+    def loss(self, w, only=None):
         return np.array([[rosen(run) / 2] for run in w])
 
-    def gradient(self, w):
+    def gradient(self, w, only=None):
         return np.array([rosen_der(run) / 2 for run in w])
 
-    def curvature(self, w):
+    def curvature(self, w, only):
         jacobians = np.array([[[-20 * a, 10], [-1, 0]] for a, _ in w])
         return jacobians.mT @ jacobians
 

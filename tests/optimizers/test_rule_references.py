@@ -17,7 +17,7 @@ class Regression:
     def __init__(self, l2):
         self.l2, self.t = l2, 0
 
-    def gradient(self, w):
+    def gradient(self, w, only=None):
         return gradient(w[0], self.t) + self.l2 * w
 
 
@@ -60,7 +60,7 @@ def test_nadam_that_keeps_its_lookahead_is_adam_at_twice_the_rate():
     def visited(name, settings):
         points, rule, w = [], RULES[name], START[None]
         objective = Regression(0)
-        objective.gradient = lambda w: points.append(w) or gradient(w[0], len(points))[None]
+        objective.gradient = lambda w, only: points.append(w) or gradient(w[0], len(points))[None]
         step, knobs = Step(objective, Layout(WIDTHS), w), rule.bind([settings], float)
         for step.t in range(1, STEPS + 1):
             w = rule.function(w, step, **knobs)

@@ -77,7 +77,7 @@ def test_radam_rectifies_beyond_the_steps_it_computes_ahead(monkeypatch):
 
 def test_a_schedule_scales_the_steps_of_rprop():
     class Slope:
-        gradient = staticmethod(np.ones_like)
+        gradient = staticmethod(lambda w, only: np.ones_like(w))
 
     rule, w = RULES["rprop"], np.zeros((1, 2))
     step, knobs, changes = Step(Slope(), Layout((1, 1)), w), rule.bind([{}], float), []

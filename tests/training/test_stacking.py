@@ -7,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from pipeline.network import Layout, Network, stack_inputs, stack_targets
+from pipeline.config import Reader
+from pipeline.network import Network
 from pipeline.optimizers import RULES
+from pipeline.sweep import Console, load_sources, make_jobs
 from pipeline.training import Outcome, run_stack
+from pipeline.training.loop import train as train_stack
 from support import ROOT, jobs_for, train
 
 EXTRAS = [
@@ -80,8 +83,8 @@ def test_patience_restores_the_best_weights(ema):
     curve, rows = result.history["val_sse"], job.dataset.validation
     assert result.outcome == Outcome.STOPPED_EARLY
     assert len(curve) - 1 - curve.argmin() == 15
-    x, y = stack_inputs([rows.x], float), stack_targets([rows.y], float)
-    sse, _ = Network(job.layout, "relu", "linear").evaluate(result.model.weights[None], x, y, False)
+    outputs = Network(job.layout, "relu", "linear").predict(result.model.weights[None], rows.x)
+    sse = ((outputs - rows.y) ** 2).sum(axis=(1, 2))
     assert sse[0] == pytest.approx(curve.min())
 
 
@@ -114,18 +117,44 @@ def test_the_split_does_not_change_with_the_seed():
     assert len(lines[0]) in (257, 258)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("widths", [(4, 1), (1, 1, 1), (4, 8, 1), (4, 8, 2), (3, 1, 4, 2)])
-def test_no_row_count_makes_blas_see_the_stack(dtype, widths):
-    rng, network = np.random.default_rng(0), Network(Layout(widths), "tanh", "tanh")
-    for rows in range(1, 40):
-        x, y = (list(rng.normal(size=(3, rows, width))) for width in (widths[0], widths[-1]))
-        w = rng.normal(size=(3, network.layout.size)).astype(dtype)
-        stacked, alone = (
-            network.evaluate(
-                w[at:], stack_inputs(x[at:], dtype), stack_targets(y[at:], dtype), True
-            )
-            for at in (0, 2)
-        )
-        for together, single in zip(stacked, alone, strict=True):
-            assert_array_equal(together[-1], single[-1])
+@pytest.mark.parametrize("batch", ["null", "16"])
+@pytest.mark.parametrize("optimizer", ["adam", "sam"])
+def test_runs_with_different_numbers_of_rows_share_a_stack(batch, optimizer):
+    jobs = jobs_for(
+        *(f"optimizer={optimizer}", f"train.batch_size={batch}", "data.validation=0.1,0.15,0.6"),
+        *(
+            "seed=0,1",
+            "schedule=cosine",
+            "train.epochs=30",
+            "train.patience=3",
+            "optimizer.lr=0.03",
+        ),
+    )
+    assert len({job.rows for job in jobs}) == 3 and len({job.stack_key() for job in jobs}) == 1
+    for job, stacked in zip(jobs, run_stack(jobs), strict=True):
+        assert_same(run_stack([job])[0], stacked)
+
+
+@pytest.mark.parametrize(("memory", "rows_at_the_end"), [("flat", 2), ("ring", 4)])
+def test_a_run_that_has_ended_is_taken_out_of_the_stack(memory, rows_at_the_end):
+    def rule(w, step, *, lr=0.01):
+        state, g = step.state, step.grad(w)
+        if memory == "ring":  # Its first axis is as long as the stack, but does not count runs.
+            state.ring = np.zeros((4, *w.shape)) if step.t == 1 else state.ring
+            state.ring[step.t % 4] = g
+            state.mean = state.ring.mean(axis=0)
+        else:
+            state.mean = 0.5 * state.mean + g
+        seen.append(g)
+        return w - lr * state.mean + 1e-6 * step.noise()
+
+    seen, sweep = (
+        [],
+        ["optimizer=<0>", "model=mlp", "optimizer.lr=1e30,0.01", "seed=0,1", "train.epochs=9"],
+    )
+    runs = Reader(sweep, functions={"<0>": rule}).request().runs
+    jobs = make_jobs(runs, load_sources(runs, {}, Console()))
+    stacked = train_stack(jobs)
+    assert len(seen[-1]) == rows_at_the_end
+    assert np.isfinite(seen[-1]).all(axis=1).sum() == 2  # The network spares the others anyway.
+    assert_array_equal(stacked[-1].weights, train_stack(jobs[-1:])[0].weights)

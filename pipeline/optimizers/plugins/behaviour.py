@@ -26,13 +26,13 @@ class _Bowl:
 
     _steepness = np.linspace(0.5, 2, LAYOUT.size)
 
-    def loss(self, w: Array) -> Array:
+    def loss(self, w: Array, only: Array | None = None) -> Array:
         return 0.5 * np.vecdot(w, self.gradient(w))[:, None]
 
-    def gradient(self, w: Array) -> Array:
+    def gradient(self, w: Array, only: Array | None = None) -> Array:
         return self._steepness * w
 
-    def curvature(self, w: Array) -> Array:
+    def curvature(self, w: Array, only: Array | None = None) -> Array:
         return np.diag(self._steepness)[None]
 
 

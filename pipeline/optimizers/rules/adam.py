@@ -80,8 +80,8 @@ def radam(
     m, v = track_moments(step.grad(w), step, momentum, decay)
     state, ahead = step.state, (step.t - 1) % STEPS_AHEAD
     if ahead == 0:
-        state.factors = np.array(_rectifiers(step.t, momentum, decay, eps), w.dtype)[..., None]
-    gain, adapts, floor = state.factors[:, :, ahead]
+        state.factors = [f.astype(w.dtype) for f in _rectifiers(step.t, momentum, decay, eps)]
+    gain, adapts, floor = (factor[:, ahead, None] for factor in state.factors)
     return w - lr * gain * m / (adapts * np.sqrt(v) + floor)
 
 

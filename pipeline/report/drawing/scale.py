@@ -83,7 +83,7 @@ class Scale:
         if is_across and self._stands_upright(inches):
             axis.set_tick_params(labelrotation=90)
 
-    def _tick_label(self, value: float, position: int | None) -> str:
+    def _tick_label(self, value: float, position: float) -> str:
         """Plain text, since parsing formulas would be slow and would touch users' names."""
         if self.log and self.high > 5 * self.low and not (self.low > 1e-5 and self.high < 1e5):
             digit, power = f"{value:.0e}".split("e")

@@ -1,0 +1,147 @@
+"""The two matrix products of a layer, compiled. This imports Numba.
+
+A layer's signals are stored as `(panels, units, rows of a panel)`, so one load gets a unit's
+values for a whole panel. Each product keeps eight sums in registers, which is what it takes to
+keep a processor's multipliers busy.
+"""
+
+from pipeline.simd import Numbers, Pointer
+from pipeline.simd.vectors import (
+    advanced,
+    compiled,
+    filled,
+    four_totals,
+    inlined,
+    is_same,
+    lane,
+    load_four,
+    load_panel,
+    load_register,
+    multiply_add,
+    panel_rows,
+    store,
+    total,
+)
+
+
+@inlined
+def _put(target: Pointer, at: int, sums: Numbers, is_backward: bool) -> None:
+    store(target, at, sums * load_panel(target, at) if is_backward else sums)
+
+
+@inlined
+def _weighted_sums(
+    w: Pointer,
+    source: Pointer,
+    target: Pointer,
+    sources: int,
+    targets: int,
+    panels: int,
+    is_backward: bool,
+) -> None:
+    rows = panel_rows(w)
+    # How far apart the weights of neighbouring targets lie, and those of neighbouring sources.
+    across, along = (1, targets + 1) if is_backward else (sources + 1, 1)
+    zeros, tiled = filled(load_panel(source, 0), 0.0), targets - targets % 4
+    for unit in range(0, tiled, 4):
+        w0, w1 = advanced(w, unit * across), advanced(w, (unit + 1) * across)
+        w2, w3 = advanced(w, (unit + 2) * across), advanced(w, (unit + 3) * across)
+        for panel in range(panels):
+            values = advanced(source, panel * sources * rows)
+            s0 = s1 = s2 = s3 = zeros
+            if not is_backward:
+                s0, s1 = filled(zeros, w0[sources]), filled(zeros, w1[sources])
+                s2, s3 = filled(zeros, w2[sources]), filled(zeros, w3[sources])
+            for other in range(sources):
+                value, at = load_panel(values, other * rows), other * along
+                s0, s1 = multiply_add(value, w0[at], s0), multiply_add(value, w1[at], s1)
+                s2, s3 = multiply_add(value, w2[at], s2), multiply_add(value, w3[at], s3)
+            at = (panel * targets + unit) * rows
+            _put(target, at, s0, is_backward)
+            _put(target, at + rows, s1, is_backward)
+            _put(target, at + 2 * rows, s2, is_backward)
+            _put(target, at + 3 * rows, s3, is_backward)
+    for unit in range(tiled, targets):
+        w0 = advanced(w, unit * across)
+        for panel in range(panels):
+            values = advanced(source, panel * sources * rows)
+            s0 = zeros if is_backward else filled(zeros, w0[sources])
+            for other in range(sources):
+                s0 = multiply_add(load_panel(values, other * rows), w0[other * along], s0)
+            _put(target, (panel * targets + unit) * rows, s0, is_backward)
+
+
+@compiled
+def forward(w: Pointer, below: Pointer, z: Pointer, inputs: int, units: int, panels: int) -> None:
+    """z = W·below + b. `w` is a `(units, inputs + 1)` matrix whose last column is b."""
+    _weighted_sums(w, below, z, inputs, units, panels, False)
+
+
+@compiled
+def backward(
+    w: Pointer, deltas: Pointer, below: Pointer, inputs: int, units: int, panels: int
+) -> None:
+    """below ← below·(Wᵀ·deltas), which turns the slopes of the layer below into its deltas."""
+    _weighted_sums(w, deltas, below, units, inputs, panels, True)
+
+
+@inlined
+def _add_up_to_four(sums: Pointer, at: int, four: Numbers, count: int) -> None:
+    if count >= 4:
+        store(sums, at, load_four(sums, at) + four)
+    else:
+        for place in range(count):
+            sums[at + place] += lane(four, place)
+
+
+@compiled
+def add_products(
+    sums: Pointer,
+    stride: int,
+    left: Pointer,
+    right: Pointer,
+    lefts: int,
+    rights: int,
+    panels: int,
+) -> None:
+    """sums[i·stride + j] += Σ left[i]·right[j] over all rows.
+
+    The product of some signals with themselves is symmetric, so only its lower half is added.
+    """
+    rows, is_symmetric = panel_rows(sums), is_same(left, right)
+    zeros = filled(load_register(left, 0), 0.0)
+    for i in range(0, lefts, 2):
+        is_pair = i + 1 < lefts
+        for j in range(0, min(i + 2, rights) if is_symmetric else rights, 4):
+            # Past the last unit, that unit is taken again, and its sums are not kept.
+            r0, r1 = advanced(right, j * rows), advanced(right, min(j + 1, rights - 1) * rows)
+            r2 = advanced(right, min(j + 2, rights - 1) * rows)
+            r3 = advanced(right, min(j + 3, rights - 1) * rows)
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zeros
+            for panel in range(panels):
+                for half in range(2):
+                    at = panel * rights * rows + half * (rows // 2)
+                    v0, v1 = load_register(r0, at), load_register(r1, at)
+                    v2, v3 = load_register(r2, at), load_register(r3, at)
+                    at = (panel * lefts + i) * rows + half * (rows // 2)
+                    a = load_register(left, at)
+                    a0, a1 = multiply_add(a, v0, a0), multiply_add(a, v1, a1)
+                    a2, a3 = multiply_add(a, v2, a2), multiply_add(a, v3, a3)
+                    if is_pair:
+                        b = load_register(left, at + rows)
+                        b0, b1 = multiply_add(b, v0, b0), multiply_add(b, v1, b1)
+                        b2, b3 = multiply_add(b, v2, b2), multiply_add(b, v3, b3)
+            _add_up_to_four(sums, i * stride + j, four_totals(a0, a1, a2, a3), rights - j)
+            if is_pair:
+                _add_up_to_four(sums, (i + 1) * stride + j, four_totals(b0, b1, b2, b3), rights - j)
+
+
+@compiled
+def add_totals(sums: Pointer, stride: int, values: Pointer, units: int, panels: int) -> None:
+    """sums[i·stride] += Σ values[i] over all rows."""
+    rows = panel_rows(sums)
+    for unit in range(units):
+        partial = load_panel(values, unit * rows)
+        for panel in range(1, panels):
+            partial = partial + load_panel(values, (panel * units + unit) * rows)
+        sums[unit * stride] += total(partial)

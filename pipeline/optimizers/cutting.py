@@ -1,0 +1,50 @@
+"""Takes the runs that have ended out of a rule's state."""
+
+import copy
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from pipeline.arrays import Array
+
+
+class _UnknownShapeError(Exception):
+    """A value does not show which of its parts belongs to which run."""
+
+
+def cut_state(
+    state: dict[str, Any], rows: Array, shape: tuple[int, ...], is_built_in: bool
+) -> dict[str, Any] | None:
+    """The state of only these rows, or None if that cannot be told. `shape` is that of `w`.
+
+    Built-in rules keep the runs on the first axis of every array. A plug-in may not, so its arrays
+    must be shaped like the weights or like a setting.
+    """
+    runs, size = shape
+    # NumPy may round otherwise for one run than for several, and a plug-in may then notice.
+    if not is_built_in and (runs == size or len(rows) == 1):
+        return None
+    done: dict[int, Array] = {}  # Two names for one array stay so.
+
+    def cut(value: Any) -> Any:
+        if value is None or np.isscalar(value):
+            return value
+        if isinstance(value, np.ndarray) and (is_built_in or value.shape in (shape, (runs, 1))):
+            return done.setdefault(id(value), value[rows]) if len(value) == runs else value
+        if type(value) is dict:
+            return {key: cut(item) for key, item in value.items()}
+        if type(value) is deque:
+            return deque(map(cut, value), value.maxlen)
+        if type(value) is list or isinstance(value, tuple):
+            return getattr(value, "_make", type(value))(map(cut, value))
+        if not is_built_in:
+            raise _UnknownShapeError
+        twin = copy.copy(value)
+        vars(twin).update(cut(vars(value)))
+        return twin
+
+    try:
+        return cut(state)
+    except _UnknownShapeError:
+        return None

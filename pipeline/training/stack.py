@@ -1,0 +1,173 @@
+"""The runs that train together: their weights, their rows and their rule's state."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.arrays import Array
+from pipeline.network import Loss, Network, StackRows, draw_start
+from pipeline.optimizers import Step
+from pipeline.training.rates import Rates
+from pipeline.training.spec import Job
+
+
+class Measurement(NamedTuple):
+    """The state of some runs at the start of an epoch. `runs` are their places among the jobs."""
+
+    runs: Array
+    weights: Array  # What would be saved: the weights, or their moving average.
+    loss: Array
+    validation_loss: Array | None
+    spent: Array
+
+
+class Stack:
+    """Row i of every array belongs to the job `runs[i]`. A run that ends loses its row."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        first, specs = jobs[0], [job.spec for job in jobs]
+        model, self._rule = first.spec.model, first.spec.optimizer.rule
+        dtype = np.dtype(first.spec.train.dtype)
+
+        def column(values: list[float | None]) -> Array | None:
+            return None if values[0] is None else np.array(values, dtype)[:, None]
+
+        self._steps = np.array([job.steps_per_epoch for job in jobs])
+        self.epoch_lengths: list[int] = np.unique(self._steps).tolist()
+        self._has_batches = self.epoch_lengths != [1]
+        self._network = Network(
+            first.layout,
+            model.activation,
+            model.output,
+            dtype,
+            first.dataset.task,
+            batch_rows=max(job.batch_rows for job in jobs),
+            is_mean=model.loss == "mse",
+        )
+        self.runs = np.arange(len(jobs))
+        self.w, self._training_rows = _start(jobs, dtype, self._has_batches)
+        self._validation_rows = _validation_rows(jobs, dtype)
+        self._shufflers = _shufflers(jobs, self._training_rows) if self._has_batches else {}
+        l2 = column([spec.optimizer.l2 or None for spec in specs])
+        clip = column([spec.train.clip_norm for spec in specs])
+        self._loss = Loss(self._network, self._training_rows, l2, clip)
+        is_built_in = not self._rule.digest
+        self.step = Step(self._loss, first.layout, self.w, [s.seed for s in specs], is_built_in)
+        self._knobs = self._rule.bind([dict(spec.optimizer.settings) for spec in specs], dtype)
+        self._rates = Rates.of(specs, self._knobs.get("lr"))
+        if is_built_in:
+            self._knobs = {name: _shared(value) for name, value in self._knobs.items()}
+        self._ema, self._kept = column([spec.train.ema for spec in specs]), self.w
+        self._validation, self._is_going = self._validation_rows, np.ones(len(jobs), bool)
+        self._all_going = True
+
+    def update(self) -> None:
+        """Take one step of the rule."""
+        step, w = self.step, self.w
+        if self._has_batches:
+            self._loss.use_batch(step.t)
+        step.t += 1
+        self.w = self._rule.function(w, step, **self._knobs).astype(w.dtype, copy=False)
+        if self._ema is None or step.t == 1:
+            self._kept = self.w
+        else:
+            self._kept = self._ema * self._kept + (1 - self._ema) * self.w
+
+    def measure(self, steps_per_epoch: int) -> Measurement:
+        """The runs whose epochs have so many steps."""
+        only = self._rows_with(steps_per_epoch)
+        loss, validation = self._loss.on_all_rows(self.w, only), None
+        if self._validation is not None:
+            validation = self._network.loss(self._kept, self._validation, only=only)
+        parts = self.runs, self._kept, loss, validation, self.step.spent
+        if only is None:
+            return Measurement(*parts)
+        return Measurement._make(part if part is None else part[only] for part in parts)
+
+    def start_epoch(self, epoch: int, steps_per_epoch: int) -> None:
+        """Shuffle the rows and set the learning rates of the runs whose epochs start now."""
+        if self._rates is None and not self._has_batches:
+            return
+        only = self._rows_with(steps_per_epoch)
+        rows: Any = slice(None) if only is None else only
+        if self._rates is not None:
+            self._rates.move_to(epoch, self.runs[rows], self.step.spent[rows])
+            self._knobs["lr"] = self._rates.column(self.runs)
+        if self._has_batches:
+            for start in set(self._loss.rows.order_starts[rows].tolist()):
+                rng, count = self._shufflers[start]
+                self._loss.rows.order[start : start + count] = rng.permutation(count)
+
+    def drop(self, runs: Sequence[int]) -> None:
+        """Spend no more work on runs that have ended."""
+        if not runs:
+            return
+        self._is_going &= ~np.isin(self.runs, runs)
+        self.epoch_lengths = np.unique(self._steps[self._is_going]).tolist()
+        going = np.flatnonzero(self._is_going)
+        self._all_going = self.step.keep_runs(going)
+        if not self._all_going:  # The rule's state cannot be cut, so only the network is spared.
+            self._loss.skip_runs(~self._is_going)
+            return
+
+        def cut(value: Any) -> Any:
+            is_by_run = isinstance(value, np.ndarray) and len(value) == len(self._is_going)
+            return value[going] if is_by_run else value
+
+        self._loss.keep_runs(going)
+        self._validation = self._validation and self._validation.take(going)
+        self._knobs = {name: cut(value) for name, value in self._knobs.items()}
+        self.w, self._kept, self._ema = cut(self.w), cut(self._kept), cut(self._ema)
+        self.runs, self._steps = cut(self.runs), cut(self._steps)
+        self._is_going = cut(self._is_going)
+
+    def final_losses(self, w: Array) -> tuple[Array, Array | None]:
+        """The training and validation losses of some weights for each of the jobs."""
+        rows = self._validation_rows
+        validation = None if rows is None else self._network.loss(w, rows)
+        return self._network.loss(w, self._training_rows), validation
+
+    def _rows_with(self, steps_per_epoch: int) -> Array | None:
+        """A mask of the runs still going whose epochs have so many steps, or None for all rows."""
+        if self._all_going and self.epoch_lengths == [steps_per_epoch]:
+            return None
+        return self._is_going & (self._steps == steps_per_epoch)
+
+
+def _start(jobs: Sequence[Job], dtype: np.dtype, has_batches: bool) -> tuple[Array, StackRows]:
+    """The first weights, and the rows with their noisy targets. Each run has its own seed."""
+    rng, layout = np.random.RandomState(0), jobs[0].layout
+    starts: dict[object, tuple[Array, Array]] = {}
+    orders: dict[object, Array] = {}
+    for spec, dataset in jobs:
+        if (key := (spec.seed, spec.model, dataset)) not in starts:
+            rng.seed(spec.seed)  # Much cheaper than a new generator.
+            y = dataset.train.y
+            noise = rng.rand(*y.T.shape).T
+            noisy = y + spec.model.label_noise * noise if spec.model.label_noise else y
+            starts[key] = draw_start(spec.model, layout, rng), noisy
+        rows = len(dataset.train)
+        orders.setdefault((spec.seed, rows), np.arange(rows if has_batches else 0))
+    weights, targets = zip(*(starts[s.seed, s.model, data] for s, data in jobs), strict=True)
+    inputs = [job.dataset.train.x for job in jobs]
+    order = [orders[job.spec.seed, job.rows] for job in jobs]
+    return np.array(weights, dtype), StackRows.of(inputs, targets, dtype, order)
+
+
+def _shufflers(jobs: Sequence[Job], rows: StackRows) -> dict[int, tuple[np.random.Generator, int]]:
+    """For each order of rows, by where it starts: its random numbers, and its length."""
+    by_start = dict(zip(rows.order_starts.tolist(), jobs, strict=True))
+    return {at: (np.random.default_rng(job.spec.seed), job.rows) for at, job in by_start.items()}
+
+
+def _validation_rows(jobs: Sequence[Job], dtype: np.dtype) -> StackRows | None:
+    splits = [job.dataset.validation for job in jobs if job.dataset.validation]
+    if not splits:
+        return None
+    return StackRows.of([split.x for split in splits], [split.y for split in splits], dtype)
+
+
+def _shared(knob: Any) -> Any:
+    """One value for all runs as a (1, 1) array, which NumPy broadcasts faster than a column."""
+    return knob[:1] if isinstance(knob, np.ndarray) and (knob == knob[0]).all() else knob

@@ -1,0 +1,120 @@
+"""The compiled pass, against plain NumPy and against finite differences."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, ndtr
+
+from pipeline.network import Layout, Loss, Network, StackRows
+
+STEP = 1e-6
+FUNCTIONS = {
+    "linear": lambda z: z,
+    "tanh": np.tanh,
+    "relu": lambda z: np.maximum(z, 0),
+    "gelu": lambda z: z * ndtr(z),
+    "sigmoid": expit,
+}
+HIDDEN = ["tanh", "relu", "gelu", "sigmoid"]
+
+
+def plain_pass(layout, hidden, output, w, x, y):
+    """One run's outputs, its SSE and the gradient of half of that."""
+    layers = [layer[0] for layer in layout.layers(w[None])]
+    functions = [FUNCTIONS[name] for name in [hidden] * (len(layers) - 1) + [output]]
+    signals, slopes = [x], []
+    for layer, f in zip(layers, functions, strict=True):
+        z = signals[-1] @ layer[:, :-1].T + layer[:, -1]
+        signals.append(f(z))
+        is_kinked = f is FUNCTIONS["relu"]
+        slopes.append(z > 0 if is_kinked else (f(z + STEP) - f(z - STEP)) / (2 * STEP))
+    delta, gradients = signals[-1] - y, []
+    for layer, below, slope in reversed(list(zip(layers, signals, slopes, strict=False))):
+        delta = delta * slope
+        gradients.insert(0, np.c_[delta.T @ below, delta.sum(axis=0)].ravel())
+        delta = delta @ layer[:, :-1]
+    return signals[-1], ((signals[-1] - y) ** 2).sum(), np.concatenate(gradients)
+
+
+def problem(widths, counts, seed=0):
+    rng, layout = np.random.default_rng(seed), Layout(tuple(widths))
+    x, y = ([rng.normal(size=(n, width)) for n in counts] for width in (widths[0], widths[-1]))
+    return layout, rng.normal(0, 0.5, (len(counts), layout.size)), x, y
+
+
+def differences(function, w):
+    steps = STEP * np.eye(w.shape[1])
+    return np.stack([(function(w + h) - function(w - h)) / (2 * STEP) for h in steps], axis=-1)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.integers(1, 13), min_size=2, max_size=5),
+    st.lists(st.integers(1, 40) | st.integers(100, 1100), min_size=1, max_size=3),
+    st.sampled_from(HIDDEN),
+    st.sampled_from(["tanh", "linear"]),
+    st.sampled_from([np.float64, np.float32]),
+)
+def test_it_matches_plain_numpy_and_ignores_its_neighbours(widths, counts, hidden, output, dtype):
+    layout, w, x, y = problem(widths, counts)
+    network, tolerance = (
+        Network(layout, hidden, output, dtype),
+        1e-7 if dtype is np.float64 else 1e-4,
+    )
+    (sse, _), gradient = network.evaluate(w, StackRows.of(x, y, dtype), True)
+    for run in range(len(w)):
+        ours = network.predict(w[[run]], x[run])[0], sse[run], gradient[run]
+        expected = plain_pass(layout, hidden, output, w[run], x[run], y[run])
+        for found, wanted in zip(ours, expected, strict=True):
+            assert_allclose(found, wanted, atol=tolerance * max(1, np.abs(wanted).max()))
+        alone = network.evaluate(w[[run]], StackRows.of([x[run]], [y[run]], dtype), True)[1]
+        assert_array_equal(alone[0], gradient[run])
+
+
+@pytest.mark.parametrize("batch", [1, 7, 600])
+def test_a_batch_is_read_by_its_index(batch):
+    layout, w, x, y = problem((3, 5, 2), [700, 650])
+    orders = [np.random.default_rng(0).permutation(len(table)) for table in x]
+    network = Network(layout, "tanh", "linear", batch_rows=batch, is_mean=True)
+    for step in (0, 1, 92, 99, 100):
+        gradient = network.evaluate(w, StackRows.of(x, y, float, orders), True, step)[1]
+        for run, order in enumerate(orders):
+            batches = np.split(order, range(batch, len(order), batch))
+            rows = batches[step % len(batches)]
+            expected = plain_pass(layout, "tanh", "linear", w[run], x[run][rows], y[run][rows])[2]
+            assert_allclose(gradient[run], 2 * expected / y[run][rows].size, atol=1e-8)
+
+
+def test_runs_share_one_copy_of_their_table():
+    _, _, [x], [y] = problem((3, 1), [50])
+    assert StackRows.of([x] * 9, [y] * 9, float).x is x
+
+
+@pytest.mark.parametrize("activation", HIDDEN)
+@pytest.mark.parametrize("hidden", [(), (1,), (4,), (4, 3), (3, 1, 4)])
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize(("output", "mean"), [("tanh", False), ("linear", True)])
+def test_the_gradient_matches_finite_differences(activation, hidden, outputs, output, mean):
+    layout, w, x, y = problem((3, *hidden, outputs), [9, 9])
+    network = Network(layout, activation, output, is_mean=mean)
+    loss = Loss(network, StackRows.of(x, y, float), l2=np.array([[0.1], [0.3]]))
+    assert_allclose(loss.gradient(w), differences(loss.loss, w)[:, 0], atol=1e-7)
+
+
+@pytest.mark.parametrize("hidden", [(4,), (4, 3)])
+@pytest.mark.parametrize("outputs", [1, 2])
+@pytest.mark.parametrize("rows", [9, 600])
+def test_gauss_newton_matches_finite_differences(hidden, outputs, rows):
+    layout, w, [x, _], [y, _] = problem((3, *hidden, outputs), [rows] * 2)
+    network = Network(layout, "tanh", "tanh", is_mean=True)
+    jacobian = differences(lambda at: network.predict(at, x).reshape(2, -1), w)
+    matrix = network.gauss_newton(w, StackRows.of([x, x], [y, y], float))
+    assert_allclose(matrix, 2 * jacobian.mT @ jacobian / y.size, atol=1e-7)
+
+
+def test_weights_of_another_shape_are_refused():
+    layout, w, x, y = problem((3, 1), [5, 5])
+    with pytest.raises(ValueError, match="shape"):
+        Network(layout, "tanh", "linear").loss(w[:, :2], StackRows.of(x, y, float))
