@@ -13,7 +13,7 @@ from pipeline.api.call import Call, python_call
 from pipeline.api.results import Sweep
 from pipeline.config import Request
 from pipeline.datasets import DataSpec, Source
-from pipeline.sweep import Console, Recorder, Runner, check_jobs, load_sources, make_jobs
+from pipeline.sweep import Console, Recorder, Runner, check_jobs, identity, load_sources, make_jobs
 from pipeline.text import listing
 from pipeline.tracking import sweeps
 from pipeline.training import RunSpec
@@ -100,11 +100,15 @@ def _hydra_job(
     spec: RunSpec,
 ) -> float | None:
     """Record one run. A sweeper gets its validation error, and never its test error."""
+    from filelock import FileLock
+
     recorder = join()
     if spec.data not in sources:  # A sweeper may choose values that no override lists.
         sources |= load_sources([spec], frames, Console())
     [job] = jobs = make_jobs([spec], sources)
-    with Runner(recorder.request.engine, recorder.console) as runner:
+    # Hydra may launch two equal jobs at once, for a key that their optimizer lacks.
+    turn = FileLock(recorder.folder / "hydra" / "locks" / identity(job))
+    with turn, Runner(recorder.request.engine, recorder.console) as runner:
         recorder.record(jobs, sources, runner)
     runner.raise_failures()
     if not job.dataset.validation:

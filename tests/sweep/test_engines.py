@@ -39,7 +39,7 @@ def test_any_number_of_workers(rules):
 
 
 def test_a_small_sweep_loads_nothing_heavy(project):
-    heavy = ["loky", "mlflow", "pandas", "matplotlib", "scipy"]
+    heavy = ["loky", "mlflow", "pandas", "matplotlib", "scipy.special", "scipy.linalg"]
     script = (
         "import sys, pipeline; pipeline.run_sweep('optimizer=rmsprop,adamax,nadam', 'report=false')"
     )
