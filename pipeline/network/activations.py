@@ -2,7 +2,7 @@
 
 from pipeline.network.spec import ACTIVATIONS
 from pipeline.simd import Pointer
-from pipeline.simd.functions import normal_cdf_and_density, sigmoid, tanh
+from pipeline.simd.functions import normal_cdf_and_density, sigmoid, tanh_in_place
 from pipeline.simd.vectors import (
     compiled,
     filled,
@@ -21,10 +21,7 @@ def activate(activation: int, values: Pointer, slopes: Pointer, count: int) -> N
     """Replace `count` values z by f(z), and write f′(z) to `slopes`."""
     places = range(0, count, panel_rows(values))
     if activation == TANH:
-        for at in places:
-            h = tanh(load_panel(values, at))
-            store(values, at, h)
-            store(slopes, at, 1.0 - h * h)
+        tanh_in_place(values, slopes, count)
     elif activation == RELU:
         for at in places:
             z = load_panel(values, at)

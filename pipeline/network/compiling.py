@@ -64,4 +64,10 @@ def _signature(dtype: np.dtype) -> tuple[Any, ...]:
     number = from_dtype(dtype)
     table = array(number, 2)
     given = (int64, array(int64, 1), table, table, table, array(int64, 1), array(int64, 2), int64)
-    return (*given, array(number, 1, False), array(number, 2, False), array(number, 2, False))
+    return (
+        *given,
+        int64,
+        array(number, 1, False),
+        array(number, 2, False),
+        array(number, 2, False),
+    )

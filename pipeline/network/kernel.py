@@ -56,6 +56,7 @@ def run_pass(
     order: Array,
     sources: Array,
     step: int,
+    half: int,
     scratch: Array,
     losses: Array,
     out: Array,
@@ -64,10 +65,11 @@ def run_pass(
 
     `losses` gets two rows: the summed losses, and the factors that made the derivatives means.
     `Network` describes `plan` and `sources`. A negative `step` takes all rows, in their order, and
-    any other takes the batch that `order` holds for that step.
+    any other takes the batch that `order` holds for that step. Of a long batch, this call takes
+    the `half` that is named, 0 or 1. A short batch belongs to half 0.
     """
-    chunk_rows, batch_rows, mean_factor = plan[3], plan[4], plan[5]
-    chunk = _lay_out(start_of(plan), len(plan) - 7, w.shape[1], start_of(scratch), chunk_rows)
+    chunk_rows, batch_rows, mean_factor, halved_from = plan[3], plan[4], plan[5], plan[6]
+    chunk = _lay_out(start_of(plan), len(plan) - 8, w.shape[1], start_of(scratch), chunk_rows)
     inputs, outputs, rows = chunk.widths[0], chunk.widths[chunk.layers], panel_rows(chunk.real)
     longest = 0
     for run in range(len(w)):
@@ -83,7 +85,8 @@ def run_pass(
         for run in range(len(w)):
             batch_start, batch_count = _batch(sources[run, 3], step, batch_rows)
             begin, count = batch_start + first, min(batch_count - first, chunk_rows)
-            if count <= 0:
+            is_second_half = batch_count >= halved_from and 2 * first >= batch_count
+            if count <= 0 or is_second_half != half:
                 continue
             panels, index = -(-count // rows), advanced(start_of(order), sources[run, 2])
             # Runs on the same rows of the same table find them loaded already.
@@ -113,7 +116,7 @@ def run_pass(
 
 @inlined
 def _lay_out(plan: Pointer, layers: int, size: int, scratch: Pointer, rows: int) -> Chunk:
-    widths, below = advanced(plan, 6), 0
+    widths, below = advanced(plan, 7), 0
     for layer in range(layers):
         below += widths[layer]
     deltas = advanced(scratch, (below + widths[layers]) * rows)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,7 +18,10 @@ from pipeline.tasks import REGRESSION, Task
 LOSS, GRADIENT, OUTPUTS, CURVATURE = range(4)  # What the pass is asked for.
 ALL_ROWS = -1  # In place of a step's number.
 # A chunk's signals should stay in the cache, but a long chunk spends less on adding up its sums.
-CHUNK_BYTES, FEWEST_CHUNK_ROWS, MOST_CHUNK_ROWS = 40_000, 128, 512
+CHUNK_BYTES, FEWEST_UNIT_BYTES, MOST_CHUNK_ROWS = 40_000, 512, 512
+# From this many weights times rows, a batch is taken in two halves, which two threads can share.
+# The halves depend on the run alone, so its bits do not depend on the number of cores.
+WORTH_HALVING = 4_000_000
 ALIGNMENT = 64  # bytes: a cache line
 
 
@@ -45,6 +50,11 @@ class StackRows:
         order, order_starts = _joined(orders or [np.arange(0)] * len(inputs), np.int64)
         sources = np.column_stack([x_starts, y_starts, order_starts, list(map(len, inputs))])
         return cls(x, y, order, sources.astype(np.int64))
+
+    @cached_property
+    def most(self) -> int:
+        """The most rows that any run has."""
+        return int(self.sources[:, 3].max())
 
     @property
     def order_starts(self) -> Array:
@@ -83,11 +93,13 @@ class Network:
         self.layout, self.task = layout, task
         self._dtype, self._pass = np.dtype(dtype), compiled_pass(np.dtype(dtype))
         rows = CHUNK_BYTES // (2 * self._dtype.itemsize * sum(layout.widths))
-        self._chunk_rows = min(max(rows - rows % 32, FEWEST_CHUNK_ROWS), MOST_CHUNK_ROWS)
+        fewest = FEWEST_UNIT_BYTES // self._dtype.itemsize
+        self._chunk_rows = min(max(rows - rows % 32, fewest), MOST_CHUNK_ROWS)
+        self._batch_rows, self._halved_from = batch_rows, math.ceil(WORTH_HALVING / layout.size)
         functions = [ACTIVATIONS.index(activation), ACTIVATIONS.index(output), task.loss]
         sizes = [self._chunk_rows, batch_rows, round(1 / task.loss_share) if is_mean else 0]
-        self._plan = np.array([*functions, *sizes, *layout.widths], np.int64)
-        self._scratch = self._new_scratch(0)
+        self._plan = np.array([*functions, *sizes, self._halved_from, *layout.widths], np.int64)
+        self._scratch: dict[tuple[int, bool], Array] = {}
 
     def loss(self, w: Array, rows: StackRows, only: Array | None = None) -> Array:
         """The task's loss, summed over each run's rows."""
@@ -111,8 +123,6 @@ class Network:
     ) -> Array:
         """JᵀHJ as `(runs, size, size)`: J is the outputs' Jacobian, and H the loss's Hessian."""
         runs, size = w.shape
-        if len(self._scratch) < self._scratch_size(size):
-            self._scratch = self._new_scratch(size)
         lower = self._run(CURVATURE, size * size, w, rows, step, only)[1].reshape(runs, size, size)
         return np.where(np.tri(size, dtype=bool), lower, lower.mT)
 
@@ -132,17 +142,28 @@ class Network:
         if w.shape != (len(sources), self.layout.size):
             raise ValueError(f"the weights must have the shape {len(sources), self.layout.size}")
         w = np.ascontiguousarray(w, self._dtype)
-        losses, out = np.empty((2, len(w)), self._dtype), np.empty((len(w), width), self._dtype)
-        tables = rows.x, rows.y, rows.order, sources
-        self._pass(result, self._plan, w, *tables, step, self._scratch, losses, out)
+        given = result, self._plan, w, rows.x, rows.y, rows.order, sources, step
+
+        def take_half(half: int) -> tuple[Array, Array]:
+            losses, out = np.empty((2, len(w)), self._dtype), np.empty((len(w), width), self._dtype)
+            self._pass(*given, half, self._scratch_for(half, result == CURVATURE), losses, out)
+            return losses, out
+
+        if (rows.most if step == ALL_ROWS else self._batch_rows) < self._halved_from:
+            return take_half(0)
+        with ThreadPoolExecutor(1) as other_thread:
+            second = other_thread.submit(take_half, 1)
+            losses, out = take_half(0)
+        losses[0] += second.result()[0][0]
+        out += second.result()[1]
         return losses, out
 
-    def _scratch_size(self, jacobian_columns: int) -> int:
-        """Each row of a chunk has signals, deltas, targets, a mark that it is real, and J."""
-        widths = self.layout.widths
-        return self._chunk_rows * (2 * sum(widths) + widths[-1] + 1 + jacobian_columns)
-
-    def _new_scratch(self, jacobian_columns: int) -> Array:
-        size, itemsize = self._scratch_size(jacobian_columns), self._dtype.itemsize
-        room = np.empty(size + ALIGNMENT // itemsize, self._dtype)
-        return room[-room.__array_interface__["data"][0] % ALIGNMENT // itemsize :][:size]
+    def _scratch_for(self, half: int, has_jacobian: bool) -> Array:
+        """Each row of a chunk has signals, deltas, targets, a mark that it is real, and perhaps J."""
+        if (half, has_jacobian) not in self._scratch:
+            widths, itemsize = self.layout.widths, self._dtype.itemsize
+            columns = 2 * sum(widths) + widths[-1] + 1 + (self.layout.size if has_jacobian else 0)
+            room = np.empty(self._chunk_rows * columns + ALIGNMENT // itemsize, self._dtype)
+            skipped = -room.__array_interface__["data"][0] % ALIGNMENT // itemsize
+            self._scratch[half, has_jacobian] = room[skipped:]
+        return self._scratch[half, has_jacobian]

@@ -61,14 +61,24 @@ def _weighted_sums(
             _put(target, at + rows, s1, is_backward)
             _put(target, at + 2 * rows, s2, is_backward)
             _put(target, at + 3 * rows, s3, is_backward)
+    # The units that are left take four panels at a time. Past the last, that is taken again.
     for unit in range(tiled, targets):
-        w0 = advanced(w, unit * across)
-        for panel in range(panels):
-            values = advanced(source, panel * sources * rows)
-            s0 = zeros if is_backward else filled(zeros, w0[sources])
+        w0, last = advanced(w, unit * across), panels - 1
+        for panel in range(0, panels, 4):
+            v0 = advanced(source, panel * sources * rows)
+            v1 = advanced(source, min(panel + 1, last) * sources * rows)
+            v2 = advanced(source, min(panel + 2, last) * sources * rows)
+            v3 = advanced(source, min(panel + 3, last) * sources * rows)
+            s0 = s1 = s2 = s3 = zeros if is_backward else filled(zeros, w0[sources])
             for other in range(sources):
-                s0 = multiply_add(load_panel(values, other * rows), w0[other * along], s0)
-            _put(target, (panel * targets + unit) * rows, s0, is_backward)
+                weight, at = w0[other * along], other * rows
+                s0 = multiply_add(load_panel(v0, at), weight, s0)
+                s1 = multiply_add(load_panel(v1, at), weight, s1)
+                s2 = multiply_add(load_panel(v2, at), weight, s2)
+                s3 = multiply_add(load_panel(v3, at), weight, s3)
+            for place, sums in enumerate((s0, s1, s2, s3)):
+                if panel + place <= last:
+                    _put(target, ((panel + place) * targets + unit) * rows, sums, is_backward)
 
 
 @compiled

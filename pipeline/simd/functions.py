@@ -4,15 +4,18 @@ All rest on one reduction: 2x = k·ln 2 + 2r, with k whole and |r| ≤ ln 2/4. A
 polynomials gives tanh r, and e^2r = (1 + tanh r)/(1 − tanh r).
 """
 
-from pipeline.simd import Numbers
+from pipeline.simd import Numbers, Pointer
 from pipeline.simd.vectors import (
     absolute,
     filled,
     if_less,
     inlined,
     is_double,
+    load_panel,
     low_bits_as_exponent,
     multiply_add,
+    panel_rows,
+    store,
     with_sign_of,
 )
 
@@ -73,13 +76,34 @@ def _tanh_as_ratio(r: Numbers) -> tuple[Numbers, Numbers]:
 
 
 @inlined
-def tanh(x: Numbers) -> Numbers:
+def _tanh_reduced(x: Numbers) -> tuple[Numbers, Numbers]:
+    """r, and (2^k − 1)/2, for the size of x."""
     size = _size_up_to(x, 30.0)
     k, half_power = _reduce(size)
-    top, bottom = _tanh_as_ratio(multiply_add(k, -HALF_LN_2, size))
-    # The addition theorem, in a form that loses nothing near 0.
-    factor, both = half_power - 0.5, top + bottom
-    return with_sign_of(multiply_add(factor, both, top) / multiply_add(factor, both, bottom), x)
+    return multiply_add(k, -HALF_LN_2, size), half_power - 0.5
+
+
+@inlined
+def _tanh_restored(r: Numbers, factor: Numbers) -> tuple[Numbers, Numbers]:
+    """The top and the bottom of the result, by an addition theorem that loses nothing near 0."""
+    top, bottom = _tanh_as_ratio(r)
+    both = top + bottom
+    return multiply_add(factor, both, top), multiply_add(factor, both, bottom)
+
+
+@inlined
+def tanh_in_place(values: Pointer, slopes: Pointer, count: int) -> None:
+    """Each turn takes three panels one stage further, since one alone would mostly wait."""
+    rows = panel_rows(values)
+    r, factor = _tanh_reduced(load_panel(values, 0))
+    top, bottom = _tanh_restored(r, factor)
+    r, factor = _tanh_reduced(load_panel(values, min(rows, count - rows)))
+    for at in range(0, count, rows):
+        h = with_sign_of(top / bottom, load_panel(values, at))
+        top, bottom = _tanh_restored(r, factor)
+        r, factor = _tanh_reduced(load_panel(values, min(at + 2 * rows, count - rows)))
+        store(values, at, h)
+        store(slopes, at, multiply_add(h * -1.0, h, 1.0))
 
 
 @inlined

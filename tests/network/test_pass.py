@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, ndtr
 
 from pipeline.network import Layout, Loss, Network, StackRows
+from pipeline.network.network import WORTH_HALVING
 
 STEP = 1e-6
 FUNCTIONS = {
@@ -118,3 +119,16 @@ def test_weights_of_another_shape_are_refused():
     layout, w, x, y = problem((3, 1), [5, 5])
     with pytest.raises(ValueError, match="shape"):
         Network(layout, "tanh", "linear").loss(w[:, :2], StackRows.of(x, y, float))
+
+
+def test_a_long_batch_is_halved_whatever_its_neighbours_are():
+    layout, w, x, y = problem((5, 150, 150, 2), [401, 30])
+    assert 30 * layout.size < WORTH_HALVING < 401 * layout.size
+    network = Network(layout, "tanh", "linear")
+    (sse, _), gradient = network.evaluate(w, StackRows.of(x, y, float), True)
+    for run in range(2):
+        outputs, *expected = plain_pass(layout, "tanh", "linear", w[run], x[run], y[run])
+        assert_allclose(network.predict(w[[run]], x[run])[0], outputs, atol=1e-9)
+        assert_allclose(np.r_[sse[run], gradient[run]], np.r_[*expected], atol=1e-4)
+        alone = network.evaluate(w[[run]], StackRows.of([x[run]], [y[run]], float), True)[1]
+        assert_array_equal(alone[0], gradient[run])

@@ -8,7 +8,11 @@ from pipeline.optimizers.step import Knob, Step
 
 def average(old: Array, new: Array, keep: Knob) -> Array:
     """The exponential moving average keep·old + (1 − keep)·new."""
-    return old + (1 - keep) * (new - old)
+    # In place, since a fresh array for each operation would not stay in the cache.
+    result = new - old
+    result *= 1 - keep
+    result += old
+    return result
 
 
 def track_moments(g: Array, step: Step, momentum: Knob, decay: Knob) -> tuple[Array, Array]:
@@ -23,7 +27,11 @@ def adam_step(
     m: Array, v: Array, t: int, lr: Knob, momentum: Knob, decay: Knob, eps: Knob
 ) -> Array:
     """lr·m̂/(√v̂ + ε), where m̂ = m/(1 − βᵗ) and v̂ = v/(1 − ρᵗ) undo the start from zero."""
-    return lr / (1 - momentum**t) * m / (np.sqrt(v / (1 - decay**t)) + eps)
+    root, result = np.sqrt(1 - decay**t), np.sqrt(v)
+    result += eps * root
+    np.divide(m, result, out=result)
+    result *= lr * root / (1 - momentum**t)
+    return result
 
 
 def nesterov_mean(m: Array, g: Array, t: int, momentum: Knob) -> Array:
