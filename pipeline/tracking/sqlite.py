@@ -4,9 +4,12 @@ import json
 import math
 import sqlite3
 import weakref
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +22,8 @@ from pipeline.tracking.run import Run
 from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment, now_ms, workspace
 
 WHOLE = "runs.status = 'FINISHED' AND runs.lifecycle_stage = 'active'"
-POINTS_PER_INSERT = 1000
+ROWS_PER_INSERT, POINTS_PER_INSERT = 100, 1000
+INSERT_POINTS = "INSERT OR FAIL INTO metrics SELECT ?, column1, ?, ?, column2, 0 FROM ({})"
 
 
 class SqliteStore:
@@ -76,12 +80,16 @@ class SqliteStore:
         if name is None or name != self._experiment_names.get(experiment, name):
             raise PipelineError("The experiment was purged or renamed. Repeat the command.")
         runs = [NewRun.of(record, experiment, location) for record in records]
-        # Files come first: a run exists only once its rows are committed.
-        for run in runs:
-            artifacts.write(run.artifact_uri, self.uri, run.record.files, self._outputs)
-        with self._transaction():
+
+        def write_files() -> None:
             for run in runs:
-                self._insert(run)
+                artifacts.write(run.artifact_uri, self.uri, run.record.files, self._outputs)
+
+        # A run exists only once its rows are committed, which waits for its files.
+        with self._transaction(), ThreadPoolExecutor(1) as other_thread:
+            files = other_thread.submit(write_files)
+            self._insert(runs)
+            files.result()
 
     def flush(self) -> None:
         """Each write is committed when it returns."""
@@ -157,18 +165,31 @@ class SqliteStore:
     def _columns(self, table: str) -> list[str]:
         return [row[1] for row in self._query(f"PRAGMA table_info({table})")]
 
-    def _insert(self, run: NewRun) -> None:
-        now = now_ms()
-        for table, rows in run.rows(now).items():
-            if rows:
-                marks = ",".join("?" * len(rows[0]))
-                self._db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
-        for key, (steps, curve) in run.record.curves.items():
-            for start in range(0, len(steps), POINTS_PER_INSERT):
-                part = slice(start, start + POINTS_PER_INSERT)
-                points: list[Any] = [None] * (2 * len(steps[part]))
-                points[::2], points[1::2] = curve[part].tolist(), steps[part].tolist()
-                self._db.execute(_insert_points(len(points) // 2), [key, now, run.id, *points])
+    def _insert(self, runs: Sequence[NewRun]) -> None:
+        """One statement takes many rows, which is much faster than one statement for each.
+
+        `OR FAIL` spares SQLite a journal for each statement. An error undoes the transaction anyway.
+        """
+        tables = defaultdict(list)
+        # MLflow's index of points starts with their time. Each run gets a millisecond of its own,
+        # so that its points lie side by side there.
+        times = range(now_ms() - len(runs) + 1, now_ms() + 1)
+        for run, now in zip(runs, times, strict=False):
+            for table, rows in run.rows(now).items():
+                tables[table] += rows
+        for table, rows in tables.items():
+            for start in range(0, len(rows), ROWS_PER_INSERT):
+                part = rows[start : start + ROWS_PER_INSERT]
+                sql = f"INSERT OR FAIL INTO {table} {_values(len(part), len(part[0]))}"
+                self._db.execute(sql, list(chain.from_iterable(part)))
+        for run, now in zip(runs, times, strict=False):
+            for key, (steps, curve) in run.record.curves.items():
+                for start in range(0, len(steps), POINTS_PER_INSERT):
+                    span = slice(start, start + POINTS_PER_INSERT)
+                    points: list[Any] = [None] * (2 * len(steps[span]))
+                    points[::2], points[1::2] = curve[span].tolist(), steps[span].tolist()
+                    sql = INSERT_POINTS.format(_values(len(points) // 2, 2))
+                    self._db.execute(sql, [key, now, run.id, *points])
 
     def _runs(self, ids: str, argument: str) -> list[Run]:
         """`ids` is SQL with one parameter."""
@@ -210,8 +231,6 @@ class SqliteStore:
             yield
 
 
-@lru_cache(maxsize=8)
-def _insert_points(count: int) -> str:
-    """One statement for many points of a curve, which is much faster than one for each."""
-    rows = ",".join(["(?,?)"] * count)
-    return f"INSERT INTO metrics SELECT ?, column1, ?, ?, column2, 0 FROM (VALUES {rows})"
+@lru_cache(maxsize=32)
+def _values(rows: int, columns: int) -> str:
+    return "VALUES " + ",".join([f"({','.join('?' * columns)})"] * rows)
