@@ -1,6 +1,7 @@
-"""All speed measurements: python -m benchmarks.speed [SECTION ...]
+"""All speed measurements: python -m benchmarks.speed [--native] [SECTION ...]
 
-Needs the `benchmark` extra and a quiet machine. Prints the tables of docs/performance.md.
+Needs the `benchmark` extra and a quiet machine. Prints the tables of docs/performance.md. Unless
+`--native` is given, both sides are held to AVX2, which is what most laptops have.
 """
 
 import compileall
@@ -11,11 +12,13 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
+from benchmarks.avx2 import hold_to_avx2
 from benchmarks.servers import MlflowServer, postgres
 from benchmarks.timing import (
     PEERS,
@@ -36,7 +39,8 @@ RATES, DECAYS, SEEDS = "0.0003,0.001,0.003,0.01,0.03", "0.9,0.999", "seed=range(
 GRID = ("-m", THREE, f"optimizer.lr={RATES}", f"optimizer.decay={DECAYS}", SEEDS)
 JOBLIB = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
 FRESH, BARE = "tracking.reuse=false", "report=false"
-VERSUS = ("Work", "Peer", "Ours", "Ratio", "Target", "Our memory")
+DTYPES = ("float64", "float32")
+VERSUS = ("Work", "Peer", "Ours", "Ratio", "Our memory")
 
 
 def new_folder():
@@ -78,9 +82,9 @@ def grid():
     folders = [with_store() for _ in range(3)]
     times = before + [ours(folder=folder) for folder in folders]
     typical = Timed(median(t.seconds for t in times), max(t.megabytes for t in times))
-    versus("600-run grid, `report=false`", peer, typical, "35×")
+    versus("600-run grid, `report=false`", peer, typical)
     [report] = alternate(3, lambda: pipeline("report", folder=folders[0]))
-    versus("Its report, against the sweep itself", typical, report, "1×")
+    row("Its report", "–", seconds(report), "–", memory(report))
 
 
 def small():
@@ -93,21 +97,14 @@ def small():
         lambda: pipeline("-m", THREE, FRESH, BARE, folder=ours),
         lambda: pipeline("-m", THREE, FRESH, folder=ours),
     )
-    versus("3 runs, `report=false`", min(serial, parallel), bare, "4×")
-    versus("3 runs with the report", min(serial, parallel), full, "2×")
+    versus("3 runs, `report=false`", min(serial, parallel), bare)
+    versus("3 runs with the report", min(serial, parallel), full)
     first = alternate(
         5,
         lambda: conventional(THREE, folder=new_folder()),
         lambda: pipeline("-m", THREE, folder=new_folder()),
     )
-    versus("First command in a new folder", *first, "1.25×")
-    serial, parallel, verdict = alternate(
-        3,
-        lambda: conventional(SEEDS, folder=theirs),
-        lambda: conventional(SEEDS, *JOBLIB, folder=theirs),
-        lambda: pipeline("compare", THREE, "data=soil", FRESH, folder=ours),
-    )
-    versus("`compare`, against 20 conventional runs", min(serial, parallel), verdict, "1×")
+    versus("First command in a new folder", *first)
 
 
 def cold_and_warm(*arguments):
@@ -124,48 +121,49 @@ def training():
     heading(*VERSUS)
     for name, path, runs, hidden, epochs, batches in (
         ("soil", ROOT / "data/soil/train.csv", 600, 8, 1000, (10, 25, 50, 100, 200, 600)),
+        ("308 rows × 6", table(308, 7), 128, 20, 1000, (4, 8, 16, 32, 64, 128)),
         ("concrete", ROOT / "data/concrete.csv", 32, 50, 200, (1, 2, 4, 8, 16, 32)),
     ):
-        for dtype in ("float64", "float32"):
+        for dtype in DTYPES:
             jax = partial(cold_and_warm, PEERS / "jax_vmap.py", path, runs, hidden, epochs, dtype)
             scan = {batch: jax(batch) for batch in batches}
-            best = [min(batches, key=lambda batch: scan[batch][state]) for state in (0, 1)]
-            ours = [f"data.train={path}", f"data.test={path}", f"seed=range({runs})"]
+            best = min(batches, key=lambda batch: scan[batch][1])
+            ours = [
+                f"data.train={path}",
+                f"data.test={path}",
+                "model=article",
+                f"seed=range({runs})",
+            ]
             ours += [f"model.hidden={hidden}", f"train.epochs={epochs}", f"train.dtype={dtype}"]
             rounds = [
-                [
-                    jax(best[0])[0],
-                    jax(best[1])[1],
-                    *cold_and_warm("-m", "benchmarks.train_only", *ours),
-                ]
+                [jax(best)[1], cold_and_warm("-m", "benchmarks.train_only", *ours)[1]]
                 for _ in range(5)
             ]
-            peer_cold, peer_warm, cold, warm = medians(rounds)
-            work = f"{runs} runs, {name}, {dtype}"
-            versus(f"{work}, cold (JAX in batches of {best[0]})", peer_cold, cold, "2×")
-            versus(f"{work}, warm (batches of {best[1]})", peer_warm, warm, "1.25×")
+            versus(f"{runs} runs, {name}, {hidden} units, {dtype}", *medians(rounds))
 
 
 def mini_batch():
     heading(*VERSUS)
-    path, epochs = table(9568, 5), 30
-    for dtype, batch in (("float64", 32), ("float32", 32), ("float64", 200), ("float32", 200)):
-        ours = [f"data.train={path}", "model=mlp", "model.hidden=[64,64]", "optimizer=adam"]
+    path = table(9568, 5)
+    for (width, batch, epochs), dtype in product(
+        ((64, 32, 30), (64, 200, 30), (512, 256, 6)), DTYPES
+    ):
+        ours = [
+            f"data.train={path}",
+            "model=mlp",
+            f"model.hidden=[{width},{width}]",
+            "optimizer=adam",
+        ]
         ours += [f"train.batch_size={batch}", f"train.epochs={epochs}", f"train.dtype={dtype}"]
+        peers = ("torch:1", "torch:2", "sklearn:2") if width > 64 else ("torch:1", "sklearn:1")
         sides = [
-            [PEERS / "mini_batch.py", name, path, batch, epochs, dtype]
-            for name in ("torch", "sklearn")
+            [PEERS / "mini_batch.py", name, path, width, batch, epochs, dtype] for name in peers
         ]
         sides.append(["-m", "benchmarks.train_only", *ours])
-        torch, sklearn, own = medians(
-            [[cold_and_warm(*side)[1] for side in sides] for _ in range(5)]
-        )
-        slower = (
-            f"{'PyTorch' if torch > sklearn else 'scikit-learn'} {seconds(max(torch, sklearn))}"
-        )
-        versus(
-            f"Batches of {batch}, {dtype} (slower peer: {slower})", min(torch, sklearn), own, "2×"
-        )
+        *theirs, own = medians([[cold_and_warm(*side)[1] for side in sides] for _ in range(3)])
+        fastest = peers[theirs.index(min(theirs))].partition(":")[0]
+        name = {"torch": "PyTorch", "sklearn": "scikit-learn"}[fastest]
+        versus(f"2 × {width} units, batches of {batch}, {dtype} ({name})", min(theirs), own)
 
 
 def rules():
@@ -179,7 +177,7 @@ def rules():
         results = run_stack(jobs)
         return (time.perf_counter() - began) / max(len(r.history["sse"]) for r in results)
 
-    heading("Rule", "Step of one run, × Adam", "Step of 100 runs, × Adam")
+    heading("Rule", "One run", "100 runs")
     specs = Reader(["optimizer=glob(*)", "seed=range(100)", "train.epochs=300"]).request().runs
     jobs = make_jobs(specs, load_sources(specs, {}, Console()))
     stacks = {name: [job for job in jobs if job.spec.optimizer.name == name] for name in RULES}
@@ -190,7 +188,8 @@ def rules():
             )
             for runs in (1, 100)
         ]
-        row(f"`{name}`", *(f"{ratio:.2f}" for ratio in ratios))
+        if max(ratios) > 1.5:
+            row(f"`{name}`", *(f"{ratio:.1f}×" for ratio in ratios))
 
 
 def commands():
@@ -219,11 +218,11 @@ def commands():
 
 
 def scale():
-    heading("Work", "Time", "Ratio", "Limit", "Memory")
+    heading("Work", "Time", "Ratio", "Memory")
     [small] = alternate(3, lambda: pipeline("seed=range(1000)", BARE, folder=with_store()))
     large = pipeline("seed=range(10000)", BARE, folder=(full := with_store()))
     ratio = large.seconds / small.seconds / 10
-    row("10,000 runs, per run against 1,000", seconds(large), f"{ratio:.2f}", "1.3", memory(large))
+    row("10,000 runs, per run against 1,000", seconds(large), f"{ratio:.2f}", memory(large))
     empty, rates = with_store(), iter(range(1, 100))
     sides = [
         # A new lr each time, so that the store is searched and nothing is found.
@@ -236,7 +235,6 @@ def scale():
         "3 runs into that store, against an empty one",
         seconds(into_full),
         f"{ratio:.2f}",
-        "1.3",
         memory(into_full),
     )
 
@@ -253,7 +251,7 @@ def servers():
                 partial(python, PEERS / "client_loop.py", uri, 60, folder=folder),
                 partial(ours, THREE, SEEDS),
             )
-            versus(f"60 runs to {name}", *times, "3×")
+            versus(f"60 runs to {name}", *times)
 
 
 SECTIONS = [grid, small, training, mini_batch, rules, commands, scale, servers]
@@ -262,8 +260,11 @@ if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     compileall.compile_dir(ROOT / "pipeline", quiet=1)
+    names = [word for word in sys.argv[1:] if word != "--native"]
+    if "--native" not in sys.argv:
+        hold_to_avx2()
     for section in SECTIONS:
-        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        if section.__name__ in names or not names:
             SCRATCH = Path(tempfile.mkdtemp())
             try:
                 section()

@@ -77,12 +77,11 @@ def memory(timed):
     return f"{timed.megabytes:,.0f} MB" if timed.megabytes else "–"
 
 
-def versus(work, peer, ours, target):
+def versus(work, peer, ours):
     row(
         work,
         seconds(peer),
         seconds(ours),
         f"{peer.seconds / ours.seconds:.2f}×",
-        target,
         memory(ours),
     )

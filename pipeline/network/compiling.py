@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
+import pickle
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,32 +14,50 @@ from pipeline.paths import PACKAGE
 
 SOURCES = ("network", "simd", "tasks")
 log = logging.getLogger("pipeline")
+_loaded: list[Any] = []  # Machine code lives only as long as its function does.
 
 
 @cache
 def compiled_pass(dtype: np.dtype) -> Callable[..., None]:
     """`kernel.run_pass` for one number type. Importing Numba is slow, so it waits until now."""
     import numba
-    from filelock import FileLock
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        def on_start(self, started: Any) -> None:
-            if started.data["dispatcher"] is function:
-                log.info(f"Compiling the network for {dtype}. This takes a few seconds, once.")
-
-        def on_end(self, ended: Any) -> None:
-            pass
 
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    signature = _signature(dtype)
     try:
         function = numba.njit(_entry_point(), cache=True, **options)
-        # Of several commands that start together, one compiles and the others wait for it.
-        lock: Any = FileLock(Path(function.stats.cache_path) / "compiling.lock")
     except RuntimeError:  # Neither the installation nor the user's cache folder can be written.
-        function, lock = numba.njit(_entry_point(), **options), nullcontext()
-    with lock, event.install_listener("numba:compile", Announcer()):
-        return function.compile(_signature(dtype))
+        return _compile(numba.njit(_entry_point(), **options), dtype)
+    if cached := _load(function, signature):
+        return cached
+    from filelock import FileLock
+
+    # Of several commands that start together, one compiles and the others wait for it.
+    with FileLock(Path(function.stats.cache_path) / "compiling.lock"):
+        return _load(function, signature) or _compile(function, dtype)
+
+
+def _load(function: Any, signature: tuple[Any, ...]) -> Callable[..., None] | None:
+    """Numba's public way would first ready its whole compiler, which takes 0.2 s."""
+    from numba.core.runtime import rtsys
+
+    rtsys.initialize(function.targetctx)
+    try:
+        cached = function._cache._load_overload(signature, function.targetctx)
+    except (OSError, EOFError, pickle.UnpicklingError):  # The cache is damaged.
+        function._cache.flush()
+        return None
+    if cached is None:
+        return None
+    function.add_overload(cached)
+    _loaded.append(function)
+    return cached.entry_point
+
+
+def _compile(function: Any, dtype: np.dtype) -> Callable[..., None]:
+    log.info(f"Compiling the network for {dtype}. This takes a few seconds, once.")
+    _loaded.append(function)
+    return function.compile(_signature(dtype))
 
 
 def _entry_point() -> Callable[..., None]:

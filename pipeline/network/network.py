@@ -159,7 +159,7 @@ class Network:
         return losses, out
 
     def _scratch_for(self, half: int, has_jacobian: bool) -> Array:
-        """Each row of a chunk has signals, deltas, targets, a mark that it is real, and perhaps J."""
+        """A chunk's rows have signals, deltas, targets, a mark if real, and perhaps J."""
         if (half, has_jacobian) not in self._scratch:
             widths, itemsize = self.layout.widths, self._dtype.itemsize
             columns = 2 * sum(widths) + widths[-1] + 1 + (self.layout.size if has_jacobian else 0)

@@ -18,11 +18,13 @@ from pipeline.sweep.console import Console
 from pipeline.sweep.pace import seconds_by_kind
 from pipeline.sweep.request import EngineSpec
 from pipeline.sweep.stacks import make_stacks
-from pipeline.sweep.workers import Executor, LocalExecutor, Progress, usable_cores
+from pipeline.sweep.workers import Executor, LocalExecutor, Progress, can_fork, usable_cores
 from pipeline.training import Job, RunResult, run_stack, with_working_copies
 
 T = TypeVar("T")
-WORTH_WORKERS = 0.4  # Seconds of training below which starting workers would cost more.
+# Seconds of training below which starting workers would cost more than it saves.
+WORTH_FORKING, WORTH_SPAWNING = 0.15, 1.0
+FIRST_RUNS = 30
 
 
 class Runner:
@@ -98,7 +100,8 @@ class Runner:
             return False
         if self._engine.workers:
             return True
-        return any(total > WORTH_WORKERS for total in accumulate(seconds_by_kind(jobs, stacks)))
+        least = WORTH_FORKING if can_fork() else WORTH_SPAWNING
+        return any(total > least for total in accumulate(seconds_by_kind(jobs, stacks)))
 
     def _workers(self) -> int:
         return self._executor.workers if self._executor else self._engine.workers or usable_cores()
@@ -111,7 +114,7 @@ def _spread(
     deliver: Callable[[list[int], list[Any]], None],
     show: Progress,
 ) -> None:
-    waiting = iter(make_stacks(jobs, executor.workers))
+    waiting = iter(_with_quick_start(make_stacks(jobs, executor.workers)))
     running: dict[Future[Any], list[int]] = {}
     # How many runs' worth of work each stack has done, by its first job. Other threads write it.
     under_way: dict[int, float] = {}
@@ -142,6 +145,13 @@ def _spread(
         for future in [future for future in running if future.done()]:
             collect(future)
         raise
+
+
+def _with_quick_start(stacks: list[list[int]]) -> list[list[int]]:
+    """Recording may be the slowest part of a large sweep, so a few runs go ahead to start it."""
+    if not stacks or len(stacks[0]) < 3 * FIRST_RUNS:
+        return stacks
+    return [stacks[0][:FIRST_RUNS], stacks[0][FIRST_RUNS:], *stacks[1:]]
 
 
 def _train(

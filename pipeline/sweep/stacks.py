@@ -7,9 +7,11 @@ import numpy as np
 
 from pipeline.training import Job
 
-# A stack's signals should stay in the cache. Whole tables and curves need only fit in memory.
-CACHE_BYTES = 3_000_000
+# A rule's arrays should stay in the cache. Whole tables and curves need only fit in memory.
+CACHE_BYTES = 1_000_000
 MEMORY_BYTES = 64_000_000
+# With this many weights times rows in a step, Python's share of the time is already small.
+ENOUGH_WORK = 8_000_000
 MAX_STACK = 300
 WORTH_SPLITTING = 50  # runs in each part
 
@@ -21,7 +23,9 @@ def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
         groups.setdefault(job.stack_key(), []).append(index)
     stacks = []
     for group in groups.values():
-        count = math.ceil(len(group) / _largest_stack(jobs[group[0]]))
+        count = math.ceil(
+            len(group) / _largest_stack(max((jobs[i] for i in group), key=lambda job: job.rows))
+        )
         # Workers finish together if each gets as many of the group's stacks. But a small stack
         # spends its time on calls, so it is split only to give an idle worker something to do.
         share = workers if count > 1 else min(workers, len(group) // WORTH_SPLITTING)
@@ -33,10 +37,11 @@ def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
 
 def _largest_stack(job: Job) -> int:
     layout, itemsize = job.layout, np.dtype(job.spec.train.dtype).itemsize
-    working = itemsize * (job.batch_rows * sum(layout.widths) + 6 * layout.size)
+    working = 8 * itemsize * layout.size
     held = 8 * (job.rows * (layout.widths[0] + 3 * layout.widths[-1]) + 4 * job.spec.train.epochs)
     rule = job.spec.optimizer.rule
     if rule.limit("max_weights") or rule.limit("max_width"):  # The rule keeps square matrices.
         side = layout.size if rule.limit("max_weights") else sum(layout.widths)
         held += 32 * side**2
-    return max(1, min(MAX_STACK, CACHE_BYTES // working, MEMORY_BYTES // held))
+    work = layout.size * job.batch_rows
+    return max(1, min(MAX_STACK, CACHE_BYTES // working, MEMORY_BYTES // held, ENOUGH_WORK // work))

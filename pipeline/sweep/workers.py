@@ -45,6 +45,11 @@ def now_and_then(send: Progress) -> Progress:
     return report
 
 
+def can_fork() -> bool:
+    """A fork starts at once, but is safe only on Linux, in a process with one thread."""
+    return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1
+
+
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -101,8 +106,7 @@ class _Worker:
 
         self.pipe, theirs = multiprocessing.Pipe()
         options: dict[str, Any] = {"target": _serve, "args": (theirs, os.getpid()), "daemon": True}
-        # A fork saves 0.15 s, but is safe only on Linux, in a process with one thread.
-        if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1:
+        if can_fork():
             self.process: Any = multiprocessing.get_context("fork").Process(**options)
         else:
             # Unlike multiprocessing, loky needs no `__main__` guard in a script or notebook.
@@ -125,7 +129,7 @@ def _serve(pipe: Any, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops us.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if hasattr(os, "nice"):
-        os.nice(5)  # The parent records every result, so it must not wait for a core.
+        os.nice(10)  # The parent records every result, so it must not wait for a core.
     threading.Thread(target=_end_with, args=(parent, os.getppid()), daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:

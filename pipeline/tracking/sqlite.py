@@ -168,9 +168,9 @@ class SqliteStore:
     def _insert(self, runs: Sequence[NewRun]) -> None:
         """One statement takes many rows, which is much faster than one statement for each.
 
-        `OR FAIL` spares SQLite a journal for each statement. An error undoes the transaction anyway.
+        `OR FAIL` spares SQLite a journal for each statement. Errors undo the transaction anyway.
         """
-        tables = defaultdict(list)
+        tables: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         # MLflow's index of points starts with their time. Each run gets a millisecond of its own,
         # so that its points lie side by side there.
         times = range(now_ms() - len(runs) + 1, now_ms() + 1)
