@@ -30,7 +30,9 @@ def levenberg_marquardt(
     curvature, searching = step.curvature(w, where=state.moving), state.moving.copy()
     for _ in range(TRIES):
         rows, direction = searching[:, 0], np.zeros_like(w)
-        direction[rows] = _solve(curvature[rows], state.damping[rows], g[rows])
+        damped = curvature[rows]  # a copy
+        np.einsum("rii->ri", damped)[:] += state.damping[rows]
+        direction[rows] = _solve(damped, g[rows])
         state.moving &= ~searching | (np.abs(dot(g, direction)) > np.finfo(w.dtype).eps * loss)
         searching = searching & state.moving
         trial = w - lr * direction
@@ -43,13 +45,12 @@ def levenberg_marquardt(
     return w
 
 
-def _solve(curvature: Array, damping: Array, g: Array) -> Array:
-    damped = curvature + damping[:, :, None] * np.eye(g.shape[1], dtype=g.dtype)
+def _solve(damped: Array, g: Array) -> Array:
     try:
         return np.linalg.solve(damped, g[:, :, None])[:, :, 0]
     except np.linalg.LinAlgError:
         # One singular matrix fails the whole stack. That run alone tries the plain gradient.
         if len(g) == 1:
             return g
-        runs = zip(curvature[:, None], damping[:, None], g[:, None], strict=True)
+        runs = zip(damped[:, None], g[:, None], strict=True)
         return np.concatenate([_solve(*run) for run in runs])
