@@ -2,21 +2,24 @@ defaults:
   - _self_
   - optimizer: rmsprop
   - data: soil
-  - model: article
+  - model: null  # article for data=soil, and auto for any other table
   - schedule: constant
   - engine: local
   - experiment: null
 
 seed: 0
 
+model: {}
+
+# With model=auto, each `auto` follows the table's size. With any other, it is the value in brackets.
 train:
-  epochs: 1000
-  target_sse: 6.5e-4  # stop below this SSE, in scaled units
+  epochs: auto  # (1000)
+  target_sse: auto  # (6.5e-4) stop below this SSE, in scaled units
   dtype: float64
-  batch_size: null  # null: all rows in every step
+  batch_size: auto  # (null: all rows in every step)
   clip_norm: null
-  ema: null
-  patience: null
+  ema: auto  # (null)
+  patience: auto  # (null)
   max_gradients: null
 
 tracking:

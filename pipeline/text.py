@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -11,11 +12,13 @@ from pathlib import Path
 from pipeline.passwords import redact_argument
 
 SCRIPT = "optimizer-pipeline"
+# A spreadsheet runs a cell that starts like this as a formula, unless it is a number.
+FORMULA, NUMBER = r"^\s*[=+\-@]", r"^\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?\s*$"
 
 
 def count(amount: int, noun: str) -> str:
     """`1 row`, or `1,200 rows`."""
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+    return f"{amount:,} {noun}{'' if amount == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def listing(items: Iterable[str], most: int = 6) -> str:
@@ -40,6 +43,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def storable(text: str) -> str:
     """Spell out the bytes of a file name that is not UTF-8, which no store could hold."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def as_cell(text: str) -> str:
+    """Text for a CSV file, which a spreadsheet will not run."""
+    return f"'{text}" if re.match(FORMULA, text) and not re.match(NUMBER, text) else text
 
 
 def program() -> str:

@@ -1,5 +1,8 @@
 # @package _global_
 # For `compare`: every optimizer on every bundled data set. See docs/league.md.
+defaults:
+  - override /model: article
+
 hydra:
   mode: MULTIRUN
   sweeper:

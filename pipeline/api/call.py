@@ -96,6 +96,6 @@ def python_call(
         functions = {name: f for name, f in zip(names, optimizers, strict=True) if callable(f)}
         overrides.append(f"optimizer={','.join(names)}")
     folder = Path(config_dir) if config_dir else None
-    reader = Reader(overrides, config_dir=folder, functions=functions)
+    reader = Reader(overrides, config_dir=folder, functions=functions, frames=frames)
     arguments = [verb, *overrides, *reader.flags]
     return Call(reader, arguments, Path(outputs).resolve(), frames=frames)

@@ -50,7 +50,7 @@ def predict(
     preprocessor, task = model.preprocessor, model.preprocessor.task
     prepared = preprocessor.read(data_file(data) if isinstance(data, str) else data, **reading)
     predicted, table = model.predict(prepared.x), prepared.frame()
-    for name, values in task.prediction_columns(preprocessor.targets, predicted).items():
+    for name, values in model.columns(predicted).items():
         while name in table.columns:  # The table may hold an earlier model's predictions.
             name += "_new"
         table[name] = values

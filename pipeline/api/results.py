@@ -103,7 +103,8 @@ class Sweep:
     ) -> Prediction:
         """Predict with the best run, never chosen on test error, or with the run of a given id.
 
-        `sheet`, `encoding` and `decimal` say how to read a file, if unlike the training file.
+        `sheet`, `encoding`, `separator` and `decimal` say how to read a file, where it differs
+        from the training file.
         """
         if run is not None:
             return predict_by_id(self.store, run, data, **reading)

@@ -12,7 +12,7 @@ from pipeline import report
 from pipeline.api.call import Call, python_call
 from pipeline.api.results import Sweep
 from pipeline.config import Request
-from pipeline.datasets import DataSpec, Source
+from pipeline.datasets import DataSpec, Loader, Source
 from pipeline.sweep import Console, Recorder, Runner, check_jobs, identity, load_sources, make_jobs
 from pipeline.text import listing
 from pipeline.tracking import sweeps
@@ -52,7 +52,7 @@ def sweep(call: Call) -> Sweep:
 
 def prepare(call: Call) -> tuple[Request, dict[DataSpec, Source]]:
     request = call.reader.request()
-    sources = load_sources(request.runs, call.frames, call.console)
+    sources = load_sources(request.runs, call.reader.builder.loader, call.console)
     for note in request.notes:
         call.console.say(f"Note: {note}")
     return request, sources
@@ -89,14 +89,14 @@ def _launch_with_hydra(call: Call, recorder: Recorder, sources: Mapping[DataSpec
     tracking = replace(recorder.request.tracking, uri=recorder.store.uri)
     request, outputs = replace(recorder.request, tracking=tracking), call.outputs.resolve()
     join = partial(Recorder, request, call.command, outputs, Console(), recorder.id)
-    job = partial(_hydra_job, join, dict(sources), call.frames)
+    job = partial(_hydra_job, join, dict(sources), call.reader.builder.loader)
     stock.launch(call.reader, recorder.folder.resolve() / "hydra", job)
 
 
 def _hydra_job(
     join: Callable[[], Recorder],
     sources: dict[DataSpec, Source],
-    frames: Mapping[str, Any],
+    loader: Loader,
     spec: RunSpec,
 ) -> float | None:
     """Record one run. A sweeper gets its validation error, and never its test error."""
@@ -104,7 +104,7 @@ def _hydra_job(
 
     recorder = join()
     if spec.data not in sources:  # A sweeper may choose values that no override lists.
-        sources |= load_sources([spec], frames, Console())
+        sources |= load_sources([spec], loader, Console())
     [job] = jobs = make_jobs([spec], sources)
     # Hydra may launch two equal jobs at once, for a key that their optimizer lacks.
     turn = FileLock(recorder.folder / "hydra" / "locks" / identity(job))

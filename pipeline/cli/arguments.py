@@ -113,6 +113,7 @@ def _parser(command: str) -> _Parser:
         add("--force", action="store_true", help="let --output replace any file")
         add("--sheet", help="of a workbook")
         add("--encoding", help="of a text file")
+        add("--separator", help="tab, semicolon, comma, pipe, space or one character")
         add("--decimal", choices=["point", "comma"], help="what 1,234 means")
     if command == "ui":
         add("--port", type=int, help="default: the first free one from 5000")

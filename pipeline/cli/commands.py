@@ -51,7 +51,7 @@ def predict(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.tracking import open_store, sweeps
 
     path = output_path(options.output, Path(options.file), OUTPUTS / "predictions", options.force)
-    reading = {key: getattr(options, key) for key in ("sheet", "encoding", "decimal")}
+    reading = {key: getattr(options, key) for key in ("sheet", "encoding", "decimal", "separator")}
     _print_notes(store := open_store(options.uri, OUTPUTS))
     if options.run is None:
         latest = Sweep(store, OUTPUTS, [sweeps.latest_sweep(store)])
@@ -127,6 +127,8 @@ def _call(options: Namespace, arguments: Sequence[str]) -> "Call | None":
     reader = Reader(options.overrides, options.multirun, options.config_dir, options.config_name)
     if options.cfg == "job":
         print(config_text(reader.request().config, options.package), end="")
+        for note in reader.builder.notes:
+            print(f"# {note}")
     elif options.cfg or options.info or options.hydra_help:
         from pipeline.config import stock
 

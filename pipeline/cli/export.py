@@ -12,7 +12,7 @@ from pyarrow import compute, csv
 from pipeline.datasets import Dialect
 from pipeline.errors import PipelineError
 from pipeline.files import whole_file
-from pipeline.report.table import FORMULA, NUMBER
+from pipeline.text import FORMULA, NUMBER
 
 # How our own files start. A spreadsheet that saves one again leaves the quotation marks out.
 _OUR_HEADER = re.compile(

@@ -19,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Workers are the parallelism. BLAS threads would only slow NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # Most objects come from imports and live to the end, so collecting often finds nothing.
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):

@@ -14,6 +14,7 @@ from pipeline.config.expansion import Expansion
 from pipeline.config.specs import Builder
 from pipeline.config.tree import Tree, merged, nested
 from pipeline.config.values import coerce, unknown_key
+from pipeline.datasets import Loader
 from pipeline.errors import PipelineError
 from pipeline.passwords import redact_address
 from pipeline.sweep import SweepRequest
@@ -31,7 +32,10 @@ class Request(SweepRequest):
 
 
 class Reader:
-    """`functions` maps names such as `<0>`, usable in `optimizer=`, to rules given as objects."""
+    """`functions` maps names such as `<0>`, usable in `optimizer=`, to rules given as objects.
+
+    `frames` does the same for tables that are given as DataFrames.
+    """
 
     def __init__(
         self,
@@ -40,6 +44,7 @@ class Reader:
         config_dir: Path | None = None,
         config_name: str = "config",
         functions: Mapping[str, Callable[..., Any]] | None = None,
+        frames: Mapping[str, Any] | None = None,
     ) -> None:
         setup_globals()  # Hydra's resolvers, such as ${now:…}.
         self.config_dir, self.config_name = config_dir, config_name
@@ -48,7 +53,7 @@ class Reader:
         folders = [
             folder for root in self.composer.user_folders for folder in (root / "optimizer", root)
         ]
-        self.builder = Builder(folders, functions or {})
+        self.builder = Builder(folders, functions or {}, Loader(frames))
 
     @property
     def flags(self) -> list[str]:
@@ -100,7 +105,7 @@ class Reader:
             report=report,
             search=search,
             config=_describe(list(runs), settings | {"report": report}),
-            notes=(*self._skip_notes(), *_split_notes(list(runs))),
+            notes=(*builder.notes, *self._skip_notes(), *_split_notes(list(runs))),
         )
 
     def _applicable(self, spec: RunSpec, typed: tuple[str, ...]) -> tuple[str, ...]:

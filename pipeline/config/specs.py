@@ -8,15 +8,17 @@ from omegaconf import DictConfig
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.config.interpolation import Interpolator
+from pipeline.config.recipe import completed, with_model
 from pipeline.config.tree import Tree
 from pipeline.config.values import coerce, field_types, fill, unknown_key
-from pipeline.datasets import DataSpec
+from pipeline.datasets import DataSpec, Loader, TableFacts
 from pipeline.errors import PipelineError
 from pipeline.network import ModelSpec
 from pipeline.optimizers import RULES, Rule, load_rule
 from pipeline.paths import BUNDLED, bundled
 from pipeline.ranges import POSITIVE
 from pipeline.sweep import EngineSpec
+from pipeline.tasks import TASKS
 from pipeline.text import storable
 from pipeline.tracking import TrackingSpec
 from pipeline.training import SCHEDULES, OptimizerSpec, RunSpec, Schedule, Seed, TrainSpec
@@ -31,6 +33,8 @@ SECTIONS: dict[str, Any] = {
 }
 RULE_KEYS = ("name", "function", "search")  # In the optimizer group, but not settings.
 MAX_LAYERS = 100
+# Stands for a table that cannot be read. A run refuses it later, once the config has been checked.
+UNREAD_TABLE = TableFacts(None, rows=1000, inputs=10, outputs=1)
 
 
 class Builder:
@@ -41,17 +45,19 @@ class Builder:
     """
 
     def __init__(
-        self, folders: Sequence[Path], functions: Mapping[str, Callable[..., Any]]
+        self, folders: Sequence[Path], functions: Mapping[str, Callable[..., Any]], loader: Loader
     ) -> None:
         self._folders, self._functions = folders, functions
-        self._interpolator = Interpolator()
+        self.loader, self._interpolator = loader, Interpolator()
+        self._facts: dict[str, TableFacts] = {}
+        self.notes: dict[str, None] = {}
         self._rules: dict[str, Rule] = {}
         self._sections: dict[tuple[str, str], Any] = {}
         self.skipped: dict[str, dict[str, None]] = {}
         self.used: set[str] = set()
 
     def resolve(self, config: Tree, with_hydra: Callable[[], DictConfig] | None = None) -> Tree:
-        """Check the top level and resolve `${…}`. `with_hydra` is as in `Interpolator.resolve`."""
+        """Fill in the recipe and resolve `${…}`. `with_hydra` is as in `Interpolator.resolve`."""
         groups = (*SECTIONS, "optimizer", "schedule")
         for key in config.keys() - {*groups, "seed", "report"}:
             inner = next(iter(config[key]), "") if isinstance(config[key], dict) else ""
@@ -59,9 +65,34 @@ class Builder:
         for key in groups:
             if not isinstance(config.get(key), dict):
                 raise PipelineError(f"{key} must be a group of settings, as in {key}.KEY=VALUE.")
-        if "${" not in repr(config):
-            return config
-        config = self._interpolator.resolve_constants(config, with_hydra)
+        if "${" in repr(config):
+            config = self._interpolator.resolve_constants(config, with_hydra)
+        config, rule = with_model(config), self.rule(config["optimizer"])
+        data = config["data"]
+        if "${" in repr(data):
+            draft, _ = completed(config, UNREAD_TABLE, rule)
+            data = data | {
+                k: v
+                for k, v in self._interpolate(draft, with_hydra)["data"].items()
+                if "${" in repr(data.get(k))
+            }
+        config, notes = completed(config, self._facts_of(data), rule)
+        self.notes |= dict.fromkeys(notes)
+        return self._interpolate(config, with_hydra)
+
+    def _facts_of(self, data: Tree) -> TableFacts:
+        if (key := repr(data)) not in self._facts:
+            spec = self.section({"data": data}, "data")
+            try:
+                self._facts[key] = self.loader.facts(spec)
+            except PipelineError:
+                self._facts[key] = UNREAD_TABLE._replace(task=TASKS.get(spec.task))
+                self.notes[f"{spec.name} cannot be read yet, so its `auto` values may change."] = (
+                    None
+                )
+        return self._facts[key]
+
+    def _interpolate(self, config: Tree, with_hydra: Callable[[], DictConfig] | None) -> Tree:
         if "${" not in repr(config):
             return config
         # An interpolation may refer to a rule's defaults. They are taken out again afterwards,

@@ -1,69 +1,53 @@
-"""Decide which columns are inputs and which are targets."""
+"""Decide which columns are inputs, which are targets, and which only tie rows together."""
 
 import re
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.datasets.cells import TEXT
+from pipeline.datasets import numerals
+from pipeline.datasets.relations import Relation, is_text, relation
 from pipeline.datasets.spec import DataSpec
 from pipeline.datasets.table import ParsedTable
-from pipeline.datasets.wording import first_few, option
+from pipeline.datasets.wording import first_few, setting
 from pipeline.errors import PipelineError
 from pipeline.text import count, did_you_mean
 
 _ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
-_IDENTIFIER = re.compile(r"(?i:id|^no\.?|^nr\.?|^#)$|编号|序号")
+_NAMING_COLUMNS = ("target", "features", "ignore", "categorical", "group", "time")
 
 
 class ColumnChoice(NamedTuple):
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     categorical: tuple[str, ...]
+    group: str | None
+    time: str | None
+    relations: dict[str, Relation]  # the dates and identifiers that the user has yet to decide on
     left_out: tuple[str, ...]  # without being asked to
     notes: tuple[str, ...]
+    cautions: tuple[str, ...]  # what the score means, where the user has overruled the advice
 
 
 def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
-    names = table.names
-    settings = ("target", "features", "ignore", "categorical")
-    asked = {s: {name: table.find(name) for name in getattr(spec, s)} for s in settings}
-    if unknown := [
-        f"data.{setting}: {table.label} has no column {name}.{_hint(name, table)}"
-        for setting, found in asked.items()
-        for name, position in found.items()
-        if position is None
-    ]:
-        raise PipelineError("\n".join([*unknown, f"Its columns: {first_few(names, 100)}."]))
-    targets, features, ignore, categorical = (
-        list(dict.fromkeys(names[i] for i in asked[s].values() if i is not None)) for s in settings
-    )
+    names, asked = table.names, _asked_for(table, spec)
+    features, categorical = asked["features"], asked["categorical"]
+    decided = {name for chosen in asked.values() for name in chosen}
+    free = {name: at for at, name in enumerate(names) if name not in decided}
+    relations = {name: relation(table, at) for at, name in enumerate(names)}
+    share_filled = {name: 1 - table.columns[at].is_empty.mean() for name, at in free.items()}
 
-    written = dict(zip(names, table.header or names, strict=True))
-    filled = {n: np.mean(~np.isnan(c.values)) for n, c in zip(names, table.columns, strict=True)}
-    free = [name for name in names if name not in targets + features + ignore + categorical]
-    counters = [name for at, name in enumerate(names[:2]) if name in free and _is_index(table, at)]
-    unnamed = [name for name in free if not written[name] and filled[name] < 0.5]
-    usable = [name for name in names if name not in ignore + counters + unnamed]
-    targets = targets or usable[-1:]
-    empty = [name for name in free if not filled[name] and name not in targets]
-    inputs = [n for n in features or usable if n not in ignore + targets + empty]
-
-    for setting, chosen in (
-        ("features", features),
-        ("ignore", ignore),
-        ("categorical", categorical),
-    ):
-        if both := [name for name in targets if name in chosen]:
-            raise PipelineError(
-                f"{table.label}: {both[0]} is the target, so it cannot be in data.{setting}. "
-                "Take it out, or choose another column with data.target."
-            )
-    if not inputs:
-        raise PipelineError(
-            f"{table.label}: no column is left as an input; its columns are {first_few(names)}. "
-            "Cells must be separated by commas, semicolons, tabs or spaces, and not all be ignored."
-        )
+    written = table.header or names
+    counters = [name for name, at in free.items() if at < 2 and _is_index(table, at)]
+    unnamed = [name for name, at in free.items() if not written[at] and share_filled[name] < 0.5]
+    no_inputs = asked["ignore"] + asked["group"] + asked["time"]
+    usable = [name for name in names if name not in no_inputs + counters + unnamed]
+    targets = asked["target"] or usable[-1:]
+    candidates = [name for name in usable if name in free and name not in targets]
+    empty = [name for name in candidates if not share_filled[name]]
+    identifiers = [name for name in candidates if relations[name] == "name"]
+    inputs = [n for n in features or usable if n not in no_inputs + targets + empty + identifiers]
+    _check(table, asked, inputs, targets)
 
     notes = []
     if table.header is None:
@@ -71,22 +55,36 @@ def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
             f"found no column names, so they are column1 to {names[-1]}; data.header=1 "
             f"takes them from the first {table.unit}."
         )
-    unasked = {} if features else {"row numbers": counters, "unnamed": unnamed, "empty": empty}
+    unasked = {"row numbers": counters, "unnamed": unnamed, "empty": empty}
+    unasked["another name in each row; data.features can keep one"] = identifiers
+    if features:
+        unasked = {}
     for why, group in unasked.items():
         if group:
             notes.append(f"dropped {count(len(group), 'column')} ({why}): {first_few(group)}.")
-    for name in [] if features else [name for name in inputs if _IDENTIFIER.search(name)]:
-        if _counts_rows(table, names.index(name)):
-            notes.append(
-                f"{name} looks like an identifier but is used as an input; "
-                f"{option('ignore', [*spec.ignore, name])} leaves it out."
-            )
+
+    undecided = {
+        name: found
+        for name in inputs
+        if (found := relations[name]) in ("time", "group")
+        and name not in categorical
+        and (name in free or is_text(table.columns[names.index(name)]))
+    }
+    overruled = {
+        name: found
+        for name, found in relations.items()
+        if found and name not in (*undecided, *targets, *counters, *unnamed)
+    }
     return ColumnChoice(
         tuple(inputs),
         tuple(targets),
         tuple(name for name in inputs if name in categorical),
+        next(iter(asked["group"]), None),
+        next(iter(asked["time"]), None),
+        undecided,  # type: ignore[arg-type]
         tuple(name for group in unasked.values() for name in group),
         tuple(f"{table.label}: {note}" for note in notes),
+        _cautions(overruled, inputs, spec),
     )
 
 
@@ -111,6 +109,68 @@ def locate(table: ParsedTable, names: tuple[str, ...], origin: str) -> dict[str,
     return found
 
 
+def _asked_for(table: ParsedTable, spec: DataSpec) -> dict[str, list[str]]:
+    """The columns that each setting names, as the table spells them."""
+    asked, unknown = {}, []
+    for key in _NAMING_COLUMNS:
+        value = getattr(spec, key) or ()
+        found = {n: table.find_all(n) for n in ([value] if isinstance(value, str) else value)}
+        asked[key] = list(dict.fromkeys(table.names[at] for ats in found.values() for at in ats))
+        unknown += [
+            f"data.{key}: {table.label} has no column {name}.{_hint(name, table)}"
+            for name, positions in found.items()
+            if not positions
+        ]
+        for name in found if key != "ignore" else ():
+            table.find(name)  # Only columns that are left out may share a name.
+    if unknown:
+        raise PipelineError("\n".join([*unknown, f"Its columns: {first_few(table.names, 100)}."]))
+    return asked
+
+
+def _check(
+    table: ParsedTable, asked: dict[str, list[str]], inputs: list[str], targets: list[str]
+) -> None:
+    for key in _NAMING_COLUMNS[1:]:
+        if both := [name for name in targets if name in asked[key]]:
+            hint = " data.task=classification predicts it." if key == "categorical" else ""
+            raise PipelineError(
+                f"{table.label}: {both[0]} is the target, so it cannot be in data.{key}. "
+                f"Take it out, or choose another column with data.target.{hint}"
+            )
+    if asked["group"] and asked["group"] == asked["time"]:
+        raise PipelineError(
+            "Rows of the same data.time stay together anyway. Leave data.group out."
+        )
+    if not inputs:
+        raise PipelineError(
+            f"{table.label}: no column is left as an input; its columns are "
+            f"{first_few(table.names)}. Name the inputs with data.features or, if the cells were "
+            "split wrongly, the separator with data.separator."
+        )
+
+
+def _cautions(overruled: dict[str, Relation], inputs: list[str], spec: DataSpec) -> tuple[str, ...]:
+    first = {found: name for name, found in reversed(overruled.items())}
+    cautions = []
+    if (name := first.get("time")) and not spec.time and not spec.test:
+        cautions.append(
+            f"Rows were split without regard to the dates in {name}, so the score holds for rows "
+            f"between known ones, not for later dates. {setting('time', name)} tests those."
+        )
+    if (name := first.get("group")) and not spec.group and not spec.test:
+        cautions.append(
+            f"Rows with the same {name} stand on both sides of the split, so the score holds for "
+            f"a known {name}, not for a new one. {setting('group', name)} tests that."
+        )
+    if used := [name for name in inputs if overruled.get(name) == "name"]:
+        cautions.append(
+            f"{first_few(used)} names each row and is an input, so the score may only reflect the "
+            "order in which rows were collected."
+        )
+    return tuple(cautions)
+
+
 def _hint(name: str, table: ParsedTable) -> str:
     within = [
         other for other in table.names if name.casefold() in re.split(r"[\W_]", other.lower())
@@ -122,14 +182,12 @@ def _is_index(table: ParsedTable, position: int) -> bool:
     """Whether pandas or R left this column of row numbers."""
     if table.header is None:
         return False
-    if position == 0 and not table.header[0]:  # after pandas.concat, the numbers repeat
-        return _counts_rows(table, position, distinct=False)
-    return bool(_ROW_NUMBERS.fullmatch(table.header[position])) and _counts_rows(table, position)
-
-
-def _counts_rows(table: ParsedTable, position: int, distinct: bool = True) -> bool:
-    column = table.columns[position]
-    values = column.values[~table.blank]
-    if (column.flags == TEXT).any() or not (values == np.rint(values)).all():
+    is_unnamed = position == 0 and not table.header[0]
+    if not is_unnamed and not _ROW_NUMBERS.fullmatch(table.header[position]):
         return False
-    return not distinct or len(np.unique(values)) == len(values)
+    read = table.columns[position].numerals
+    values = read.values[~table.blank]
+    if (read.kinds == numerals.TEXT).any() or not (values == np.rint(values)).all():
+        return False
+    # After pandas.concat, the numbers repeat.
+    return is_unnamed or len(np.unique(values)) == len(values)

@@ -1,22 +1,26 @@
 """Find the table among titles, units, totals and footnotes."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any, NamedTuple
+from collections import Counter
+from itertools import islice, zip_longest
+from typing import NamedTuple
 
-from pipeline.datasets.cells import GAPS, TEXT, as_text, read_cell
-from pipeline.datasets.files import HEAD, FileRequest, Grid, Row, is_number
-from pipeline.datasets.wording import key, places
+import numpy as np
+
+from pipeline.datasets import arrow
+from pipeline.datasets.files import HEAD, FileRequest, Grid, Row
+from pipeline.datasets.notation import is_number, is_word, key, tidy
+from pipeline.datasets.spec import IntArray
+from pipeline.datasets.wording import places
 from pipeline.errors import PipelineError
 
-BATCH = 512  # rows; more would not fit the processor's cache
 MOST_FOOTER_ROWS = 20
 _AMOUNT = re.compile(r"(^|\s)\W?\d+([.,]\d+)?($|[\s%])")
 _TOTAL = re.compile(
     r"((grand )?totals?|sum|mean|average|median|sd|std|stdev|min|max|合计|总计|平均值?|均值):?",
     re.IGNORECASE,
 )
+_ALSO_NAMES = ("min", "max", "sd")  # of people or states, unless other totals stand next to them
 
 
 class Kinds(NamedTuple):
@@ -27,24 +31,24 @@ class Kinds(NamedTuple):
     filled: frozenset[int]
 
     @classmethod
-    def of(cls, cells: list[Any]) -> "Kinds":
-        filled = frozenset(i for i, cell in enumerate(cells) if as_text(cell))
+    def of(cls, cells: list[str]) -> "Kinds":
+        filled = frozenset(i for i, cell in enumerate(cells) if cell.strip())
         numbers = frozenset(i for i in filled if is_number(cells[i]))
-        words = (i for i in filled - numbers if read_cell(cells[i])[1] == TEXT)
-        return cls(numbers, frozenset(i for i in words if key(cells[i]) not in GAPS), filled)
+        return cls(numbers, frozenset(i for i in filled - numbers if is_word(cells[i])), filled)
 
 
 class TableFinder:
-    """A grid's column names and data rows. Whatever else it skips goes into `notes`."""
+    """A grid's column `names` and the index of its data `rows`. What it skips goes into `notes`."""
 
     def __init__(self, grid: Grid, request: FileRequest) -> None:
-        self._rows, self.separator = grid.rows, grid.separator
+        self._grid = grid
         self.label = f"{request.path} (sheet {grid.sheet})" if grid.sheet else request.path
         self.unit = "line" if grid.separator else "row"
         self.notes = list(grid.notes)
-        head = list(islice(grid.rows, HEAD + (request.header or 0)))
-        if not head:
+        if not len(grid.lines):
             raise PipelineError(f"{self.label} is empty. It needs a row for each sample.")
+        everything = np.arange(len(grid.lines))
+        head = grid.rows(everything[: HEAD + (request.header or 0)])
 
         body = islice((k for _, cells in reversed(head) if (k := Kinds.of(cells)).numbers), 20)
         sample = list(body) or [Kinds.of(cells) for _, cells in head[-20:]]
@@ -55,28 +59,20 @@ class TableFinder:
             if sum(i in row.numbers for row in sample) >= max(1, sum(i in r.words for r in sample))
         )
 
-        at = self._find_header(head, request)
-        if at is None:
+        self.names: list[str] | None = None
+        if (at := self._find_header(head, request)) is None:
             start = next((i for i, row in enumerate(head) if self._is_data(row[1])), 0)
             self._skipped(head[:start], "above the table")
-            self.names = None
-            self.width = max(len(cells) for _, cells in head[start:])
+            [(self.width, _)] = Counter(len(cells) for _, cells in head[start:]).most_common(1)
+            rows = everything[start:]
         else:
-            start = at + 1
-            while start < min(at + 3, len(head) - 1) and self._is_units(head[start:]):
-                start += 1
-            self._skipped(head[:at], "above the column names")
-            self._skipped(head[at + 1 : start], "as units")
-            self.names = [as_text(cell) for cell in head[at][1]]
-            if not request.header and any(map(is_number, self.names)):
-                self.notes.append(
-                    f"took {self.unit} {head[at][0]} for column names, though it holds numbers; "
-                    "data.header=0 reads it as a sample."
-                )
-            if self._lacks_first_name(head[start:]):
-                self.names.insert(0, "")
+            self.names, start = self._read_header(head, at, is_given=bool(request.header))
             self.width = len(self.names)
-        self._first = head[start:]
+            rows = self._without_repeats(everything[start:], head[at:start])
+        self.rows = self._without_footer(rows)
+        if not len(self.rows):
+            raise PipelineError(f"{self.label} has column names but no rows below them.")
+        self._check_lengths()
 
     def _find_header(self, head: list[Row], request: FileRequest) -> int | None:
         if request.header == 0:
@@ -107,7 +103,46 @@ class TableFinder:
                 break
         return max(scores, key=scores.__getitem__, default=None)
 
-    def _is_data(self, cells: list[Any]) -> bool:
+    def _read_header(self, head: list[Row], at: int, is_given: bool) -> tuple[list[str], int]:
+        """The names, and where the data starts."""
+        names, first, last = list(map(tidy, head[at][1])), at, at
+        for upper in (at - 1, at):
+            if joined := self._two_row_names(names, head[max(upper, 0) : upper + 2]):
+                names, first, last = joined, upper, upper + 1
+                break
+        start = last + 1
+        while start < min(last + 3, len(head) - 1) and self._is_units(head[start:]):
+            start += 1
+        self._skipped(head[:first], "above the column names")
+        self._skipped(head[last + 1 : start], "as units")
+        if not is_given and any(map(is_number, names)):
+            self.notes.append(
+                f"took {self.unit} {head[at][0]} for column names, though it holds numbers; "
+                "data.header=0 reads it as a sample."
+            )
+        if self._lacks_first_name(len(names), head[start:]):
+            names.insert(0, "")
+        return names, start
+
+    def _two_row_names(self, names: list[str], rows: list[Row]) -> list[str] | None:
+        """Names such as "Co mean" from two rows, if one row's `names` repeat or have gaps."""
+
+        def are_complete(names: list[str]) -> bool:
+            return len({name for i, name in enumerate(names) if name and i in self._used}) == len(
+                self._used
+            )
+
+        if are_complete(names) or len(rows) < 2 or rows[1][0] != rows[0][0] + 1:
+            return None
+        if any(len(Kinds.of(cells).words) < 2 or self._is_data(cells) for _, cells in rows):
+            return None
+        if not self._numeric or (self._grid.separator and self._is_units(rows[1:])):
+            return None
+        pairs = zip_longest(rows[0][1], rows[1][1], fillvalue="")
+        joined = [tidy(" ".join(dict.fromkeys(pair))) for pair in pairs]
+        return joined if are_complete(joined) else None
+
+    def _is_data(self, cells: list[str]) -> bool:
         kinds = Kinds.of(cells)
         if not kinds.words or (not kinds.words & self._numeric and len(kinds.filled) > 2):
             return bool(kinds.numbers)
@@ -116,35 +151,61 @@ class TableFinder:
     def _is_units(self, rows: list[Row]) -> bool:
         (_, cells), *below = rows
         kinds = Kinds.of(cells)
-        if all(set(as_text(cell)) <= set("-–—") for cell in cells):
+        if all(set(tidy(cell)) <= set("-–—") for cell in cells):
             return True
-        if any(as_text(cells[i]) != "1" for i in kinds.numbers):  # 1 is a unit too
+        if any(tidy(cells[i]) != "1" for i in kinds.numbers):  # 1 is a unit too
             return False
         units = kinds.words & self._numeric
-        if len(units) == 1 and (kinds.words > units or _AMOUNT.search(str(cells[min(units)]))):
+        if len(units) == 1 and (kinds.words > units or _AMOUNT.search(cells[min(units)])):
             return False  # more likely a sample with one bad cell
         # A remark such as n.d. comes again further down, and a unit does not.
-        again = any(cells[i] in other[i : i + 1] for i in units for _, other in below)
+        samples = [other for _, other in below if other != cells]
+        again = any(cells[i] in other[i : i + 1] for i in units for other in samples)
         return len(units) > len(kinds.numbers) and not again
 
-    def _lacks_first_name(self, rows: list[Row]) -> bool:
+    def _lacks_first_name(self, named: int, rows: list[Row]) -> bool:
         """R's write.table gives its row numbers no header cell at all."""
-        named = len(self.names or ())
-        if self.separator not in (" ", "\t") or named not in self._used:
+        if self._grid.separator not in (" ", "\t") or named not in self._used:
             return False
         numbers = {cells[0] for _, cells in rows if len(cells) == named + 1 and cells[0].isdigit()}
         return len(numbers) == len(rows)
 
+    def _without_repeats(self, rows: IntArray, header: list[Row]) -> IntArray:
+        """Files that were joined end to end have their header more than once."""
+
+        def comparable(cells: list[str]) -> list[str]:
+            return [name for cell in cells if (name := key(cell.strip('\ufeff"')))]
+
+        repeats: list[int] = []
+        for _, cells in header:
+            if words := Kinds.of(cells).words & (self._numeric or self._used):
+                column = self._grid.columns[max(words)].take(rows).text
+                alike = rows[arrow.contains(column, cells[max(words)].strip())]
+                found = zip(alike, self._grid.rows(alike), strict=True)
+                repeats += [at for at, row in found if comparable(row[1]) == comparable(cells)]
+        if not repeats:
+            return rows
+        self._skipped(self._grid.rows(np.sort(repeats)), "as a repeat of the header")
+        return np.setdiff1d(rows, repeats)
+
+    def _without_footer(self, rows: IntArray) -> IntArray:
+        tail, footer = self._grid.rows(rows[-HEAD:]), list[Row]()
+        while len(tail) > 1 and len(footer) < MOST_FOOTER_ROWS and self._is_footer(tail, footer):
+            footer.insert(0, tail.pop())
+        self._skipped(footer, "below the table")
+        return rows[: len(rows) - len(footer)]
+
     def _is_footer(self, rows: list[Row], below: list[Row]) -> bool:
         cells = rows[-1][1]
         kinds = Kinds.of(cells)
-        if (first := min(kinds.filled)) not in kinds.words or len(self._used) == 1:
+        if (first := min(kinds.filled, default=0)) not in kinds.words or len(self._used) == 1:
             return False
-        if _TOTAL.fullmatch(label := as_text(cells[first])):
-            if key(label) in ("min", "max") and not below:  # alone, they may be people
-                return any(_TOTAL.fullmatch(as_text(cell)) for cell in rows[-2][1])
-            return all(label not in map(as_text, other) for _, other in rows[-HEAD:-1])
-        alone = len(kinds.filled) == 1 or (self.separator == " " and not kinds.numbers)
+        if _TOTAL.fullmatch(label := tidy(cells[first])):
+            neighbours = [tidy(cell) for _, other in (rows[-2], *below[:1]) for cell in other]
+            if key(label) in _ALSO_NAMES and not any(map(_TOTAL.fullmatch, neighbours)):
+                return False
+            return all(label not in map(tidy, other) for _, other in rows[:-1])
+        alone = len(kinds.filled) == 1 or (self._grid.separator == " " and not kinds.numbers)
         sample_name = label.count(" ") < 2 and any(map(str.isalnum, label))
         return alone and bool(self._numeric) and (first in self._numeric or not sample_name)
 
@@ -152,36 +213,19 @@ class TableFinder:
         if rows:
             self.notes.append(f"skipped {places(self.unit, [line for line, _ in rows])} {why}.")
 
-    def batches(self) -> Iterator[list[Row]]:
-        """The data rows, each with one cell for every column."""
-        batch, short = self._first, list[int]()
-        while following := list(islice(self._rows, BATCH)):
-            if len(following) == BATCH:  # the footer cannot start in `batch`
-                yield self._squared(batch, short)
-                batch = []
-            batch += following
-        footer: list[Row] = []
-        while len(batch) > 1 and len(footer) < MOST_FOOTER_ROWS and self._is_footer(batch, footer):
-            footer.insert(0, batch.pop())
-        self._skipped(footer, "below the table")
-        if not batch:
-            raise PipelineError(f"{self.label} has column names but no rows below them.")
-        yield self._squared(batch, short)
-        if short:
-            self.notes.append(f"took the cells absent from {places(self.unit, short)} as empty.")
-
-    def _squared(self, batch: list[Row], short: list[int]) -> list[Row]:
-        for line, cells in batch:
-            if (count := len(cells)) == self.width:
-                continue
-            if self.separator == " " or any(map(str.strip, cells[self.width :])):
-                raise PipelineError(
-                    f"{self.label}, line {line} has {count} cells where the table has {self.width} "
-                    "columns. Put quotation marks around cells that hold the separator, write NA "
-                    "for no value, or give the line of the column names, as in data.header=3 "
-                    "(0 for none)."
-                )
-            if self.names is None or any(self.names[count:]):
-                short.append(line)
-            cells[:] = cells[: self.width] + [""] * (self.width - count)
-        return batch
+    def _check_lengths(self) -> None:
+        """Refuse rows with too many cells. Between spaces, a missing cell has no place either."""
+        grid, rows = self._grid, self.rows
+        is_wrong = (grid.lengths[rows] < self.width) & (grid.separator == " ")
+        for column in grid.columns[self.width :]:
+            is_wrong |= ~arrow.matches(column.take(rows).text, r"\s*")
+        if len(wrong := rows[is_wrong]):
+            others = (
+                f" So it is with {places('line', grid.lines[wrong[1:]])}." if wrong[1:].size else ""
+            )
+            raise PipelineError(
+                f"{self.label}, line {grid.lines[wrong[0]]} has {grid.lengths[wrong[0]]} cells "
+                f"where the table has {self.width} columns.{others} Remove doubled separators, put "
+                "quotation marks around cells that hold the separator, write NA for no value, or "
+                "give the line of the column names, as in data.header=3 (0 for none)."
+            )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.datasets.cleaning import CleanColumn
+from pipeline.datasets.column import Columns
 from pipeline.datasets.spec import Array, IntArray
 
 
@@ -21,11 +21,11 @@ class Rows:
 
     @classmethod
     def join(
-        cls, inputs: tuple[str, ...], targets: tuple[str, ...], tables: list[dict[str, CleanColumn]]
+        cls, inputs: tuple[str, ...], targets: tuple[str, ...], tables: list[Columns]
     ) -> "Rows":
         """The rows of each table in turn."""
         values, labels = {}, {}
-        for name in tables[0]:
+        for name in (name for name in inputs + targets if name in tables[0]):
             columns = [table[name] for table in tables]
             parts = [column.values for column in columns]
             if columns[0].labels is not None:
@@ -40,8 +40,13 @@ class Rows:
         values = {name: self.values[name][index] for name in names or self.values}
         return replace(self, values=values, lines=self.lines[index])
 
-    def measured(self) -> Array:
-        return np.column_stack([self.values[name] for name in self.targets])
+    def with_labels_of(self, index: IntArray, name: str) -> "Rows":
+        """The same rows, in which a column knows only the labels of some of them."""
+        labels = self.take(index, [name]).present(name)
+        codes = recode(self.values[name], self.labels[name], labels)
+        return replace(
+            self, values=self.values | {name: codes}, labels=self.labels | {name: labels}
+        )
 
     def present(self, name: str) -> tuple[str, ...]:
         """The labels that these rows use."""
@@ -58,10 +63,9 @@ class Rows:
             digest.update(_bits(column).data)
         return digest.digest()
 
-    def twins(self, these: IntArray, those: IntArray) -> IntArray:
-        """Which of `these` rows equal one of `those`, going by a 64-bit hash."""
-        hashes = _hash_rows(self.values.values(), np.zeros(len(self.lines), np.uint64))
-        return these[np.isin(hashes[these], hashes[those])]
+    def copies(self) -> np.ndarray:
+        """A 64-bit hash for each row, which only its copies share."""
+        return _hash_rows(self.values.values(), np.ones(len(self.lines), np.uint64))
 
 
 def row_hashes(x: Array, measured: Array) -> np.ndarray:

@@ -9,40 +9,51 @@ from pipeline.datasets.spec import MAX_CATEGORIES, Array, BoolArray, Scaling
 from pipeline.datasets.wording import option
 from pipeline.errors import PipelineError
 
+ROUNDING = 1e-12  # Values that differ by less than this share differ only by rounding.
+
 
 @dataclass(frozen=True)
 class Quantity:
-    """A column of numbers."""
+    """A column of numbers. With a `transform`, the statistics are those of the logarithms."""
 
     name: str
     min: float
     max: float
     mean: float
     std: float
-    fill: float | None = None  # for missing values: the median
+    fill: float | None = None  # for missing values: the median, or 0
+    transform: str | None = None
 
     width = 1
 
     @classmethod
-    def learn(cls, rows: Rows, name: str, fills: bool) -> "Quantity":
+    def learn(cls, rows: Rows, name: str, missing: str, is_log: bool = False) -> "Quantity":
         values, fill = rows.values[name], None
         with np.errstate(all="ignore"):
-            if fills:
-                missing = np.isnan(values)
-                fill = 0.0 if missing.all() else float(np.median(values[~missing]))
-                values = np.where(missing, fill, values)
+            if missing in ("median", "zero"):
+                gaps = np.isnan(values)
+                fill = 0.0 if missing == "zero" or gaps.all() else float(np.median(values[~gaps]))
+                values = np.where(gaps, fill, values)
+            values = np.log(values) if is_log else values
             low, high, mean, std = (float(f(values)) for f in (np.min, np.max, np.mean, np.std))
+        if high - low <= ROUNDING * abs(high):
+            high = low
         if not np.isfinite(std) or (low < high and not std):
             raise PipelineError(
                 f"The values of {name}, from {low:g} to {high:g}, are too extreme to scale. Change "
                 "their unit, or list a stand-in for no value in data.missing_marks."
             )
-        return cls(name, low, high, mean, std, fill)
+        return cls(name, low, high, mean, std, fill, "log" if is_log else None)
+
+    def measured(self, rows: Rows) -> Array:
+        return rows.values[self.name][:, None]
 
     def scale(self, rows: Rows, scaling: Scaling) -> Array:
         values = rows.values[self.name]
         if self.fill is not None:
             values = np.where(np.isnan(values), self.fill, values)
+        if self.transform:
+            values = np.log(values)
         if self.min == self.max:  # the network learnt nothing about it, so it must have no say
             return np.zeros((len(values), 1))
         if scaling == "minmax":
@@ -51,8 +62,10 @@ class Quantity:
 
     def restore(self, scaled: Array, scaling: Scaling) -> Array:
         if scaling == "minmax":
-            return (scaled + 1) / 2 * (self.max - self.min) + self.min
-        return scaled * self.std + self.mean
+            values = (scaled + 1) / 2 * (self.max - self.min) + self.min
+        else:
+            values = scaled * self.std + self.mean
+        return np.exp(values) if self.transform else values
 
     def outside(self, rows: Rows) -> BoolArray:
         return (rows.values[self.name] < self.min) | (rows.values[self.name] > self.max)
@@ -67,7 +80,7 @@ class Category:
     fill: str | None = None  # for missing values: the commonest label
 
     @classmethod
-    def learn(cls, rows: Rows, name: str, fills: bool) -> "Category":
+    def learn(cls, rows: Rows, name: str, missing: str) -> "Category":
         categories = rows.present(name)
         if not 0 < len(categories) <= MAX_CATEGORIES:
             raise PipelineError(
@@ -76,7 +89,7 @@ class Category:
             )
         codes = recode(rows.values[name], rows.labels[name], categories)
         commonest = np.bincount(codes[~np.isnan(codes)].astype(np.int64)).argmax()
-        return cls(name, categories, categories[commonest] if fills else None)
+        return cls(name, categories, categories[commonest] if missing == "median" else None)
 
     @property
     def width(self) -> int:
@@ -84,6 +97,16 @@ class Category:
 
     def scale(self, rows: Rows, scaling: Scaling) -> BoolArray:
         return self._codes(rows)[:, None] == np.arange(self.width)
+
+    def measured(self, rows: Rows) -> Array:
+        """As a target: 1 for each row's class, and NaN in a row without a known one."""
+        is_class = self.scale(rows, "standard")
+        return np.where(is_class.any(axis=1, keepdims=True), is_class, np.nan)
+
+    def restore(self, outputs: Array, scaling: Scaling) -> Array:
+        """As a target: each class's probability, by the softmax."""
+        odds = np.exp(outputs - outputs.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)
 
     def outside(self, rows: Rows) -> BoolArray:
         return self._codes(rows) == -1

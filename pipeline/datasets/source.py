@@ -6,12 +6,11 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
+from pipeline.datasets.notation import key
 from pipeline.datasets.preprocessor import Preprocessor
 from pipeline.datasets.rows import Rows, row_hashes
 from pipeline.datasets.spec import Array, DataSpec, IntArray, Scaling
-from pipeline.datasets.wording import key
+from pipeline.datasets.splitter import Splitter
 from pipeline.errors import PipelineError
 from pipeline.tasks import Task
 
@@ -41,8 +40,8 @@ class Split:
 
     @cached_property
     def measured(self) -> Array:
-        """The targets in the file's units."""
-        return self._table.take(self._index, self._table.targets).measured()
+        """The targets in the file's units. A class is a 1 in its own column."""
+        return self._preprocessor.measured(self._table.take(self._index, self._table.targets))
 
     @property
     def lines(self) -> IntArray:
@@ -68,9 +67,9 @@ class Dataset:
 
     def baseline_scores(self) -> dict[str, dict[str, float]]:
         """The test metrics of each of the task's baselines, fitted to the training rows."""
-        rows, restore = self.working_copy(), self.preprocessor.restore
-        outputs = self.task.baseline_outputs(rows.train.x, rows.train.y, rows.test.x)
-        return {key: self.task.score(rows.test.measured, restore(y)) for key, y in outputs.items()}
+        rows, task = self.working_copy(), self.task
+        predictions = task.baseline_predictions(rows.train.x, rows.train.measured, rows.test.x)
+        return {name: task.score(rows.test.measured, each) for name, each in predictions.items()}
 
     def working_copy(self) -> Self:
         """The same rows. Scaled arrays stay with the copy, and are freed with it."""
@@ -91,8 +90,10 @@ class Source:
 
     summary: str
     notes: tuple[str, ...]
+    cautions: tuple[str, ...]  # what the score does not show
     _spec: DataSpec
     _all: Rows
+    _splitter: Splitter
     _rest: IntArray
     _test: IntArray
 
@@ -105,6 +106,11 @@ class Source:
         """How many rows are not test rows."""
         return len(self._rest)
 
+    @property
+    def splitter(self) -> Splitter:
+        """Splits the rows that are not test rows."""
+        return self._splitter.take(self._rest)
+
     def fold(self, train: IntArray, held_out: IntArray) -> "Source":
         """A source of non-test rows only, in which `held_out` are the test rows."""
         return replace(self, _rest=self._rest[train], _test=self._rest[held_out])
@@ -112,15 +118,17 @@ class Source:
     def dataset(self, scaling: Scaling) -> Dataset:
         """Hold out the validation rows, then scale every split as the training rows suggest."""
         spec = self._spec
-        kept, held = hold_out(self.rows, spec.validation, [spec.split_seed, 1])
+        kept, held = self.splitter.hold_out(spec.validation, spec.validation_seed)
         if len(kept) < MIN_TRAINING_ROWS:
             raise PipelineError(
                 f"{spec.name}: too few rows: {len(kept)} of {self.rows} would be left to train on. "
                 "Add rows, or lower data.validation."
             )
         train = self._all.take(self._rest[kept])
-        preprocessor = Preprocessor.learn(train, spec.reading, scaling)
+        preprocessor = Preprocessor.learn(train, spec, scaling)
         names = [list(map(key, group)) for group in (train.inputs, train.targets)]
+        if classes := preprocessor.classes:
+            names.append(list(classes))
         digest = hashlib.sha256(json.dumps(names).encode())
 
         def split(index: IntArray, rows: Rows | None = None) -> Split:
@@ -136,17 +144,3 @@ class Source:
             preprocessor,
             digest.hexdigest()[:16],
         )
-
-
-def held_out_count(rows: int, fraction: float) -> int:
-    return max(1, round(rows * fraction)) if fraction else 0
-
-
-def hold_out(rows: int, fraction: float, seed: int | list[int]) -> tuple[IntArray, IntArray]:
-    """Row indices that stay and that are held out, each in their own order."""
-    if not fraction:
-        return np.arange(rows), np.arange(0)
-    # RandomState, unlike Generator, promises the same stream in every NumPy version.
-    order = np.random.RandomState(seed).permutation(rows)
-    stay = rows - held_out_count(rows, fraction)
-    return np.sort(order[:stay]), np.sort(order[stay:])

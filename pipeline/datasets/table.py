@@ -1,36 +1,36 @@
-"""A file or a DataFrame as named columns of parsed cells."""
+"""A file or a DataFrame as named columns of cells."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline.datasets.cells import COMMA, POINT, Column, as_text
-from pipeline.datasets.files import FileRequest, format_of, library_errors, open_text, open_workbook
+from pipeline.datasets.cells import Cells, as_text
+from pipeline.datasets.files import FileRequest, Grid, check_size, format_of, library_errors
 from pipeline.datasets.layout import TableFinder
-from pipeline.datasets.spec import MAX_CELLS, BoolArray, IntArray
-from pipeline.datasets.wording import key
+from pipeline.datasets.notation import key, tidy
+from pipeline.datasets.spec import BoolArray, IntArray
+from pipeline.datasets.text_file import read_text
 from pipeline.errors import PipelineError
+from pipeline.paths import bundled
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-BULK_BYTES = 2_000_000  # from here on, importing pyarrow pays
 
 
 @dataclass(frozen=True, eq=False)
 class ParsedTable:
     label: str  # how messages name it
     header: tuple[str, ...] | None  # as written
-    columns: tuple[Column, ...]
+    columns: tuple[Cells, ...]
     lines: IntArray
+    lengths: IntArray  # how many of the columns each row has a cell for
+    as_written: Callable[[], DataFrame]
     unit: str = "row"
     separator: str = ""
     notes: tuple[str, ...] = ()
@@ -41,18 +41,17 @@ class ParsedTable:
 
     @cached_property
     def names(self) -> list[str]:
-        written = self.header or [""] * len(self.columns)
-        return [name or f"column{number}" for number, name in enumerate(written, 1)]
+        return _names(self.header or [""] * len(self.columns))
 
     @cached_property
-    def marks(self) -> int:
+    def marks(self) -> frozenset[str]:
         """The decimal marks that some cell shows beyond doubt."""
-        return sum(m for m in (POINT, COMMA) if any(column.marks & m for column in self.columns))
+        return frozenset().union(*(column.numerals.marks for column in self.columns))
 
     @cached_property
     def blank(self) -> BoolArray:
         """Rows without any value."""
-        return np.logical_and.reduce([np.isnan(column.values) for column in self.columns])
+        return np.logical_and.reduce([column.is_empty for column in self.columns])
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -61,110 +60,95 @@ class ParsedTable:
             positions.setdefault(key(name), []).append(position)
         return positions
 
-    def find(self, name: str) -> int | None:
-        """A column's position. Letter case counts only where it has to, as with Co and CO."""
+    def find_all(self, name: str) -> list[int]:
+        """Where a name stands. Letter case counts only where it has to, as with Co and CO."""
         alike = self._positions.get(key(name), [])
-        found = [i for i in alike if self.names[i] == as_text(name)] or alike
-        if len(found) > 1:
+        return [i for i in alike if self.names[i] == tidy(name)] or alike
+
+    def find(self, name: str) -> int | None:
+        if len(found := self.find_all(name)) > 1:
             raise PipelineError(
                 f"{self.label}: columns {' and '.join(str(i + 1) for i in found)} share the name "
-                f"{name}. Give each column its own name."
+                f"{name}. Give each column its own name, or leave them out with data.ignore."
             )
         return found[0] if found else None
 
 
 def read_table(request: FileRequest) -> ParsedTable:
-    with _opened(request) as opened:
-        if not isinstance(opened, TableFinder):
-            return from_frame(opened, request.path)
-        size = Path(request.path).expanduser().stat().st_size
-        bulk = size > BULK_BYTES and bool(opened.separator)
-        columns = [Column() for _ in range(opened.width)]
-        lines: list[int] = []
-        for batch in opened.batches():
-            numbers, rows = zip(*batch, strict=True)
-            lines += numbers
-            _check_size(request.path, len(lines), opened.width)
-            for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
-                column.add(cells, bulk=bulk)
-    names = opened.names
-    kept = _kept(names, [not np.isnan(column.values).all() for column in columns])
-    return ParsedTable(
-        opened.label,
-        tuple(names[i] for i in kept) if names else None,
-        tuple(columns[i] for i in kept),
-        np.array(lines, np.int64),
-        opened.unit,
-        opened.separator,
-        tuple(f"{opened.label}: {note}" for note in opened.notes),
-    )
-
-
-def from_frame(frame: DataFrame, label: str) -> ParsedTable:
-    _check_size(label, *frame.shape)
-    columns = []
-    for _, series in frame.items():
-        columns.append(column := Column())
-        if series.dtype.kind in "biuf":
-            column.add_numbers(series.to_numpy(np.float64, na_value=np.nan))
-        else:
-            cells = series.astype(object).where(series.notna(), None)
-            column.add([c if c is None or isinstance(c, int | float) else str(c) for c in cells])
-    names = tuple(map(as_text, frame.columns))
-    return ParsedTable(label, names, tuple(columns), np.arange(1, len(frame) + 1))
-
-
-def read_as_written(request: FileRequest) -> DataFrame:
-    """The rows that `read_table` gives, with every cell left as it is."""
-    import pandas as pd
-    import pyarrow as pa
-
-    with _opened(request) as opened:
-        if not isinstance(opened, TableFinder):
-            return opened
-        batches = ([cells for _, cells in batch] for batch in opened.batches())
-        if opened.separator:
-            parts = [
-                [pa.array(c, pa.string()) for c in zip(*rows, strict=True)] for rows in batches
-            ]
-            columns = [pa.chunked_array(chunks) for chunks in zip(*parts, strict=True)]
-            frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns))))
-        else:  # a workbook stores 7 as 7.0
-            frame = pd.DataFrame([list(map(_whole, row)) for row in chain(*batches)], dtype=object)
-    kept = _kept(opened.names, [bool((cells != "").any()) for _, cells in frame.items()])
-    names = [opened.names[i] if opened.names else f"column{i + 1}" for i in kept]
-    return frame[kept].set_axis(names, axis="columns")
-
-
-def _kept(names: list[str] | None, filled: list[bool]) -> list[int]:
-    """Columns with a name or a value. Without names, a column's place is its name and must stay."""
-    if names is None:
-        return list(range(np.max(np.flatnonzero(filled), initial=-1) + 1))
-    return [i for i, name in enumerate(names) if name or filled[i]]
-
-
-def _whole(cell: object) -> object:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
-
-
-@contextmanager
-def _opened(request: FileRequest) -> Iterator[TableFinder | DataFrame]:
+    path = Path(request.path).expanduser()
     try:
-        path = Path(request.path).expanduser()
-        if (found := format_of(path)) == "parquet":
-            yield _read_parquet(path)
-            return
-        with (
-            open_text(path, request.encoding)
-            if found == "text"
-            else nullcontext(open_workbook(path, request))
-        ) as grid:
-            yield TableFinder(grid, request)
+        found = format_of(path)
+        if found == "parquet":
+            return from_frame(_read_parquet(path), request.path)
+        if found == "workbook":
+            from pipeline.datasets.workbook import read_workbook
+
+            return _from_grid(read_workbook(path, request), request)
+        if path.is_relative_to(bundled("data")) and not request.encoding:
+            request = request._replace(encoding="utf-8")
+        return _from_grid(read_text(path, request), request)
     except OSError as error:
         raise PipelineError(
             f"{request.path} cannot be read: {error.strerror}. Check its permissions, and close "
             "any program that has it open."
         ) from None
+
+
+def from_frame(frame: DataFrame, label: str) -> ParsedTable:
+    rows, width = frame.shape
+    check_size(label, rows, width)
+    names = tuple(tidy(as_text(name)) for name in frame.columns)
+    columns = tuple(Cells.of_series(series) for _, series in frame.items())
+    return ParsedTable(label, names, columns, np.arange(rows) + 1, np.full(rows, width), frame.copy)
+
+
+def _from_grid(grid: Grid, request: FileRequest) -> ParsedTable:
+    found = TableFinder(grid, request)
+    names, rows = found.names, found.rows
+    columns = [column.take(rows) for column in grid.columns[: found.width]]
+    if absent := found.width - len(columns):  # names past the end of every row
+        columns += [Cells.of_objects([None] * len(rows))] * absent
+    if names is None:  # A column's place is then its name, so only those at the end may go.
+        filled = [at for at, column in enumerate(columns) if not column.is_empty.all()]
+        kept = list(range(max(filled, default=-1) + 1))
+    else:
+        kept = [at for at, name in enumerate(names) if name or not columns[at].is_empty.all()]
+    header = tuple(names[at] for at in kept) if names else None
+    cells = tuple(columns[at] for at in kept)
+    objects = None if grid.objects is None else grid.objects[rows][:, kept]
+    return ParsedTable(
+        found.label,
+        header,
+        cells,
+        grid.lines[rows],
+        np.searchsorted(kept, grid.lengths[rows]),
+        partial(_as_written, header or _names([""] * len(kept)), cells, objects),
+        found.unit,
+        grid.separator,
+        tuple(f"{found.label}: {note}" for note in found.notes),
+    )
+
+
+def _names(written: tuple[str, ...] | list[str]) -> list[str]:
+    return [name or f"column{number}" for number, name in enumerate(written, 1)]
+
+
+def _as_written(
+    names: tuple[str, ...] | list[str], columns: tuple[Cells, ...], objects: np.ndarray | None
+) -> DataFrame:
+    import pandas as pd
+
+    if objects is None:
+        arrays = (pd.arrays.ArrowExtensionArray(column.text) for column in columns)
+        frame = pd.DataFrame(dict(enumerate(arrays)))
+    else:
+        frame = pd.DataFrame([list(map(_whole, row)) for row in objects], dtype=object)
+    return frame.set_axis(list(names), axis="columns")
+
+
+def _whole(cell: object) -> object:
+    """A workbook stores 7 as 7.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 
 
 def _read_parquet(path: Path) -> DataFrame:
@@ -173,13 +157,8 @@ def _read_parquet(path: Path) -> DataFrame:
 
     with path.open("rb") as file, library_errors(path, "Parquet"):
         shape = pq.read_metadata(file)
-        _check_size(str(path), shape.num_rows, shape.num_columns)
+        check_size(path, shape.num_rows, shape.num_columns)
         frame = pd.read_parquet(file, dtype_backend="pyarrow")
-        return frame.reset_index(drop=not any(frame.index.names))
-
-
-def _check_size(label: str, rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS:
-        raise PipelineError(
-            f"{label} is over the limit of {MAX_CELLS:,} cells. Use fewer rows or columns."
-        )
+        is_new = [name is not None and name not in frame.columns for name in frame.index.names]
+        levels = [level for level, new in enumerate(is_new) if new]
+        return (frame.reset_index(levels) if levels else frame).reset_index(drop=True)

@@ -1,17 +1,10 @@
-"""How names are compared, and how lists and options are put in messages."""
+"""How lists and settings are put in messages."""
 
 import re
 import shlex
-import unicodedata
 from collections.abc import Iterable, Sequence
 
-from pipeline.datasets.cells import as_text
 from pipeline.datasets.spec import IntArray
-
-
-def key(name: object) -> str:
-    """A name without its letter case and padding."""
-    return unicodedata.normalize("NFKC", as_text(name)).casefold()
 
 
 def first_few(items: Sequence[object] | IntArray, most: int = 6) -> str:
@@ -25,7 +18,16 @@ def places(unit: str, lines: Sequence[int] | IntArray) -> str:
 
 def option(name: str, values: Iterable[str]) -> str:
     """A list setting that survives both a shell and Hydra's grammar."""
-    text = f"data.{name}=[{','.join(map(_quoted, values))}]"
+    return _for_shell(f"data.{name}=[{','.join(map(_quoted, values))}]")
+
+
+def setting(name: str, value: str) -> str:
+    """The same for a single value, which is quoted only if it has to be."""
+    text = f"data.{name}={_quoted(value)}"
+    return text if _quoted(value) == value else _for_shell(text)
+
+
+def _for_shell(text: str) -> str:
     # Double quotes work on Windows too, but POSIX shells expand some signs inside them.
     return shlex.quote(text) if re.search(r'[$`!"\\]', text) else f'"{text}"'
 

@@ -54,7 +54,11 @@ class StackRows:
     @cached_property
     def most(self) -> int:
         """The most rows that any run has."""
-        return int(self.sources[:, 3].max())
+        return int(self.counts.max())
+
+    @property
+    def counts(self) -> Array:
+        return self.sources[:, 3]
 
     @property
     def order_starts(self) -> Array:
@@ -89,7 +93,7 @@ class Network:
         batch_rows: int = 0,
         is_mean: bool = False,
     ) -> None:
-        """With `is_mean`, derivatives are those of the mean loss over rows and outputs."""
+        """With `is_mean`, derivatives are those of the task's mean loss."""
         self.layout, self.task = layout, task
         self._dtype, self._pass = np.dtype(dtype), compiled_pass(np.dtype(dtype))
         rows = CHUNK_BYTES // (2 * self._dtype.itemsize * sum(layout.widths))
@@ -97,7 +101,11 @@ class Network:
         self._chunk_rows = min(max(rows - rows % 32, fewest), MOST_CHUNK_ROWS)
         self._batch_rows, self._halved_from = batch_rows, math.ceil(WORTH_HALVING / layout.size)
         functions = [ACTIVATIONS.index(activation), ACTIVATIONS.index(output), task.loss]
-        sizes = [self._chunk_rows, batch_rows, round(1 / task.loss_share) if is_mean else 0]
+        sizes = [
+            self._chunk_rows,
+            batch_rows,
+            task.mean_factor(layout.widths[-1]) if is_mean else 0,
+        ]
         self._plan = np.array([*functions, *sizes, self._halved_from, *layout.widths], np.int64)
         self._scratch: dict[tuple[int, bool], Array] = {}
 

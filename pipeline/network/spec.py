@@ -21,7 +21,7 @@ class ModelSpec:
     init: Literal["article", "he", "glorot", "auto"]
     scaling: Literal["minmax", "standard"]
     label_noise: Annotated[float, NOT_NEGATIVE]
-    loss: Literal["half_sse", "mse"]
+    loss: Literal["half_sse", "mse", "cross_entropy"]
 
     def layout(self, inputs: int, outputs: int) -> Layout:
         return Layout((inputs, *self.hidden, outputs))

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pipeline.report.numbers import number
+from pipeline.text import as_cell
 
 WIDTH = 100
-# A spreadsheet runs a cell that starts like this as a formula, unless it is a number.
-FORMULA, NUMBER = r"^\s*[=+\-@]", r"^\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?\s*$"
-_formula, _number = re.compile(FORMULA).match, re.compile(NUMBER).match
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}  # after \\ these would be its arguments
@@ -105,14 +103,9 @@ def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
     """CSV that a spreadsheet reads as UTF-8, and in which it finds no formula."""
     text = io.StringIO()
     csv.writer(text).writerows(
-        [f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in row]
-        for row in rows
+        [as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     return text.getvalue().encode("utf-8-sig")
-
-
-def _is_formula(text: str) -> bool:
-    return bool(_formula(text)) and not _number(text)
 
 
 def _shown(cell: Cell) -> str:

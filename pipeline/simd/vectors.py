@@ -201,6 +201,17 @@ def absolute(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def square_root(typing: Any, vector: Any) -> Any:
+    return _llvm_function("sqrt", vector)
+
+
+@intrinsic
+def logarithm(typing: Any, vector: Any) -> Any:
+    """The C library's, lane by lane. It is slow, but a loss needs only one for each row."""
+    return _llvm_function("log", vector)
+
+
+@intrinsic
 def with_sign_of(typing: Any, vector: Any, other: Any) -> Any:
     return _llvm_function("copysign", vector, other)
 

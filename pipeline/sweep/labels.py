@@ -15,6 +15,8 @@ from pipeline.text import storable
 from pipeline.tracking import MAX_NAME, MAX_TAG, as_param
 from pipeline.training import RunSpec
 
+MOST_CLASSES = 60  # whose names a report can show
+
 
 def run_names(specs: Sequence[RunSpec]) -> list[str]:
     """The optimizer, its lr, whatever else varies among its runs, and the seed."""
@@ -59,6 +61,7 @@ def describe_data(source: Source, dataset: Dataset) -> str:
     description = {
         "task": task.name,
         "targets": dataset.preprocessor.targets,
+        "classes": [storable(label)[:30] for label in dataset.preprocessor.classes[:MOST_CLASSES]],
         "rows": {
             "train": len(dataset.train),
             "validation": len(dataset.validation or ()),
@@ -70,6 +73,7 @@ def describe_data(source: Source, dataset: Dataset) -> str:
         },
         **task.describe(rows.train.measured, rows.test.measured),
         "summary": storable(source.summary)[:2000],
+        "cautions": [storable(caution)[:500] for caution in source.cautions],
         "notes": (notes := list(map(storable, source.notes))),
     }
     while len(text := json.dumps(description, ensure_ascii=False)) > MAX_TAG and notes:

@@ -4,12 +4,10 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pipeline.datasets import Dataset, DataSpec, Loader, Source
 from pipeline.errors import PipelineError
 from pipeline.optimizers import check_stacking
-from pipeline.paths import data_file
 from pipeline.sweep.console import Console
 from pipeline.training import Job, RunSpec
 
@@ -18,18 +16,16 @@ USUAL_EPOCHS = 1000  # What is assumed of a run that may reach its target at any
 
 
 def load_sources(
-    specs: Iterable[RunSpec], frames: Mapping[str, Any], console: Console
+    specs: Iterable[RunSpec], loader: Loader, console: Console
 ) -> dict[DataSpec, Source]:
-    """Read each table once, and say what was read."""
-    loader, sources = Loader(frames), {}
-    for data in dict.fromkeys(spec.data for spec in specs):
-        files = replace(data, train=data_file(data.train), test=data.test and data_file(data.test))
-        sources[data] = loader.load(files)
+    """Split each table once, and say what was read."""
+    sources = {data: loader.load(data) for data in dict.fromkeys(spec.data for spec in specs)}
     # Twenty splits of one table need one line, not twenty.
     tables = {replace(data, split_seed=0): source for data, source in reversed(sources.items())}
     for source in reversed(tables.values()):
         console.say(source.summary)
-    for note in dict.fromkeys(note for source in tables.values() for note in source.notes):
+    notes = (note for source in tables.values() for note in source.notes)
+    for note in dict.fromkeys(notes):
         console.say(f"Note: {note}")
     return sources
 

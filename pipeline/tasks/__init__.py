@@ -1,8 +1,9 @@
 """What is predicted. A task knows its loss, its metrics and its baselines."""
 
+from pipeline.tasks.classification import CLASSIFICATION
 from pipeline.tasks.regression import REGRESSION
 from pipeline.tasks.task import Metric, Task
 
-TASKS: dict[str, Task] = {task.name: task for task in (REGRESSION,)}
+TASKS: dict[str, Task] = {task.name: task for task in (REGRESSION, CLASSIFICATION)}
 
-__all__ = ["REGRESSION", "TASKS", "Metric", "Task"]
+__all__ = ["CLASSIFICATION", "REGRESSION", "TASKS", "Metric", "Task"]

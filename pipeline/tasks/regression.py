@@ -69,7 +69,7 @@ class Regression(Task):
                 metrics[f"rmse_{number}"] = rmse
         return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
 
-    def baseline_outputs(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
+    def baseline_predictions(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
         x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
         slopes = np.linalg.lstsq(x - x_mean, y - y_mean)[0]
         return {
@@ -77,8 +77,17 @@ class Regression(Task):
             "least_squares": (new_x - x_mean) @ slopes + y_mean,
         }
 
-    def prediction_columns(self, targets: Sequence[str], predicted: Array) -> dict[str, Array]:
-        return {f"predicted_{name}": predicted[:, at] for at, name in enumerate(targets)}
+    def mean_factor(self, outputs: int) -> int:
+        return 2
+
+    def answers(
+        self, targets: Sequence[str], outputs: Sequence[str], predicted: Array
+    ) -> dict[str, Array]:
+        return dict(zip(targets, predicted.T, strict=True))
+
+    def read_predictions(self, lines: Sequence[str]) -> tuple[Array, Array]:
+        table = np.loadtxt(lines[1:], delimiter=",", ndmin=2)
+        return table[:, 1::2], table[:, 2::2]
 
     def describe(self, train: Array, test: Array) -> dict[str, Any]:
         """`unreachable` counts the test rows with a target outside the training range."""

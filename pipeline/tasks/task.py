@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from pipeline.arrays import Array
 
-SQUARED_ERROR = 0
+SQUARED_ERROR, CROSS_ENTROPY = range(2)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Task(ABC):
     curve: ClassVar[str]
     curve_name: ClassVar[str]
     curve_label: ClassVar[str]  # on an axis
+    curve_is_mean: ClassVar[bool] = False  # in place of the sum
     # The metrics that tables show. The first is the error on which runs are ranked and compared.
     metrics: ClassVar[Sequence[Metric]]
     # Each baseline's key and name. The first ignores the inputs, and the second is a linear model.
@@ -47,12 +48,26 @@ class Task(ABC):
         """All metrics of some predictions, by key. Those that are undefined are left out."""
 
     @abstractmethod
-    def baseline_outputs(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
-        """Fit each baseline to scaled rows, and give what a network would output for `new_x`."""
+    def baseline_predictions(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
+        """Fit each baseline to scaled inputs and measured targets, and predict for `new_x`."""
 
     @abstractmethod
-    def prediction_columns(self, targets: Sequence[str], predicted: Array) -> dict[str, Array]:
-        """Predictions as the named columns of a table."""
+    def mean_factor(self, outputs: int) -> int:
+        """The mean loss is `loss_share` of the sum, times this, over the rows times the outputs."""
+
+    @abstractmethod
+    def answers(
+        self, targets: Sequence[str], outputs: Sequence[str], predicted: Array
+    ) -> dict[str, Array]:
+        """What is predicted for each target. `outputs` names the columns of `predicted`."""
+
+    def details(self, outputs: Sequence[str], predicted: Array) -> dict[str, Array]:
+        """More columns that go with the answers in a table."""
+        return {}
+
+    @abstractmethod
+    def read_predictions(self, lines: Sequence[str]) -> tuple[Array, Array]:
+        """The measured and the predicted values in a run's predictions.csv."""
 
     def describe(self, train: Array, test: Array) -> dict[str, Any]:
         """What a report should know of the measured training and test targets."""

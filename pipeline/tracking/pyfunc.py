@@ -13,10 +13,10 @@ class _Predictor:
         self._model = model
 
     def predict(self, table: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        """One column a target, in original units."""
-        table, preprocessor = pd.DataFrame(table), self._model.preprocessor
-        predicted = self._model.predict(preprocessor.read(table).x)
-        return pd.DataFrame(predicted, table.index, list(preprocessor.targets))
+        """One column a target, in original units. Classes also get their probabilities."""
+        table, model = pd.DataFrame(table), self._model
+        predicted = model.predict(model.preprocessor.read(table).x)
+        return pd.DataFrame(model.columns(predicted, prefix=""), table.index)
 
 
 def _load_pyfunc(path: str) -> _Predictor:

@@ -11,10 +11,10 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.passwords import redact
-from pipeline.text import storable
+from pipeline.text import as_cell, storable
 from pipeline.tracking.artifacts import checksum
 from pipeline.tracking.run import CHECKSUMS_TAG, TRAINING_ROWS
-from pipeline.training import Job, RunResult, pack
+from pipeline.training import Job, Model, RunResult, pack
 
 MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
 
@@ -69,7 +69,7 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
     if result.model is not None and result.predicted is not None:
         model_files = {"MLmodel": MLMODEL, **result.model.to_files()}
         record.files |= {f"model/{name}": content for name, content in model_files.items()}
-        record.files["predictions.csv"] = _predictions_csv(job, result.predicted)
+        record.files["predictions.csv"] = _predictions_csv(job, result.model, result.predicted)
         record.files[TRAINING_ROWS] = job.dataset.training_row_hashes
     checksums = {name: checksum(content) for name, content in record.files.items()}
     record.tags[CHECKSUMS_TAG] = json.dumps(checksums)
@@ -84,14 +84,17 @@ def _thin(curve: Array, points: int | None) -> Array:
     return steps[np.linspace(0, len(steps) - 1, points).round().astype(int)]
 
 
-def _predictions_csv(job: Job, predicted: Array) -> bytes:
-    test, targets = job.dataset.test, job.dataset.preprocessor.targets
-    columns = {"line": test.lines}
-    predictions = iter(job.dataset.task.prediction_columns(targets, predicted).items())
-    for target, measured in zip(targets, test.measured.T, strict=True):
-        columns |= dict([(f"measured_{target}", measured), next(predictions)])
+def _predictions_csv(job: Job, model: Model, predicted: Array) -> bytes:
+    """Each target's measured and predicted column, and then any probabilities."""
+    test, preprocessor = job.dataset.test, model.preprocessor
+    columns, predictions = {"line": test.lines}, iter(model.columns(predicted).items())
+    measured = preprocessor.task.answers(preprocessor.targets, preprocessor.outputs, test.measured)
+    for target, values in measured.items():
+        columns |= dict([(f"measured_{target}", values), next(predictions)])
+    columns |= dict(predictions)
     header = [" ".join(name.splitlines()) for name in columns]
-    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+    cells = (map(as_cell, c) if c.dtype == object else c.tolist() for c in columns.values())
+    rows = zip(*cells, strict=True)
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
     return text.getvalue().encode()

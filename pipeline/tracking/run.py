@@ -95,14 +95,13 @@ class Run:
             return dict(np.load(io.BytesIO(self.read("history.npz"))))
 
     def predictions(self) -> tuple[Array, Array]:
-        """The measured and the predicted test values, each as `(rows, targets)`."""
+        """The measured and the predicted test values, each as `(rows, outputs)`."""
         with self._reading("predictions.csv"):
             text = self.read("predictions.csv")
             # Runs of format 1 have no checksums.
             if text.count(b"\n") != 1 + self.data["rows"]["test"]:
                 raise ValueError("rows are missing")
-            table = np.loadtxt(text.decode().split("\n")[1:], delimiter=",", ndmin=2)
-        return table[:, 1::2], table[:, 2::2]
+            return self.task.read_predictions(text.decode().split("\n")[:-1])
 
     def model(self) -> Model:
         with self._reading("model"):

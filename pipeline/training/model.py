@@ -13,7 +13,7 @@ from pipeline.datasets import Preprocessor
 from pipeline.errors import PipelineError
 from pipeline.network import Layout, Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def pack(arrays: dict[str, Array]) -> bytes:
@@ -33,9 +33,17 @@ class Model:
 
     @np.errstate(all="ignore")
     def predict(self, x: Array) -> Array:
-        """Predictions `(rows, targets)` in original units, from scaled inputs."""
+        """From scaled inputs, `(rows, outputs)` in original units or as probabilities."""
         network = Network(self.layout, self.activation, self.output, self.weights.dtype)
         return self.preprocessor.restore(network.predict(self.weights[None], x)[0])
+
+    def columns(self, predicted: Array, prefix: str = "predicted_") -> dict[str, Array]:
+        """Predictions as the columns of a table: one for each target, then any probabilities."""
+        task, outputs = self.preprocessor.task, self.preprocessor.outputs
+        answers = task.answers(self.preprocessor.targets, outputs, predicted)
+        return {prefix + name: each for name, each in answers.items()} | task.details(
+            outputs, predicted
+        )
 
     def to_files(self) -> dict[str, bytes]:
         description = {

@@ -91,7 +91,7 @@ class Job(NamedTuple):
     @property
     def layout(self) -> Layout:
         preprocessor = self.dataset.preprocessor
-        return self.spec.model.layout(preprocessor.input_width, len(preprocessor.targets))
+        return self.spec.model.layout(preprocessor.input_width, len(preprocessor.outputs))
 
     @property
     def rows(self) -> int:

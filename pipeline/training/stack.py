@@ -43,7 +43,7 @@ class Stack:
             dtype,
             first.dataset.task,
             batch_rows=max(job.batch_rows for job in jobs),
-            is_mean=model.loss == "mse",
+            is_mean=model.loss != "half_sse",
         )
         self.runs = np.arange(len(jobs))
         self.w, self._training_rows = _start(jobs, dtype, self._has_batches)
@@ -77,9 +77,13 @@ class Stack:
     def measure(self, steps_per_epoch: int) -> Measurement:
         """The runs whose epochs have so many steps."""
         only = self._rows_with(steps_per_epoch)
-        loss, validation = self._loss.on_all_rows(self.w, only), None
+        loss, validation = (
+            self._as_curve(self._loss.on_all_rows(self.w, only), self._loss.rows),
+            None,
+        )
         if self._validation is not None:
-            validation = self._network.loss(self._kept, self._validation, only=only)
+            sums = self._network.loss(self._kept, self._validation, only=only)
+            validation = self._as_curve(sums, self._validation)
         parts = self.runs, self._kept, loss, validation, self.step.spent
         if only is None:
             return Measurement(*parts)
@@ -124,9 +128,15 @@ class Stack:
 
     def final_losses(self, w: Array) -> tuple[Array, Array | None]:
         """The training and validation losses of some weights for each of the jobs."""
-        rows = self._validation_rows
-        validation = None if rows is None else self._network.loss(w, rows)
-        return self._network.loss(w, self._training_rows), validation
+
+        def on(rows: StackRows) -> Array:
+            return self._as_curve(self._network.loss(w, rows), rows)
+
+        validation = self._validation_rows
+        return on(self._training_rows), None if validation is None else on(validation)
+
+    def _as_curve(self, sums: Array, rows: StackRows) -> Array:
+        return sums / rows.counts if self._network.task.curve_is_mean else sums
 
     def _rows_with(self, steps_per_epoch: int) -> Array | None:
         """A mask of the runs still going whose epochs have so many steps, or None for all rows."""

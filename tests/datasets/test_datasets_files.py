@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xlwt
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipeline.datasets import DataSpec, Loader, files, table
-from pipeline.datasets.cells import Column
+from pipeline.datasets import DataSpec, Loader, files
+from pipeline.datasets.cells import Cells
 from pipeline.errors import PipelineError
 
 PLAIN = """Co,Cr,Ti
@@ -182,45 +183,36 @@ def test_frames_and_parquet_equal_the_text_file(tmp_path):
     )
 
 
-@pytest.mark.parametrize("bulk", [False, True])
 @quick
 @given(
     rows=st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), max_size=9),
     style=st.sampled_from([(",", "."), (";", ","), ("\t", ","), (" ", "."), (";", ".")]),
 )
-def test_floats_survive_to_the_last_bit(bulk, rows, style, write, columns, monkeypatch):
-    monkeypatch.setattr(table, "BULK_BYTES", 0 if bulk else 10**9)
-    rows = [(0.5, 0.25)] * 6 + rows
+def test_floats_survive_to_the_last_bit(rows, style, write, columns):
+    rows = [(i + 0.5, i * 0.25) for i in range(6)] + rows
     separator, mark = style
     lines = [separator.join(map(repr, row)).replace(".", mark) for row in rows]
-    read = columns(write("\n".join([f"x{separator}y", *lines])))
+    read = columns(write("\n".join([f"x{separator}y", *lines])), real_values=tuple(np.ravel(rows)))
     assert list(zip(read["x"], read["y"], strict=True)) == rows
 
 
 @quick
 @given(
     st.lists(
-        st.lists(
-            st.text("0123456789.,-+e< ", max_size=6)
-            | st.sampled_from(["1.234", "1,234", "0.5", "0,5", "7", "NA", "-inf", "nan", "a"]),
-            min_size=1,
-            max_size=4,
-        ),
+        st.text("0123456789.,-+e", max_size=6)
+        | st.sampled_from(["1.234", "1,234", "0.5", "0,5", "7", "-inf", "nan"]),
         min_size=1,
-        max_size=5,
+        max_size=4,
     )
 )
-def test_large_and_small_files_read_cells_alike(batches):
-    small, large = Column(), Column()
-    for cells in batches:
-        small.add(cells)
-        large.add(cells, bulk=True)
-    np.testing.assert_array_equal(small.values, large.values)
-    assert (small.words, small.marks) == (large.words, large.marks)
+def test_a_word_in_a_column_changes_none_of_its_numbers(cells):
+    plain, worded = (Cells(pa.array(c, pa.large_string())).numerals for c in (cells, [*cells, "a"]))
+    assert plain.marks == worded.marks
+    reading = "by_comma" if plain.marks == {","} else "values"
+    np.testing.assert_array_equal(getattr(plain, reading), getattr(worded, reading)[:-1])
 
 
-def test_rows_past_the_first_batches_are_read_and_checked(write, columns, monkeypatch):
-    monkeypatch.setattr(table, "BULK_BYTES", 0)
+def test_rows_past_the_head_are_read_and_checked(write, columns):
     text = "x,y\n" + "".join(f"{i}.5,{i}\n" for i in range(1836))
     assert columns(write(text + "Source: our lab\n"))["y"] == list(range(1836))
     with pytest.raises(PipelineError, match=r'x: line 1502 \("<1500.5"\)'):
@@ -259,7 +251,7 @@ def test_missing_file_and_folder(tmp_path, write, load):
 
 
 def test_size_limits(write, load, monkeypatch):
-    monkeypatch.setattr(table, "MAX_CELLS", 23)
+    monkeypatch.setattr(files, "MAX_CELLS", 23)
     with pytest.raises(PipelineError, match="limit of 23 cells"):
         load(write(PLAIN))
     monkeypatch.setitem(files.MAX_BYTES, "text", 50)
@@ -272,6 +264,6 @@ def test_a_small_csv_needs_no_heavy_import():
         "import sys; from pipeline.datasets import DataSpec, Loader\n"
         "data = Loader().load(DataSpec('soil', sys.argv[1])).dataset('minmax')\n"
         "data.preprocessor.read(sys.argv[1])\n"
-        "sys.exit(bool({'pandas', 'pyarrow'} & set(sys.modules)))"
+        "sys.exit('pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, SOIL], check=True, cwd=SOIL.parents[2])

@@ -18,6 +18,7 @@ def cautions(part: Group | Splits) -> list[str]:
     checks = (_rates, _grids, _seeds_and_costs, _training_loss, _metrics, _versions)
     of_each_split = (text for group in groups for check in checks for text in check(group))
     return [
+        *groups[0].data.get("cautions", ()),
         *_divergence(part.runs),
         *_linear_baseline(groups),
         *_unreachable(groups),

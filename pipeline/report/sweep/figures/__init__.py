@@ -2,6 +2,7 @@
 
 from pipeline.analysis import Group, Splits
 from pipeline.report.drawing import Chart, house_style
+from pipeline.report.sweep.figures.classes import calibration, confusion_matrix
 from pipeline.report.sweep.figures.curves import curves, speeds
 from pipeline.report.sweep.figures.errors import across_splits, errors
 from pipeline.report.sweep.figures.quantities import bands, predictions
@@ -9,7 +10,12 @@ from pipeline.report.sweep.figures.sensitivity import heat_maps, sensitivities
 from pipeline.report.sweep.figures.series import series_of
 
 # The figures of predictions. A task names those that suit it.
-TASK_FIGURES = {"predictions": predictions, "error_bands": bands}
+TASK_FIGURES = {
+    "predictions": predictions,
+    "error_bands": bands,
+    "confusion_matrix": confusion_matrix,
+    "calibration": calibration,
+}
 
 
 def charts(part: Group | Splits, data_name: str = "") -> list[Chart]:

@@ -9,23 +9,17 @@ import numpy as np
 from pipeline.analysis import Group
 from pipeline.report.drawing import GREY, Canvas, Chart, Scale
 from pipeline.report.drawing.strips import rows
-from pipeline.report.sweep.figures.series import Series, choice_note
+from pipeline.report.sweep.figures.series import Series, choice_note, predictions_to_show
 from pipeline.tasks.regression import BANDS
 
-MOST_PREDICTORS, MOST_TARGETS = 3, 12
+MOST_TARGETS = 12
 _BAND_COLOURS = ("#0b2a5b", "#2166ac", "#6aa5cd", "#c2c2b4", "#fbe79a")  # ever lighter
 
 
 def predictions(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
-    trained = [one for one in series if one.setting.finished]
-    shown = trained[:MOST_PREDICTORS] if len(trained) > 2 * MOST_PREDICTORS else trained
-    pairs = [one.setting.best_run(group.criterion).predictions() for one in shown]
-    targets, criterion = group.data["targets"], group.criterion.name
-    caption = f"Each point is a test row; on the line, the prediction is exact.{choice_note(group)}"
-    if shown != trained:
-        caption += f" These are the first {len(shown)} by {criterion}."
-    if any(len(one.setting.runs) > 1 for one in shown):
-        caption += f" Each panel shows the seed with the lowest {criterion}."
+    shown, pairs, note = predictions_to_show(group, series)
+    targets = group.data["targets"]
+    caption = f"Each point is a test row; on the line, the prediction is exact.{note}"
     if len(targets) > MOST_TARGETS:
         caption += f" Only the first {MOST_TARGETS} of {len(targets)} targets are drawn."
     for column, target in enumerate(targets[:MOST_TARGETS] if shown else []):

@@ -1,8 +1,10 @@
 """Which settings are drawn, under what name and with what pen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.analysis import Group, Setting
+from pipeline.arrays import Array
 from pipeline.report.drawing import MOST_OVERLAID, Pen, pen
 
 
@@ -59,3 +61,18 @@ def choice_note(group: Group) -> str:
 
 def _draws_all(group: Group) -> bool:
     return len(group.settings) <= MOST_OVERLAID
+
+
+def predictions_to_show(
+    group: Group, series: Sequence[Series], most: int = 6
+) -> tuple[list[Series], list[tuple[Array, Array]], str]:
+    """The series that get a panel, their measured and predicted values, and a caption's note."""
+    trained = [one for one in series if one.setting.finished]
+    shown = trained[: min(most, 3)] if len(trained) > most else trained
+    criterion, note = group.criterion.name, choice_note(group)
+    if shown != trained:
+        which = "This is the first" if len(shown) == 1 else f"These are the first {len(shown)}"
+        note += f" {which} by {criterion}."
+    if any(len(one.setting.runs) > 1 for one in shown):
+        note += f" Each panel shows the seed with the lowest {criterion}."
+    return shown, [one.setting.best_run(group.criterion).predictions() for one in shown], note

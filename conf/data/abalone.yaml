@@ -1,0 +1,2 @@
+name: abalone
+train: bundled:abalone.csv

@@ -1,0 +1,2 @@
+name: ames
+train: bundled:ames.csv

@@ -1,0 +1,2 @@
+name: auto_mpg
+train: bundled:auto_mpg.csv

@@ -1,0 +1,3 @@
+name: breast_cancer
+train: bundled:breast_cancer.csv
+task: classification

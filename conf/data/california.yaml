@@ -1,0 +1,2 @@
+name: california
+train: bundled:california.csv

@@ -1,0 +1,3 @@
+name: cells
+train: bundled:cells.csv
+task: classification

@@ -1,0 +1,2 @@
+name: check_times
+train: bundled:check_times.csv

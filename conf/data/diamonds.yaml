@@ -1,0 +1,2 @@
+name: diamonds
+train: bundled:diamonds.csv

@@ -1,0 +1,3 @@
+name: digits
+train: bundled:digits.csv
+task: classification

@@ -1,0 +1,3 @@
+name: hpc_jobs
+train: bundled:hpc_jobs.csv
+task: classification

@@ -1,0 +1,3 @@
+name: letter
+train: bundled:letter.csv
+task: classification

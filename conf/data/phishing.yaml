@@ -1,0 +1,3 @@
+name: phishing
+train: bundled:phishing.csv
+task: classification

@@ -1,0 +1,2 @@
+name: quakes
+train: bundled:quakes.csv

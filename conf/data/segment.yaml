@@ -1,0 +1,3 @@
+name: segment
+train: bundled:segment.csv
+task: classification

@@ -1,0 +1,3 @@
+name: vehicle
+train: bundled:vehicle.csv
+task: classification

@@ -1,0 +1,109 @@
+"""Fills in the settings that depend on the table: the model if none is named, and each `auto`."""
+
+import math
+from functools import cache
+from typing import Any
+
+import yaml
+
+from pipeline.config.tree import Tree
+from pipeline.datasets import TableFacts
+from pipeline.errors import PipelineError
+from pipeline.network import Layout
+from pipeline.optimizers import Rule
+from pipeline.paths import BUNDLED, bundled
+from pipeline.tasks import CLASSIFICATION
+
+AUTO = "auto"  # both the recipe's model, and a value that is left to be filled in
+ARTICLES_TABLE = f"{BUNDLED}soil/train.csv"
+# What `auto` stands for with any other model.
+PLAIN_TRAINING: Tree = {
+    "epochs": 1000,
+    "target_sse": 6.5e-4,
+    "batch_size": None,
+    "ema": None,
+    "patience": None,
+}
+FOR_CLASSES: Tree = {"output": "linear", "label_noise": 0.0, "loss": "cross_entropy"}
+
+UNITS = 64  # in each of two hidden layers
+MOST_WEIGHTS_IF_LIMITED = 1000  # A rule that limits the weights is slow well before its limit.
+STEPS_OF_PATIENCE, STEPS_IN_ALL = 1000, 50_000
+
+
+def with_model(config: Tree) -> Tree:
+    """Name the model, if the user has not: the articles' for their table, or else the recipe's."""
+    model, data = config["model"], config["data"]
+    if not model.get("name"):
+        model = _model("article" if data.get("train") == ARTICLES_TABLE else AUTO) | model
+    if model["name"] == "article" and data.get("task", AUTO) == AUTO:
+        data = data | {"task": "regression"}
+    return config | {"model": model, "data": data}
+
+
+def completed(config: Tree, table: TableFacts, rule: Rule) -> tuple[Tree, list[str]]:
+    """The config with a value for everything, and notes on what a user might not expect."""
+    data, model, notes = dict(config["data"]), dict(config["model"]), []
+    if table.task:
+        data["task"] = table.task.name
+    training = PLAIN_TRAINING
+    if model["name"] == AUTO:
+        data = {
+            "validation": 0.2 if table.rows < 1000 else 0.15 if table.rows < 5000 else 0.1
+        } | data
+        training = _training(table.rows, config["train"], data["validation"] != 0, rule)
+    if model.get("hidden") == AUTO:
+        model["hidden"] = [units := _units(table, rule), units]
+        if units < UNITS:
+            notes.append(
+                f"{rule.name} is too slow for two layers of {UNITS} units, so it has two of "
+                f'{units}. "model.hidden=[{units},{units}]" gives every optimizer that network.'
+            )
+    if table.task is CLASSIFICATION:
+        usual = FOR_CLASSES | {"loss": "mse"}
+        if unfit := [k for k in usual if model.get(k) not in (usual[k], FOR_CLASSES[k])]:
+            keys = ", ".join(f"model.{key}" for key in unfit)
+            notes.append(f"Classes take a softmax and its mean cross-entropy, whatever {keys} say.")
+        model |= FOR_CLASSES
+    elif table.task and model.get("loss") == FOR_CLASSES["loss"]:
+        raise PipelineError(
+            "model.loss=cross_entropy is for classes. Leave it out, or classify with data.task."
+        )
+    train = {k: training.get(k, v) if v == AUTO else v for k, v in config["train"].items()}
+    return config | {"data": data, "model": model, "train": train}, notes
+
+
+def _training(rows: int, given: Tree, has_validation: bool, rule: Rule) -> Tree:
+    """Larger tables get larger batches and fewer epochs, so patience is about the same in steps."""
+    batch_size: Any = given.get("batch_size")
+    if batch_size == AUTO:
+        usual = 32 if rows < 1000 else 64 if rows < 10_000 else 256
+        batch_size = None if rule.limit("full_batch") or rows <= usual else usual
+    is_batched = isinstance(batch_size, int | float) and 0 < batch_size < rows
+    steps = math.ceil(rows / batch_size) if is_batched else 1
+    return {
+        "epochs": min(1000, max(50, round(STEPS_IN_ALL / steps, -1))),
+        "target_sse": 0.0,
+        "batch_size": batch_size,
+        # Averaging removes the noise of batches. Without them, it would only lag behind.
+        "ema": min(0.99, round(1 - 1 / (3 * steps), 2)) if is_batched else None,
+        "patience": min(50, max(5, round(STEPS_OF_PATIENCE / steps))) if has_validation else None,
+    }
+
+
+def _units(table: TableFacts, rule: Rule) -> int:
+    if not (limit := rule.limit("max_weights")):
+        return UNITS
+    most = limit if limit >= _weights(table, UNITS) else min(limit, MOST_WEIGHTS_IF_LIMITED)
+    return max(
+        (units for units in range(1, UNITS + 1) if _weights(table, units) <= most), default=1
+    )
+
+
+def _weights(table: TableFacts, units: int) -> int:
+    return Layout((table.inputs, units, units, table.outputs)).size
+
+
+@cache
+def _model(name: str) -> Tree:
+    return dict(yaml.safe_load((bundled("conf") / "model" / f"{name}.yaml").read_bytes()))

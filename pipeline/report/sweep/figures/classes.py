@@ -1,0 +1,73 @@
+"""Figures of predicted classes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.colors import Normalize
+
+from pipeline.analysis import Group
+from pipeline.arrays import Array
+from pipeline.report.drawing import GREY, INK, Canvas, Chart, Scale
+from pipeline.report.sweep.figures.series import Series, predictions_to_show
+
+MOST_WITH_COUNTS, MOST_ABREAST = 12, 5  # classes
+MOST_BINS, ROWS_PER_BIN = 10, 15
+
+
+def confusion_matrix(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
+    most = 1 if len(group.data["classes"]) > MOST_ABREAST else 3
+    shown, pairs, note = predictions_to_show(group, series, most)
+    if not shown:
+        return
+    classes, [target] = pairs[0][0].shape[1], group.data["targets"]
+    x = Scale(f"Predicted {target}", -0.5, classes - 0.5, whole=True)
+    if len(names := group.data["classes"]) == classes:
+        x = Scale.of_names(x.label, names)
+    y = replace(x, label=f"True {target}", low=x.high, high=x.low)
+    tall = 4.2 if classes > MOST_WITH_COUNTS else None
+    canvas, edges = (
+        Canvas(x, y, [s.label for s in shown], tall=tall, grid=""),
+        np.arange(classes + 1),
+    )
+    for panel, (measured, predicted) in zip(canvas.panels, pairs, strict=True):
+        counts = measured.T @ np.eye(classes)[predicted.argmax(axis=1)]
+        shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        mesh = panel.pcolormesh(
+            edges - 0.5, edges - 0.5, shares, cmap="Blues", norm=Normalize(0, 100)
+        )
+        for row, column in np.argwhere(counts) if classes <= MOST_WITH_COUNTS else ():
+            colour = "white" if shares[row, column] > 55 else INK
+            text = f"{counts[row, column]:.0f}"
+            panel.text(column, row, text, color=colour, ha="center", va="center", size=7)
+    canvas.colour_bar(mesh, Scale("Share of the true class (%)", 0, 100))
+    caption = (
+        "Test rows by their true and their predicted class. The right ones lie on the diagonal."
+    )
+    yield canvas.chart("confusion_matrix", "Confusion matrix", caption + note)
+
+
+def calibration(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
+    shown, pairs, note = predictions_to_show(group, series)
+    if not shown:
+        return
+    is_binary = pairs[0][0].shape[1] == 2
+    subject = group.data["classes"][1] if is_binary else "the predicted class"
+    x = Scale(f"Predicted probability of {subject}", -0.03, 1.03)
+    canvas = Canvas(x, replace(x, label="Observed share"), [one.label for one in shown])
+    for panel, one, (measured, predicted) in zip(canvas.panels, shown, pairs, strict=True):
+        chosen = np.arange(len(measured)), 1 if is_binary else predicted.argmax(axis=1)
+        panel.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+        look = {**one.pen.points, "linestyle": "-", "linewidth": 0.9}
+        panel.plot(*_binned(predicted[chosen], measured[chosen]), **look)
+    caption = (
+        "Test rows are sorted by probability into bins of equal size. On the diagonal, a "
+        "probability means what it says; below it, it is too high."
+    )
+    yield canvas.chart("calibration", "Calibration", caption + note)
+
+
+def _binned(probabilities: Array, outcomes: Array) -> tuple[list[float], list[float]]:
+    count = min(MOST_BINS, max(2, len(outcomes) // ROWS_PER_BIN), len(outcomes))
+    bins = np.array_split(np.argsort(probabilities), count)
+    return [probabilities[rows].mean() for rows in bins], [outcomes[rows].mean() for rows in bins]

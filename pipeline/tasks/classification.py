@@ -1,0 +1,95 @@
+"""Predicting classes. Measured and predicted values both have a column for each class."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from pipeline.arrays import Array
+from pipeline.tasks.task import CROSS_ENTROPY, Metric, Task
+from pipeline.text import as_cell
+
+PROBABILITY = "probability_"
+LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn, so that a log loss is finite
+
+
+class Classification(Task):
+    name = "classification"
+    loss, loss_share = CROSS_ENTROPY, 1.0
+    curve, curve_name, curve_label = "loss", "loss", "Training loss (cross-entropy)"
+    curve_is_mean = True
+    metrics = (
+        Metric("log_loss", "log loss", "log loss"),
+        Metric("accuracy", "accuracy", "accuracy", lower_is_better=False),
+        Metric("balanced_accuracy", "balanced accuracy", "bal. accuracy", lower_is_better=False),
+        Metric(
+            "auc",
+            "AUC",
+            "AUC",
+            lower_is_better=False,
+            if_undefined="AUC is left out: all test rows are of one class.",
+        ),
+    )
+    baselines: ClassVar[Mapping[str, str]] = {
+        "class_shares": "class shares",
+        "logistic_regression": "logistic regression",
+    }
+    linear_baseline_heading = "logistic"
+    figures = ("confusion_matrix", "calibration")
+
+    def mean_factor(self, outputs: int) -> int:
+        return outputs
+
+    def score(self, measured: Array, predicted: Array) -> dict[str, float]:
+        """Balanced accuracy and AUC are means over the classes that occur among the rows."""
+        if not np.isfinite(predicted).all():
+            return {}
+        truth, rows = measured.argmax(axis=1), np.arange(len(measured))
+        is_right, present = predicted.argmax(axis=1) == truth, np.unique(truth)
+        chances = predicted[rows, truth].clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        metrics = {
+            "log_loss": -np.log(chances).mean(),
+            "accuracy": is_right.mean(),
+            "balanced_accuracy": np.mean([is_right[truth == label].mean() for label in present]),
+        }
+        if len(present) > 1:
+            ranked = present[1:] if measured.shape[1] == 2 else present
+            metrics["auc"] = np.mean(
+                [_auc(truth == label, predicted[:, label]) for label in ranked]
+            )
+        return {name: float(value) for name, value in metrics.items()}
+
+    def baseline_predictions(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
+        from pipeline.tasks.baselines import class_probabilities, logistic_regression
+
+        return {
+            "class_shares": np.tile(y.mean(axis=0), (len(new_x), 1)),
+            "logistic_regression": class_probabilities(logistic_regression(), x, y, new_x),
+        }
+
+    def answers(
+        self, targets: Sequence[str], outputs: Sequence[str], predicted: Array
+    ) -> dict[str, Array]:
+        labels = np.array(outputs, dtype=object)[predicted.argmax(axis=1)]
+        labels[np.isnan(predicted).any(axis=1)] = None
+        return {targets[0]: labels}
+
+    def details(self, outputs: Sequence[str], predicted: Array) -> dict[str, Array]:
+        return {f"{PROBABILITY}{label}": predicted[:, at] for at, label in enumerate(outputs)}
+
+    def read_predictions(self, lines: Sequence[str]) -> tuple[Array, Array]:
+        header, *rows = csv.reader(lines)
+        labels = [as_cell(name.removeprefix(PROBABILITY)) for name in header[3:]]
+        measured = np.eye(len(labels))[[labels.index(row[1]) for row in rows]]
+        return measured, np.array([row[3:] for row in rows], float)
+
+
+def _auc(is_positive: Array, scores: Array) -> float:
+    """The chance that a positive row scores higher than a negative one. A tie counts half."""
+    negatives, positives = np.sort(scores[~is_positive]), scores[is_positive]
+    lower, not_higher = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
+    return float((lower + not_higher).mean() / 2 / len(negatives))
+
+
+CLASSIFICATION = Classification()
