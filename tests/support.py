@@ -15,8 +15,9 @@ QUICK = ("train.epochs=20", "report=false")
 
 
 def jobs_for(*overrides, frames=None):
-    runs = Reader(overrides).request().runs
-    return make_jobs(runs, load_sources(runs, frames or {}, Console()))
+    reader = Reader(overrides, frames=frames)
+    runs = reader.request().runs
+    return make_jobs(runs, load_sources(runs, reader.builder.loader, Console()))
 
 
 def train(*overrides, frames=None):

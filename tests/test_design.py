@@ -24,8 +24,8 @@ class Renamed(Regression):
     def score(self, measured, predicted):
         return {"miss": super().score(measured, predicted)["mae"]}
 
-    def baseline_outputs(self, *rows):
-        return dict(zip(self.baselines, super().baseline_outputs(*rows).values(), strict=True))
+    def baseline_predictions(self, *rows):
+        return dict(zip(self.baselines, super().baseline_predictions(*rows).values(), strict=True))
 
 
 def test_no_two_classes_share_a_name():

@@ -7,3 +7,4 @@ init: glorot
 scaling: standard
 label_noise: 0.0
 loss: mse
+l2: auto  # 1 / rows

@@ -10,6 +10,7 @@ import numpy as np
 from pipeline.compare.spec import CompareSpec
 from pipeline.datasets import Dataset, Source, Split
 from pipeline.datasets.spec import IntArray, Scaling
+from pipeline.datasets.splitter import Random, Splitter
 from pipeline.errors import PipelineError
 
 FEWEST_TRAINING, FEWEST_SCORED = 4, 2  # rows
@@ -37,20 +38,17 @@ class Fold(NamedTuple):
     outer: Dataset
 
 
-def split_rows(rows: int, compare: CompareSpec, seed: int) -> Iterator[FoldRows]:
-    # Trials of all folds train on equally many rows, so that they stack.
-    inner = _inner_training_rows(rows, compare)
-    for repeat in range(compare.repeats):
-        rng = np.random.RandomState([seed, 2, repeat])
-        for held_out in np.array_split(rng.permutation(rows), compare.folds):
-            rest = rng.permutation(np.delete(np.arange(rows), held_out))
-            yield FoldRows(np.sort(rest[:inner]), np.sort(rest[inner:]), np.sort(held_out))
+def split_rows(splitter: Splitter, compare: CompareSpec, seed: int) -> Iterator[FoldRows]:
+    for number, (rest, held_out) in enumerate(splitter.folds(compare.folds, compare.repeats, seed)):
+        judging = max(FEWEST_SCORED, round(len(rest) * compare.inner_validation))
+        parts = splitter.take(rest).cut([len(rest) - judging, judging], Random([seed, 3, number]))
+        yield FoldRows(rest[parts[0]], rest[parts[1]], held_out)
 
 
 def make_folds(source: Source, scaling: Scaling, compare: CompareSpec, seed: int) -> list[Fold]:
     _check_rows(source, compare)
     folds = []
-    for train, validation, held_out in split_rows(source.rows, compare, seed):
+    for train, validation, held_out in split_rows(source.splitter, compare, seed):
         try:
             inner = source.fold(train, held_out).dataset(scaling)
             judging = source.fold(train, validation).dataset(scaling)

@@ -109,8 +109,18 @@ def _with_allowance(spec: RunSpec, dataset: Dataset) -> RunSpec:
 def _check_fair(specs: Sequence[RunSpec]) -> None:
     """`specs` are those of one data set."""
     by_name = grouped(specs, lambda spec: spec.optimizer.name)
-    swept = {key for alike in by_name.values() for key in _differences(alike)}
-    swept |= {key for key in _differences(specs) if not key.startswith(("optimizer", "seed"))}
+    of_one_rule = {key for alike in by_name.values() for key in _differences(alike)}
+    swept = of_one_rule | {
+        key for key in _differences(specs) if not key.startswith(("optimizer", "seed"))
+    }
+    if specs[0].model.name == "auto":  # The recipe fits these to each rule.
+        swept -= {
+            "model.hidden",
+            "train.batch_size",
+            "train.ema",
+            "train.epochs",
+            "train.patience",
+        } - of_one_rule
     if "data.train" in swept:
         raise PipelineError(f"Two data sets are called {specs[0].data.name}. Rename one file.")
     if swept:

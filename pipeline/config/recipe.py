@@ -12,10 +12,10 @@ from pipeline.errors import PipelineError
 from pipeline.network import Layout
 from pipeline.optimizers import Rule
 from pipeline.paths import BUNDLED, bundled
-from pipeline.tasks import CLASSIFICATION
+from pipeline.tasks import CLASSIFICATION, REGRESSION
 
 AUTO = "auto"  # both the recipe's model, and a value that is left to be filled in
-ARTICLES_TABLE = f"{BUNDLED}soil/train.csv"
+ARTICLE, ARTICLES_TABLE = "article", f"{BUNDLED}soil/train.csv"
 # What `auto` stands for with any other model.
 PLAIN_TRAINING: Tree = {
     "epochs": 1000,
@@ -28,30 +28,37 @@ FOR_CLASSES: Tree = {"output": "linear", "label_noise": 0.0, "loss": "cross_entr
 
 UNITS = 64  # in each of two hidden layers
 MOST_WEIGHTS_IF_LIMITED = 1000  # A rule that limits the weights is slow well before its limit.
-STEPS_OF_PATIENCE, STEPS_IN_ALL = 1000, 50_000
+STEPS_OF_PATIENCE, STEPS_IN_ALL = 2000, 50_000
 
 
-def with_model(config: Tree) -> Tree:
-    """Name the model, if the user has not: the articles' for their table, or else the recipe's."""
-    model, data = config["model"], config["data"]
-    if not model.get("name"):
-        model = _model("article" if data.get("train") == ARTICLES_TABLE else AUTO) | model
-    if model["name"] == "article" and data.get("task", AUTO) == AUTO:
-        data = data | {"task": "regression"}
-    return config | {"model": model, "data": data}
+def model_kind(config: Tree) -> str:
+    """The model that was chosen. If none was: the articles' for their table, or else the recipe."""
+    if config["model"].keys() >= _model(ARTICLE).keys():
+        return str(config["model"]["name"])
+    return ARTICLE if config["data"].get("train") == ARTICLES_TABLE else AUTO
+
+
+def with_task(config: Tree) -> Tree:
+    """The articles' network takes any target for a quantity, unless it is told otherwise."""
+    if model_kind(config) == ARTICLE and config["data"].get("task", AUTO) == AUTO:
+        return config | {"data": config["data"] | {"task": REGRESSION.name}}
+    return config
 
 
 def completed(config: Tree, table: TableFacts, rule: Rule) -> tuple[Tree, list[str]]:
     """The config with a value for everything, and notes on what a user might not expect."""
-    data, model, notes = dict(config["data"]), dict(config["model"]), []
+    data, notes, kind = dict(config["data"]), [], model_kind(config)
+    model = (_model(kind) if kind in (ARTICLE, AUTO) else {}) | config["model"]
     if table.task:
         data["task"] = table.task.name
     training = PLAIN_TRAINING
-    if model["name"] == AUTO:
+    if kind == AUTO:
         data = {
-            "validation": 0.2 if table.rows < 1000 else 0.15 if table.rows < 5000 else 0.1
+            "validation": 0.2 if table.rows < 100 else 0.15 if table.rows < 5000 else 0.1
         } | data
         training = _training(table.rows, config["train"], data["validation"] != 0, rule)
+    if model.get("l2") == AUTO:
+        model["l2"] = float(f"{1 / max(table.rows, 1):.1g}")
     if model.get("hidden") == AUTO:
         model["hidden"] = [units := _units(table, rule), units]
         if units < UNITS:
@@ -87,7 +94,7 @@ def _training(rows: int, given: Tree, has_validation: bool, rule: Rule) -> Tree:
         "batch_size": batch_size,
         # Averaging removes the noise of batches. Without them, it would only lag behind.
         "ema": min(0.99, round(1 - 1 / (3 * steps), 2)) if is_batched else None,
-        "patience": min(50, max(5, round(STEPS_OF_PATIENCE / steps))) if has_validation else None,
+        "patience": min(100, max(5, round(STEPS_OF_PATIENCE / steps))) if has_validation else None,
     }
 
 

@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.config.interpolation import Interpolator
-from pipeline.config.recipe import completed, with_model
+from pipeline.config.recipe import completed, with_task
 from pipeline.config.tree import Tree
 from pipeline.config.values import coerce, field_types, fill, unknown_key
 from pipeline.datasets import DataSpec, Loader, TableFacts
@@ -67,7 +67,7 @@ class Builder:
                 raise PipelineError(f"{key} must be a group of settings, as in {key}.KEY=VALUE.")
         if "${" in repr(config):
             config = self._interpolator.resolve_constants(config, with_hydra)
-        config, rule = with_model(config), self.rule(config["optimizer"])
+        config, rule = with_task(config), self.rule(config["optimizer"])
         data = config["data"]
         if "${" in repr(data):
             draft, _ = completed(config, UNREAD_TABLE, rule)

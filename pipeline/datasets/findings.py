@@ -56,7 +56,7 @@ HEADINGS_FOR_PREDICTION = {
 }
 
 
-class Finding(NamedTuple):
+class UnsettledCells(NamedTuple):
     name: str
     column: Column
     rows: IntArray
@@ -64,17 +64,17 @@ class Finding(NamedTuple):
 
 class Findings:
     def __init__(self) -> None:
-        self._by_kind: dict[str, list[Finding]] = defaultdict(list)
+        self._by_kind: dict[str, list[UnsettledCells]] = defaultdict(list)
 
     def __bool__(self) -> bool:
         return bool(self._by_kind)
 
-    def __getitem__(self, kind: str) -> list[Finding]:
+    def __getitem__(self, kind: str) -> list[UnsettledCells]:
         return self._by_kind.get(kind, [])
 
     def add(self, kind: str, name: str, column: Column, rows: IntArray) -> None:
         if len(rows):
-            self._by_kind[kind].append(Finding(name, column, rows))
+            self._by_kind[kind].append(UnsettledCells(name, column, rows))
 
     def names(self, kind: str) -> list[str]:
         return list(dict.fromkeys(finding.name for finding in self[kind]))
@@ -92,7 +92,7 @@ class Findings:
         return "\n".join(lines)
 
 
-def _line(kind: str, finding: Finding, names_file: bool) -> str:
+def _line(kind: str, finding: UnsettledCells, names_file: bool) -> str:
     name, column, rows = finding
     table = column.table
     where = places(table.unit, table.lines[rows])

@@ -88,7 +88,7 @@ class TableFinder:
         for at, (line, cells) in enumerate(head):
             names, kinds = [key(cell) for cell in cells], Kinds.of(cells)
             counted = [name for name in names if name] == list(map(str, range(len(kinds.filled))))
-            if counted and len(kinds.filled) > 2:
+            if counted and len(kinds.filled) > 2 and not scores:
                 return at  # how pandas names columns that have no names
             wide = 2 * len(kinds.filled & self._used) > len(self._used)
             if wide and ((usual and usual <= set(names)) or not self._numeric):

@@ -15,7 +15,7 @@ from pipeline.datasets.table import ParsedTable
 DECIMAL_MARKS = {"point": POINT, "comma": COMMA}
 _SHARES_OF_LIMIT = {"half": (0.5, "half of it"), "limit": (1.0, "it"), "zero": (0.0, "0")}
 # What programs and instruments write for "no value": -999, 9999.9, -8888, -200 or -32768.
-_STAND_IN = re.compile(r"-9|-?99+(\.9+)?|-?(777+|888+)|-[1-9]00+|-32768|-1|.*e\+[2-9]\d")
+_STAND_IN = re.compile(r"-9|-?99+(\.9+)?|-?(777+|888+)|-[1-9]0{2,3}|-32768|-1|.*e\+[2-9]\d")
 
 
 def as_quantities(table: ParsedTable, position: int, reading: Reading) -> Column:

@@ -112,7 +112,7 @@ def _find_separator(head: list[str], usual: str | None) -> str:
     spaced = last_rows(" ")
     # Spaces also stand inside labels and dates. Then they leave the true separator in a word.
     if best == "\t":
-        with_rival = len(last_rows(best)) if len(set(map(len, last_rows(best)))) == 1 else 0
+        with_rival = max(Counter(map(len, last_rows(best))).values(), default=0)
     else:
         with_rival = sum(any(best in c and not is_number(c) for c in cells) for cells in spaced)
     is_spaced = 2 * with_rival < len(spaced) and fit(" ") > fit(best)

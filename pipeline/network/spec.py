@@ -22,6 +22,8 @@ class ModelSpec:
     scaling: Literal["minmax", "standard"]
     label_noise: Annotated[float, NOT_NEGATIVE]
     loss: Literal["half_sse", "mse", "cross_entropy"]
+    # The loss gains half of this times the sum of the squared weights, whatever the optimizer.
+    l2: Annotated[float, NOT_NEGATIVE] = 0.0
 
     def layout(self, inputs: int, outputs: int) -> Layout:
         return Layout((inputs, *self.hidden, outputs))

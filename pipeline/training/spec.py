@@ -61,6 +61,11 @@ class RunSpec:
     schedule: Schedule
     seed: Seed
 
+    @property
+    def l2(self) -> float:
+        """The penalty that the loss applies: the model's, and any that the rule leaves to it."""
+        return self.model.l2 + self.optimizer.l2
+
     def params(self) -> dict[str, Any]:
         """Every setting under its config key; a group's name stands under the group."""
         optimizer, rule = {"name": self.optimizer.name}, self.optimizer.rule
@@ -115,7 +120,7 @@ class Job(NamedTuple):
             (self.layout.widths, model.activation, model.output, model.loss),
             (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients),
-            (optimizer.l2 > 0, train.clip_norm is None, train.ema is None),
+            (self.spec.l2 > 0, train.clip_norm is None, train.ema is None),
         )
 
 

@@ -49,7 +49,7 @@ class Stack:
         self.w, self._training_rows = _start(jobs, dtype, self._has_batches)
         self._validation_rows = _validation_rows(jobs, dtype)
         self._shufflers = _shufflers(jobs, self._training_rows) if self._has_batches else {}
-        l2 = column([spec.optimizer.l2 or None for spec in specs])
+        l2 = column([spec.l2 or None for spec in specs])
         clip = column([spec.train.clip_norm for spec in specs])
         self._loss = Loss(self._network, self._training_rows, l2, clip)
         is_built_in = not self._rule.digest

@@ -78,7 +78,9 @@ def test_a_users_training_file_is_never_tested_on_bundled_rows(cli):
 
 def test_a_users_two_files_give_the_bundled_result(cli):
     files = [f"data.{part}={ROOT / 'data' / 'soil' / part}.csv" for part in ("train", "test")]
-    own, bundled = (pipeline.run_sweep(*extra, *QUICK).runs() for extra in (files, []))
+    own, bundled = (
+        pipeline.run_sweep(*extra, *QUICK).runs() for extra in ([*files, "model=article"], [])
+    )
     assert own.test_rmse[0] == bundled.test_rmse[0]
 
 

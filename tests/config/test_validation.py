@@ -33,7 +33,7 @@ from support import QUICK, ROOT
         ("seed=(", "Cannot read seed=("),
         ("seed=${nothing}", "Cannot resolve seed"),
         ("~seed", "seed must be a whole number"),
-        ("~model", "model must be a group"),
+        ("~data", "data must be a group"),
         ("model.hidden=1000000000", "at most 100,000"),
         ("model.hidden=[9000,9000]", "the limit is 20,000,000"),
         ("model.activation=swish", "one of tanh, relu"),
@@ -112,4 +112,6 @@ def test_every_bundled_config_runs(cli, option):
     one = ["optimizer=adam", "seed=0", "data.split_seed=0", "train.epochs=2", "report=false"]
     finished = cli(option, *one)
     assert finished.code == 0, finished.err
-    assert pipeline.load_sweep().runs().test_rmse.gt(0).all()
+    assert (
+        pipeline.load_sweep().runs().filter(regex="^test_(rmse|log_loss)$").iloc[:, 0].gt(0).all()
+    )

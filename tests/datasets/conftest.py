@@ -1,6 +1,10 @@
+import shlex
+
 import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from pipeline.datasets import DataSpec, Loader
+from pipeline.errors import PipelineError
 
 
 @pytest.fixture
@@ -30,3 +34,24 @@ def columns(load):
         return {name: values.tolist() for name, values in rows.values.items()}
 
     return columns
+
+
+@pytest.fixture
+def message(load):
+    def message(path, **settings):
+        with pytest.raises(PipelineError) as error:
+            load(path, **settings).dataset("minmax")
+        return str(error.value)
+
+    return message
+
+
+@pytest.fixture
+def advised():
+    def advised(message):
+        """The settings on a message's last line, as a shell and Hydra read them."""
+        overrides = OverridesParser.create().parse_overrides(shlex.split(message.splitlines()[-1]))
+        values = {item.key_or_group.removeprefix("data."): item.value() for item in overrides}
+        return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+
+    return advised

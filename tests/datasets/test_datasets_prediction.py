@@ -26,7 +26,7 @@ def saved(**reading):
 
 
 def test_every_row_comes_back(write):
-    text = "Title\n\nid;SITE;co;Ti\n007;north;1,0;20\n008;7;<2;\n\n009;7;NA;n.d.\n010;east;4;1\n"
+    text = "Title\n\nid;SITE;co;Ti\n007;north;1,0;20\n008;7;<2;\n\n009;7;NA;lost\n010;east;4;1\n"
     prepared = saved().read(write(text + "011;7.0;6;2\n"))
     np.testing.assert_array_equal(
         prepared.x, [[-0.5, 0, 1], [-0.5, 1, 0], [np.nan] * 3, [1, 0, 0], [2, 1, 0]]
@@ -69,7 +69,7 @@ def test_a_saved_preprocessor_gives_the_inputs_of_training(write, load):
 
 
 def test_the_stored_form_is_stable():
-    assert saved().to_dict() == SAVED
+    assert saved().to_dict() == SAVED | {"reading": SAVED["reading"] | {"above_limit": "error"}}
     assert saved().restore(np.array([[-1.0], [0.5]])).tolist() == [[10], [25]]
 
 
@@ -89,7 +89,7 @@ def test_the_saved_decimal_mark_yields_to_the_new_file(write):
         ("1,7\n2,7\n", "no column names"),
         ("Co,site\n1,7\n,7\n", r"train again with data.missing.*\n  Co: line 3"),
         ("Co,site\nabout 2,north\n1,north\n", r'Co: line 2 \("about 2"\)'),
-        ("Co,site\nn.d.,north\nn.d.,north\n1,north\n2,north\n", "Co: lines 2, 3"),
+        ("Co,site\nINS,north\nINS,north\n1,north\n2,north\n", "Co: lines 2, 3"),
         ("Co;site\n1,234;7\n", "--decimal=point"),
     ],
 )

@@ -1,9 +1,6 @@
 """Nothing is guessed, and one message settles a file."""
 
-import shlex
-
 import pytest
-from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from pipeline.datasets import DataSpec
 from pipeline.errors import PipelineError
@@ -18,28 +15,11 @@ def numbers(*first):
     return [*first, *range(len(first), 20)]
 
 
-@pytest.fixture
-def message(load):
-    def message(path, **settings):
-        with pytest.raises(PipelineError) as error:
-            load(path, **settings).dataset("minmax")
-        return str(error.value)
-
-    return message
-
-
-def advised(message):
-    """The settings on the last line, as a shell and Hydra read them."""
-    overrides = OverridesParser.create().parse_overrides(shlex.split(message.splitlines()[-1]))
-    values = {item.key_or_group.removeprefix("data."): item.value() for item in overrides}
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
-
-
-def test_one_message_settles_a_survey_file(write, load, message):
+def test_one_message_settles_a_survey_file(write, load, message, advised):
     path = write(
         csv(
             **{"Lab's ID ($)": [f"C-{i}" for i in range(20)], "土地": ["forest", "field"] * 10},
-            date=["04/22/09", "04/23/09"] * 10,
+            date=[f"04/{day}/09" for day in range(11, 31)],
             state=["AZ"] * 20,
             quartz=[""] * 20,
             Cd=numbers("<0.1", 0.5, "N.S."),
@@ -53,7 +33,8 @@ def test_one_message_settles_a_survey_file(write, load, message):
         assert part in text
     assert advised(text) == {
         "target": ("Zn",),
-        "ignore": ("Lab's ID ($)", "date", "state", "remark"),
+        "ignore": ("state", "remark"),
+        "time": "date",
         "categorical": ("土地",),
         "decimal": "point",
         "below_limit": "half",
@@ -63,11 +44,11 @@ def test_one_message_settles_a_survey_file(write, load, message):
     source = load(path, **advised(text))
     assert source.dataset("minmax").preprocessor.inputs == ("土地", "Cd", "Mn")
     assert "19 rows" in source.summary
-    assert "dropped 1 column; dropped 1 row with missing values" in source.summary
+    assert "dropped 2 columns; dropped 1 row with missing values" in source.summary
 
 
-def test_advice_keeps_the_settings_given_and_covers_the_test_file(write, load, message):
-    train = write(csv(a=numbers(), b=[f"x{i}" for i in range(20)], c=numbers(), y=numbers()))
+def test_advice_keeps_the_settings_given_and_covers_the_test_file(write, load, message, advised):
+    train = write(csv(a=numbers(), b=["same"] * 20, c=numbers(), y=numbers()))
     test = write(csv(y=numbers(), c=numbers("<2"), b=numbers()), "test.csv")
     text = message(train, test=test, ignore=("a",))
     assert f"c in {test}: line 2" in text
@@ -80,7 +61,7 @@ def test_a_wide_file_gets_a_short_message(write, message):
     assert len(message(write(csv(**wide))).splitlines()) < 25
 
 
-def test_dropping_is_not_advised_when_it_leaves_no_rows(write, message):
+def test_dropping_is_not_advised_when_it_leaves_no_rows(write, message, advised):
     path = write(csv(a=[1, ""] * 10, b=["", 2] * 10, y=numbers()))
     assert advised(message(path)) == {"missing": "median"}
     assert "data.missing=median" in message(path, missing="drop")
@@ -89,6 +70,7 @@ def test_dropping_is_not_advised_when_it_leaves_no_rows(write, message):
 def test_no_settings_are_advised_without_a_usable_target(write, message):
     path = write(csv(x=numbers(), kind=["a", "b"] * 10, y=[1, 2] + [""] * 18))
     assert "to add" not in message(path)
+    path = write(csv(x=numbers(), kind=[f"item {i}" for i in range(20)], y=numbers()))
     assert "The target must hold numbers" in message(path, target=("kind",))
 
 
@@ -109,7 +91,7 @@ def test_values_below_a_limit(how, value, write, columns):
 )
 def test_which_rows_are_dropped(settings, lost, write, load):
     path = write(csv(x=numbers("NA", 1, "<1", "-9999.0"), y=numbers(0, "")))
-    dataset = load(path, **settings).dataset("minmax")
+    dataset = load(path, real_values=(-9999,), **settings).dataset("minmax")
     assert set(range(2, 22)) - {*dataset.train.lines, *dataset.test.lines} == lost
 
 
@@ -165,9 +147,13 @@ def test_one_hot_width_is_limited(write, message):
     assert "name has 1,050 categories" in message(path, categorical=("name",))
 
 
-def test_a_numeric_identifier_gets_a_note(write, load):
-    [note] = load(write(csv(SiteID=numbers(), x=numbers(), y=numbers()))).notes
-    assert "data.ignore=[SiteID]" in note
+def test_a_numeric_identifier_is_an_input_only_if_asked_for(write, load):
+    path = write(csv(SiteID=numbers(), x=numbers(), y=numbers()))
+    source = load(path)
+    assert source.dataset("minmax").preprocessor.inputs == ("x",)
+    assert "SiteID" in source.notes[0]
+    [caution] = load(path, features=("SiteID", "x")).cautions
+    assert "SiteID names each row and is an input" in caution
 
 
 @pytest.mark.parametrize(

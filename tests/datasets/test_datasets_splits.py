@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy.stats import zscore
 
 from pipeline.datasets import DataSpec, Loader
 from pipeline.errors import PipelineError
 
 DATA = Path(__file__).parents[2] / "data"
+CONF = DATA.parent / "conf" / "data"
 
 
 @pytest.fixture
@@ -50,11 +52,17 @@ def test_soil_keeps_its_order_and_scales_by_its_training_rows(load):
 
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.csv")), ids=lambda path: path.stem)
 def test_bundled_files_load_as_they_are(path, load):
-    source, table = load(path), np.loadtxt(path, delimiter=",", skiprows=1)
-    train = source.dataset("minmax").train
-    assert source.notes == ()
-    assert train.x.shape == (pytest.approx(0.75 * len(table), abs=0.5), table.shape[1] - 1)
-    np.testing.assert_array_equal(train.measured[:, 0], table[train.lines - 2, -1])
+    table, settings = pd.read_csv(path), yaml.safe_load((CONF / f"{path.stem}.yaml").read_text())
+    source = load(path, task=settings.get("task", "auto"))
+    dataset = source.dataset("minmax")
+    train, classes = dataset.train, dataset.preprocessor.classes
+    assert all("data.transform=log" in note for note in source.notes) and not source.cautions
+    assert train.x.shape == (pytest.approx(0.75 * len(table), abs=1.5), table.shape[1] - 1)
+    written = table.iloc[train.lines - 2, -1]
+    if classes:
+        assert [classes[at] for at in train.measured.argmax(axis=1)] == list(map(str, written))
+    else:
+        np.testing.assert_allclose(train.measured[:, 0], written, rtol=1e-15)
 
 
 @pytest.mark.parametrize("scaling", ["minmax", "standard"])
@@ -64,6 +72,7 @@ def test_held_out_rows_change_nothing_that_is_learnt(frame, scaling):
     assert sorted([*held, *before.train.lines - 1]) == list(range(40))
     assert (len(before.test.x), len(before.validation.x)) == (10, 6)
     frame.loc[held] = ["east", 1e6, -1e6, 1e6]
+    frame.loc[held, "y"] += held  # Copies of a row would have to stay on one side.
     after = source_of(frame, validation=0.2).dataset(scaling)
     assert after.preprocessor == before.preprocessor
     np.testing.assert_array_equal(after.train.x, before.train.x)

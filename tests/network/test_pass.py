@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit, ndtr
+from scipy.special import expit, log_softmax, ndtr
 
 from pipeline.network import Layout, Loss, Network, StackRows
 from pipeline.network.network import WORTH_HALVING
+from pipeline.tasks import CLASSIFICATION
 
 STEP = 1e-6
 FUNCTIONS = {
@@ -132,3 +133,29 @@ def test_a_long_batch_is_halved_whatever_its_neighbours_are():
         assert_allclose(np.r_[sse[run], gradient[run]], np.r_[*expected], atol=1e-4)
         alone = network.evaluate(w[[run]], StackRows.of([x[run]], [y[run]], float), True)[1]
         assert_array_equal(alone[0], gradient[run])
+
+
+def classes_problem(classes, rows):
+    layout, w, [x, _], [y, _] = problem((3, 4, classes), [rows] * 2)
+    network = Network(layout, "tanh", "linear", task=CLASSIFICATION, is_mean=True)
+    return network, w, x, np.eye(classes)[y.argmax(axis=1)]
+
+
+@pytest.mark.parametrize(("classes", "rows"), [(2, 9), (3, 600), (11, 40)])
+def test_cross_entropy_matches_scipy_and_finite_differences(classes, rows):
+    network, w, x, y = classes_problem(classes, rows)
+    loss = Loss(network, StackRows.of([x, x], [y, y], float))
+    assert_allclose(loss.gradient(w), differences(loss.loss, w)[:, 0], atol=1e-7)
+    for weights in (w, 500 * w):
+        expected = -(y * log_softmax(network.predict(weights, x), axis=-1)).sum(axis=(1, 2)) / rows
+        assert_allclose(loss.loss(weights)[:, 0], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_generalised_gauss_newton_matrix_is_the_hessian_in_the_last_layer(classes):
+    network, w, x, y = classes_problem(classes, 50)
+    rows, last = StackRows.of([x, x], [y, y], float), slice(-5 * classes, None)
+    hessian = differences(Loss(network, rows).gradient, w)
+    matrix = network.gauss_newton(w, rows)
+    assert_allclose(matrix[:, last, last], hessian[:, last, last], atol=1e-7)
+    assert np.linalg.eigvalsh(matrix).min() > -1e-12

@@ -95,7 +95,7 @@ def test_a_diverged_neighbour_adds_no_evaluations(name, poison, monkeypatch):
 
 def test_one_singular_matrix_does_not_stop_the_stack():
     curvature, g = np.array([np.ones((2, 2)), 2 * np.eye(2)]), np.array([[1.0, 2], [4, 6]])
-    assert _solve(curvature, np.full((2, 1), 1e-20), g).tolist() == [[1, 2], [2, 3]]
+    assert _solve(curvature, g).tolist() == [[1, 2], [2, 3]]
 
 
 def test_a_jacobian_counts_a_third_of_the_weights_for_each_output():

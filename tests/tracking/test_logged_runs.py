@@ -99,7 +99,7 @@ def test_a_diverged_run_passes_no_filter_on_its_error(client):
 
 def test_a_zero_target_leaves_mape_out_with_a_note(client):
     table = pd.DataFrame({"x": np.arange(40.0), "y": np.arange(40) % 2})
-    sweep = pipeline.run_sweep(*QUICK, data=table)
+    sweep = pipeline.run_sweep(*QUICK, "data.task=regression", data=table)
     assert "test_mape" not in trained_runs(client)[0].data.metrics
     assert "MAPE" in str(sweep).split("least squares", 1)[1]
 

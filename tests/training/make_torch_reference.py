@@ -90,7 +90,33 @@ def run(activation, optimizer, schedule, clip=None, ema=None):
     return {"sse": history, "predicted": predicted.flatten().tolist()}
 
 
+def classify():
+    """Adam on all rows of `vehicle`, whose last column names one of four classes."""
+    cells = np.loadtxt(HERE.parents[1] / "data/vehicle.csv", str, delimiter=",", skiprows=1)
+    x = torch.tensor(cells[:, :-1].astype(float))
+    x = (x - x.mean(0)) / x.std(0, correction=0)
+    classes = torch.tensor(np.unique(cells[:, -1], return_inverse=True)[1])
+    net = nn.Sequential(nn.Linear(18, 6), nn.ReLU(), nn.Linear(6, 4)).double()
+    start = np.random.RandomState(SEED)
+    start.rand(4, len(x))
+    for layer in net[::2]:
+        gain = nn.init.calculate_gain("relu") / layer.in_features**0.5
+        layer.weight.data = torch.tensor(gain * start.randn(*layer.weight.shape))
+        layer.bias.data.zero_()
+    rule, order, history = torch.optim.Adam(net.parameters(), 0.01), np.random.default_rng(SEED), []
+    for _ in range(EPOCHS):
+        history.append(nn.functional.cross_entropy(net(x), classes).item())
+        for batch in torch.tensor(order.permutation(len(x))).split(BATCH):
+            rule.zero_grad()
+            nn.functional.cross_entropy(net(x[batch]), classes[batch]).backward()
+            rule.step()
+    settings = f"{COMMON.replace('[6,5]', '6')} optimizer=adam optimizer.lr=0.01"
+    return {"settings": settings, "loss": history, "first_rows": net(x[:5]).softmax(1).tolist()}
+
+
 if __name__ == "__main__":
+    path = HERE.parent / "fixtures" / "torch_classes.json"
+    path.write_text(json.dumps(classify(), indent=1) + "\n", encoding="utf-8")
     frozen = {f"{COMMON} {overrides}": run(**case) for overrides, case in CASES.items()}
     path = HERE.parent / "fixtures" / "torch_mini_batch.json"
     path.write_text(json.dumps(frozen, indent=1) + "\n", encoding="utf-8")
