@@ -22,6 +22,7 @@ from pipeline.compare.plan import make_entries
 from pipeline.compare.protocol import cross_validate
 from pipeline.compare.verdict import DataSetVerdict
 from pipeline.config import Reader, Request
+from pipeline.datasets import Loader
 from pipeline.paths import bundled
 from pipeline.sweep import Console, Runner, load_sources
 
@@ -33,7 +34,7 @@ HANDICAPS = {"crippled": (1e-6, 1e-5), "slowed": (1e-5, 1e-4)}  # ranges of lr
 def make_request(overrides: list[str]) -> Request:
     names = ",".join([*EQUALS, *HANDICAPS])
     entries = ["optimizer=adam", "optimizer.function=adam", f"optimizer.name={names}"]
-    request = Reader([*entries, "data.train=sample", *overrides]).request()
+    request = Reader([*entries, "data.train=sample", "model=article", *overrides]).request()
     limited = {name: request.search[name] | {"lr": ends} for name, ends in HANDICAPS.items()}
     return replace(request, search=request.search | limited)
 
@@ -43,7 +44,7 @@ def one_repeat(
 ) -> dict[str, bool]:
     first_seed = repeat * len(request.runs)
     runs = {replace(spec, seed=seed): () for seed, spec in enumerate(request.runs, first_seed)}
-    sources = load_sources(runs, {"sample": rows}, Console())
+    sources = load_sources(runs, Loader({"sample": rows}), Console())
     entries = make_entries(runs, request.search, request.compare, sources)
     evidence = cross_validate(entries, request.compare, trainer)
 

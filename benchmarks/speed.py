@@ -168,6 +168,7 @@ def mini_batch():
 
 def rules():
     from pipeline.config import Reader
+    from pipeline.datasets import Loader
     from pipeline.optimizers import RULES
     from pipeline.sweep import Console, load_sources, make_jobs
     from pipeline.training import run_stack
@@ -179,7 +180,7 @@ def rules():
 
     heading("Rule", "One run", "100 runs")
     specs = Reader(["optimizer=glob(*)", "seed=range(100)", "train.epochs=300"]).request().runs
-    jobs = make_jobs(specs, load_sources(specs, {}, Console()))
+    jobs = make_jobs(specs, load_sources(specs, Loader(), Console()))
     stacks = {name: [job for job in jobs if job.spec.optimizer.name == name] for name in RULES}
     for name, stack in stacks.items():
         ratios = [

@@ -14,6 +14,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command line does.
 import numpy as np
 
 from pipeline.config import Reader
+from pipeline.datasets import Loader
 from pipeline.network import compiled_pass
 from pipeline.sweep import Console, load_sources, make_jobs
 from pipeline.sweep.stacks import make_stacks
@@ -22,7 +23,7 @@ from pipeline.training.loop import train
 
 if __name__ == "__main__":
     specs = Reader(sys.argv[1:]).request().runs
-    jobs = make_jobs(specs, load_sources(specs, {}, Console()))
+    jobs = make_jobs(specs, load_sources(specs, Loader(), Console()))
     compiled_pass(np.dtype(jobs[0].spec.train.dtype))
     executor = None
     for label in ("cold", "warm"):

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,8 +18,11 @@ from pipeline.compare.protocol import Evidence, cross_validate
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict_json import from_json, to_json
 from pipeline.config import Reader
+from pipeline.datasets import Loader
+from pipeline.datasets.splitter import Splitter
 from pipeline.sweep import Console, Runner, load_sources
 from pipeline.training import run_stack
+from support import FIXTURES
 
 SMALL = ("train.epochs=40", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
 SMALL += ("compare.seeds=3",)
@@ -26,7 +30,7 @@ SMALL += ("compare.seeds=3",)
 
 def planned(*overrides):
     request = Reader([*SMALL, *overrides]).request()
-    sources = load_sources(request.runs, {}, Console())
+    sources = load_sources(request.runs, Loader(), Console())
     return request, make_entries(request.runs, request.search, request.compare, sources)
 
 
@@ -44,12 +48,13 @@ def alone(job):
 
 
 @given(st.integers(20, 90), st.integers(2, 9), st.integers(0, 99))
-def test_each_row_is_held_out_once_a_repeat_and_trials_have_equal_rows(rows, folds, seed):
-    splits = list(split_rows(rows, CompareSpec(folds, 2, 1, 1, 0.25, 0.05), seed))
+def test_each_row_is_held_out_once_a_repeat(rows, folds, seed):
+    splits = list(
+        split_rows(Splitter(np.arange(rows)), CompareSpec(folds, 2, 1, 1, 0.25, 0.05), seed)
+    )
     assert all(sorted(np.concatenate(split)) == list(range(rows)) for split in splits)
     for repeat in (splits[:folds], splits[folds:]):
         assert sorted(np.concatenate([split.held_out for split in repeat])) == list(range(rows))
-    assert len({len(split.inner_train) for split in splits}) == 1
 
 
 def test_scaling_is_fitted_inside_each_fold():
@@ -135,3 +140,20 @@ def test_held_out_errors_of_trials_change_only_the_budget_curve(compared):
 def test_a_verdict_survives_its_file(compared):
     _, content = compared
     assert to_json(from_json(content)) == content
+
+
+@pytest.mark.parametrize(
+    ("name", "column"), [("replicates", "group=specimen"), ("walks", "time=date")]
+)
+def test_every_fold_respects_groups_and_time(name, column):
+    path = FIXTURES / "cases" / f"{name}.csv"
+    _, [entry, _] = planned("optimizer=rmsprop,adam", f"data.train={path}", f"data.{column}")
+    values = pd.read_csv(path).iloc[:, 0].to_numpy()
+    for inner, outer in entry.folds:
+        for splits in (
+            (inner.train, inner.validation, inner.inner_validation, inner.test, entry.whole.test),
+            (outer.train, outer.validation, outer.test, entry.whole.test),
+        ):
+            seen = [value for split in splits for value in np.unique(values[split.lines - 2])]
+            assert len(seen) == len(set(seen))
+            assert name != "walks" or seen == sorted(seen)

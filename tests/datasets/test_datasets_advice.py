@@ -1,4 +1,4 @@
-"""Pasting the proposed settings never damages a table. The files of `cases` hold invented values."""
+"""Pasting the proposed settings never damages a table. The values in `cases` are invented."""
 
 from datetime import date
 from decimal import Decimal
@@ -67,10 +67,8 @@ def test_stand_ins_stop_the_run_unless_they_are_declared_real(follow, load):
 
 
 def test_a_mark_that_is_a_value_elsewhere_is_tied_to_its_column(write, follow):
-    rows = [
-        f"{'lost' if i == 3 else i},{['lost', 'won'][i % 2]},{-200 if i < 2 else 900 + i},{-100 * i},{i}\n"
-        for i in range(40)
-    ]
+    games, sensor = ["lost", "won"] * 20, [-200, -200, *range(902, 940)]
+    rows = [f"{'lost' if i == 3 else i},{games[i]},{sensor[i]},{-100 * i},{i}\n" for i in range(40)]
     source, proposed = follow(write("a,game,sensor,depth,y\n" + "".join(rows)))
     assert proposed["missing_marks"] == ("a:lost", "sensor:-200")
     kept = by_line(source)

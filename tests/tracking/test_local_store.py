@@ -205,3 +205,15 @@ def test_a_damaged_artifact_is_named_and_its_run_trained_again(cli, project, cli
     assert "1 damaged run" in again.out and "Reused" not in again.out
     assert "Reused 1 of 1" in cli(*QUICK).out
     assert cli("report").code == cli("predict", SOIL).code == 0
+
+
+def test_the_store_of_format_2_still_opens(cli, project):
+    """Never regenerate this fixture. It holds a classifier and a model of a logarithm."""
+    shutil.rmtree(project / "outputs")
+    shutil.unpack_archive(FIXTURES / "store_format_2.zip", project)
+    for name in ("classes", "logarithm"):
+        sweep = pipeline.load_sweep((project / f"{name}.txt").read_text())
+        expected = pd.read_csv(f"{name}_expected.csv")
+        predicted = sweep.predict("samples.csv").table[expected.columns]
+        pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, rtol=1e-9)
+        assert cli("report", *sweep.ids).code == 0
