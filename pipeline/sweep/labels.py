@@ -11,27 +11,24 @@ import numpy as np
 
 import pipeline
 from pipeline.datasets import Dataset, Source
+from pipeline.grouping import grouped
 from pipeline.text import storable
 from pipeline.tracking import MAX_NAME, MAX_TAG, as_param
 from pipeline.training import RunSpec
 
+GROUPS = ("data", "model", "schedule")
 MOST_CLASSES = 60  # whose names a report can show
 
 
 def run_names(specs: Sequence[RunSpec]) -> list[str]:
     """The optimizer, its lr, whatever else varies among its runs, and the seed."""
     params = [spec.params() for spec in specs]
-    first: dict[str, dict[str, object]] = {}
-    varying: dict[str, set[str]] = {}
-    for run in params:
-        like = first.setdefault(run["optimizer"], run)
-        keys = varying.setdefault(run["optimizer"], {"optimizer.lr", "seed"})
-        keys.update(key for key, value in run.items() if like.get(key) != value)
-    # `model=mlp` says it all; the settings that come with it would only repeat it.
-    shown = {
-        name: {key for key in keys if "." not in key or key.partition(".")[0] not in keys}
-        for name, keys in varying.items()
-    }
+    shown: dict[str, set[str]] = {}
+    for optimizer, runs in grouped(params, lambda run: run["optimizer"]).items():
+        shown[optimizer] = {"optimizer.lr", "seed", *(_varying(runs) & {*GROUPS})}
+        # `model=mlp` says it all; the settings that come with it would only repeat it.
+        for alike in grouped(runs, lambda run: tuple(run[group] for group in GROUPS)).values():
+            shown[optimizer] |= _varying(alike)
 
     def name(run: dict[str, Any]) -> str:
         keys = (key for key in run if key in shown[run["optimizer"]])
@@ -39,6 +36,10 @@ def run_names(specs: Sequence[RunSpec]) -> list[str]:
         return " ".join([run["optimizer"], *settings])[:MAX_NAME]
 
     return [name(run) for run in params]
+
+
+def _varying(runs: Sequence[dict[str, Any]]) -> set[str]:
+    return {key for run in runs for key, value in run.items() if runs[0].get(key) != value}
 
 
 def version_tags() -> dict[str, str]:

@@ -31,7 +31,7 @@ OVERRIDES = [
     "train={epochs:5,dtype:float32}",
     "train.batch_size=${train.epochs}",
     "train.target_sse=int(2.5)",
-    "~train.clip_norm",
+    "~train.dtype",
     "++data.target='Ti'",
     "tracking.uri=null",
     "report=false",

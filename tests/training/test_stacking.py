@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pipeline.config import Reader
+from pipeline.datasets import Loader
 from pipeline.network import Network
 from pipeline.optimizers import RULES
 from pipeline.sweep import Console, load_sources, make_jobs
@@ -153,7 +154,7 @@ def test_a_run_that_has_ended_is_taken_out_of_the_stack(memory, rows_at_the_end)
         ["optimizer=<0>", "model=mlp", "optimizer.lr=1e30,0.01", "seed=0,1", "train.epochs=9"],
     )
     runs = Reader(sweep, functions={"<0>": rule}).request().runs
-    jobs = make_jobs(runs, load_sources(runs, {}, Console()))
+    jobs = make_jobs(runs, load_sources(runs, Loader(), Console()))
     stacked = train_stack(jobs)
     assert len(seen[-1]) == rows_at_the_end
     assert np.isfinite(seen[-1]).all(axis=1).sum() == 2  # The network spares the others anyway.
