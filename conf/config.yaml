@@ -33,7 +33,9 @@ report: true
 compare:
   folds: 5
   repeats: 2
-  trials: 32  # for each optimizer in each fold
-  seeds: 5  # with which a fold's best trial is trained again
-  inner_validation: 0.25  # the share of a fold's training rows that judges its trials
+  trials: 32  # for each entrant, once for error and once for speed
+  seeds: 2  # with which the chosen settings are scored on each fold
+  inner_validation: 0.2  # the share of a fold's rows on which the best epoch and setting are chosen
   alpha: 0.05
+  margin: 0.05  # an error this close to the best is equivalent
+  target: null  # the training error at which speed is measured; null: set from the baselines

@@ -10,6 +10,7 @@ from pipeline.arrays import Array
 
 POWER = 0.8
 RESAMPLES = 2000
+CAPS = 200
 
 
 class Estimate(NamedTuple):
@@ -78,6 +79,20 @@ def corrected_mean(values: Array, test_to_train: float) -> Estimate:
     return Estimate(float(values.mean()), math.sqrt(total) / sets, float(freedom))
 
 
+def least_mean(values: Array, test_to_train: float, luck: float, level: float) -> float:
+    """A lower confidence bound for the mean of the folds' values, which no higher value can lower.
+
+    It is the corrected t-bound, with `luck` added to the spread. A very high value would widen that
+    bound, so the values are capped first, at whichever level gives the highest bound.
+    """
+    from scipy.special import stdtrit
+
+    caps = np.r_[values, np.linspace(values.min(), values.max(), CAPS)]
+    capped, folds = np.minimum(values, caps[:, None]), len(values)
+    errors = np.sqrt((1 / folds + test_to_train) * (capped.var(axis=1, ddof=1) + luck**2))
+    return float((capped.mean(axis=1) + stdtrit(folds - 1, level) * errors).max())
+
+
 def holm(p: Array) -> Array:
     """P-values adjusted so that the chance of any false finding stays below their level."""
     order, adjusted = np.argsort(p), np.empty(len(p))
@@ -88,20 +103,6 @@ def holm(p: Array) -> Array:
 def improvement(these: Array, those: Array) -> float:
     """How often a run of `these` beats one of `those`. The last axis holds a fold's runs."""
     return float(0.5 + np.sign(those[..., None, :] - these[..., None]).mean() / 2)
-
-
-def best_of_weights(trials: int, tries: int) -> Array:
-    """The chance that the i-th best of all trials is the best of `tries` drawn from them."""
-    # C(N − i, n − 1) / C(N, n), each from the one before, as the binomials themselves overflow.
-    worse = np.arange(trials - 1, 0, -1)
-    return np.cumprod(np.r_[tries / trials, np.maximum(worse - tries + 1, 0) / worse])
-
-
-def expected_error(validation: Array, errors: Array, tries: int) -> float:
-    """The error of the trial that is best on validation among `tries`, averaged over folds."""
-    ordered = np.take_along_axis(errors, validation.argsort(axis=1, kind="stable"), axis=1)
-    trials = errors.shape[1]
-    return float((ordered * best_of_weights(trials, min(tries, trials))).sum(axis=1).mean())
 
 
 def ranks(values: Array) -> Array:

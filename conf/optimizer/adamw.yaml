@@ -1,5 +1,1 @@
 name: adamw
-search:
-  lr: [1.0e-4, 1.0]
-  momentum: [0.5, 0.99]
-  decay: [0.9, 0.9999]

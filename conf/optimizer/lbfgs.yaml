@@ -1,3 +1,1 @@
 name: lbfgs
-search:
-  lr: [0.03, 10.0]

@@ -1,5 +1,3 @@
 name: sam
 search:
-  lr: [1.0e-5, 1.0]
-  momentum: [0.5, 0.99]
   radius: [1.0e-3, 0.3]

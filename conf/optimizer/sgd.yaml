@@ -1,3 +1,1 @@
 name: sgd
-search:
-  lr: [1.0e-5, 1.0]

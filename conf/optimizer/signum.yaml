@@ -1,4 +1,1 @@
 name: signum
-search:
-  lr: [1.0e-5, 0.1]
-  momentum: [0.5, 0.99]

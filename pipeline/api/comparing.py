@@ -1,20 +1,24 @@
 """Runs a comparison, for the command line and for Python callers alike."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.api.call import Call, python_call
 from pipeline.api.results import Sweep
-from pipeline.api.running import conclude, prepare, started
+from pipeline.api.running import conclude, load_data, started
 from pipeline.compare.cache import CACHE_FILE, CachedRunner
+from pipeline.compare.entrants import entrant_names
 from pipeline.compare.judging import make_verdict
-from pipeline.compare.plan import make_entries
+from pipeline.compare.plan import make_entries, with_validation
 from pipeline.compare.protocol import Evidence, cross_validate
-from pipeline.compare.summary import Commands, save_comparison
+from pipeline.compare.summary import Commands, Details, save_comparison
+from pipeline.compare.timing import announcement, rows_in_all_folds, seconds_for_all_folds
 from pipeline.errors import PipelineError
 from pipeline.text import listing
 from pipeline.tracking import as_param, sweeps
+from pipeline.training import RunSpec
 
 if TYPE_CHECKING:
     from pipeline.api.call import TableOrPath
@@ -41,29 +45,45 @@ def compare(call: Call) -> Sweep:
             "compare chooses and launches its own runs, so it takes no hydra.* settings or "
             "plug-ins. Leave them out; engine.workers and engine=dask spread the work."
         )
-    request, sources = prepare(call)
+    given = call.reader.request()
+    names = entrant_names(given.runs)
+    originals = {with_validation(spec, given.compare): spec for spec in given.runs}
+    request = replace(given, runs={spec: given.runs[old] for spec, old in originals.items()})
+    sources = load_data(call, request)
     if unused := call.reader.expansion.hydra_file_settings:
         call.console.say(f"Note: compare launches its own runs, without {listing(unused, 3)}.")
-    entries = make_entries(request.runs, request.search, request.compare, sources)
+    entrants = {spec: names[old] for spec, old in originals.items()}
+    entries = make_entries(entrants, request.search, request.compare, sources)
     with started(call, request) as (recorder, runner):
         trainer = CachedRunner(runner, call.outputs / CACHE_FILE, request.tracking.reuse)
+        seconds = seconds_for_all_folds(entries)
+        call.console.say(announcement(entries, request.compare, sum(seconds) / runner.workers))
         evidence = cross_validate(entries, request.compare, trainer)
+        if trainer.reused:
+            call.console.say(f"Reused {trainer.reused:,} of {trainer.asked:,} trials and retrains.")
         recorder.record([each.final for each in evidence], sources, runner)
     runner.raise_failures()
+
     commands: Commands = {}
-    for each in evidence:
-        spec = each.entry.spec
-        command = _repeat_command(call, request.runs[spec], each)
-        commands.setdefault(spec.data.name, {})[spec.optimizer.name] = command
+    details: Details = {}
+    test_errors = {}
+    for each, own_seconds in zip(evidence, seconds, strict=True):
+        entry, run = each.entry, recorder.stored_run(each.final)
+        data, original = entry.spec.data.name, originals[entry.spec]
+        command = _repeat_command(call, given.runs[original], original, each)
+        commands.setdefault(data, {})[entry.name] = command
+        step_seconds = own_seconds / rows_in_all_folds(entry)
+        details.setdefault(data, {})[entry.name] = {"run": run.id, "step_seconds": step_seconds}
+        test_errors[entry] = run.metrics.get(run.task.test_error.key)
+    verdict = make_verdict(evidence, request.compare, test_errors)
     finals = sweeps.read_sweep(recorder.store, recorder.id)
-    verdict = make_verdict(evidence, request.compare, finals.runs)
-    save_comparison(recorder.store, finals, verdict, commands, evidence)
+    save_comparison(recorder.store, finals, verdict, commands, details, evidence)
     return conclude(recorder, runner)
 
 
-def _repeat_command(call: Call, typed: Sequence[str], evidence: Evidence) -> str:
-    """The command that trains an entry's final run alone. `typed` selects the entry."""
-    before, final = evidence.entry.spec.params(), evidence.final.spec.params()
+def _repeat_command(call: Call, typed: Sequence[str], given: RunSpec, evidence: Evidence) -> str:
+    """The command that trains an entry's final run alone. `typed` selects the `given` spec."""
+    before, final = given.params(), evidence.final.spec.params()
     words = {word.partition("=")[0]: word for word in typed}
     tuned = {f"optimizer.{key}" for key in evidence.entry.space}
     for key, value in final.items():

@@ -38,7 +38,8 @@ def run_sweep(
 
 
 def sweep(call: Call) -> Sweep:
-    request, sources = prepare(call)
+    request = call.reader.request()
+    sources = load_data(call, request)
     jobs = make_jobs(request.runs, sources)
     check_jobs(jobs)
     with started(call, request) as (recorder, runner):
@@ -50,12 +51,11 @@ def sweep(call: Call) -> Sweep:
     return conclude(recorder, runner)
 
 
-def prepare(call: Call) -> tuple[Request, dict[DataSpec, Source]]:
-    request = call.reader.request()
+def load_data(call: Call, request: Request) -> dict[DataSpec, Source]:
     sources = load_sources(request.runs, call.reader.builder.loader, call.console)
     for note in request.notes:
         call.console.say(f"Note: {note}")
-    return request, sources
+    return sources
 
 
 @contextmanager

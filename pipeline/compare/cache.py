@@ -6,17 +6,19 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from pipeline.compare.scores import FORMAT
+from pipeline.compare.scores import FORMAT, RunScore, score_run
+from pipeline.datasets import Dataset
 from pipeline.errors import PipelineError
 from pipeline.sweep import Runner, identity, train_missing
-from pipeline.training import Job, RunResult
+from pipeline.sweep.identity import code_digest
+from pipeline.training import Job
 
 CACHE_FILE = "compare_cache.db"
 
 
-Summarise = Callable[[Job, RunResult], Any]
+T = TypeVar("T")
 
 
 class _ScoreSink:
@@ -26,7 +28,7 @@ class _ScoreSink:
         self._db, self._reuse = db, reuse
         self.scores: dict[str, Any] = {}
 
-    def look_up(self, jobs: Mapping[str, Job]) -> Collection[str]:
+    def look_up(self, jobs: Collection[str]) -> Collection[str]:
         query = "SELECT key, score FROM scores WHERE key IN (SELECT value FROM json_each(?))"
         rows = self._db.execute(query, [json.dumps(list(jobs) if self._reuse else [])])
         self.scores = {key: json.loads(score) for key, score in rows}
@@ -42,30 +44,39 @@ class _ScoreSink:
             self._db.executemany("REPLACE INTO scores VALUES (?, ?)", rows)
 
 
-@dataclass(frozen=True)
+@dataclass
 class CachedRunner:
+    """`asked` counts the runs whose scores were wanted, and `reused` those that were known."""
+
     runner: Runner
     path: Path
     reuse: bool
+    asked: int = 0
+    reused: int = 0
 
-    def scores(self, jobs: Sequence[Job], summarise: Summarise, noun: str) -> list[Any]:
+    def scores(self, jobs: Sequence[Job]) -> list[RunScore]:
         """Each job's score. If a run fails there are none, since budgets would be unequal."""
-        keys = _keys(jobs, summarise)
+        keys = [identity(job, FORMAT) for job in jobs]
+        by_key = dict(zip(keys, jobs, strict=True))
         with self._database() as db:
             sink = _ScoreSink(db, self.reuse)
-            train_missing(dict(zip(keys, jobs, strict=True)), sink, summarise, self.runner, noun)
+            self.reused += train_missing(by_key, sink, score_run, self.runner)
+        self.asked += len(by_key)
         try:
             self.runner.raise_failures()
         except PipelineError as error:
             raise PipelineError(f"No verdict, as the budgets would be unequal. {error}") from None
-        return [sink.scores[key] for key in keys]
+        return [RunScore(*sink.scores[key]) for key in keys]
 
-    def missing(self, jobs: Sequence[Job], summarise: Summarise) -> list[Job]:
-        """The jobs that `scores` would train."""
-        by_key = dict(zip(_keys(jobs, summarise), jobs, strict=True))
+    def of_dataset(self, dataset: Dataset, compute: Callable[[Dataset], T]) -> T:
+        """What a function gives for some rows, as JSON would hold it."""
+        rows = f"{dataset.digest} {dataset.preprocessor.scaling}"
+        key = f"{compute.__name__} {rows} {code_digest()} {FORMAT}"
         with self._database() as db:
-            known = _ScoreSink(db, self.reuse).look_up(by_key)
-        return [job for key, job in by_key.items() if key not in known]
+            sink = _ScoreSink(db, self.reuse)
+            if not sink.look_up([key]):
+                sink.keep({key: compute(dataset)})
+        return cast(T, sink.scores[key])
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
@@ -81,7 +92,3 @@ class CachedRunner:
                 f"Cannot use {self.path}: {error}. Check that its disk has room and that you may "
                 "write there. If it is damaged, delete it: it only saves training trials again."
             ) from error
-
-
-def _keys(jobs: Sequence[Job], summarise: Summarise) -> list[str]:
-    return [identity(job, summarise.__name__, FORMAT) for job in jobs]

@@ -8,9 +8,12 @@ import numpy as np
 
 from pipeline import stats
 from pipeline.arrays import Array
+from pipeline.compare.decision import Decision
+from pipeline.compare.goals import MISS
+from pipeline.compare.plan import Entry
+from pipeline.compare.profiles import rate_profile, tuned_curves
 from pipeline.compare.protocol import Evidence
-from pipeline.compare.ranking import Ranking, rank
-from pipeline.compare.scores import LOSS_STEP
+from pipeline.compare.ranking import ERROR_LUCK, Race
 from pipeline.compare.space import edges
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import (
@@ -18,112 +21,123 @@ from pipeline.compare.verdict import (
     DataSetVerdict,
     OverallStanding,
     OverallVerdict,
-    Standing,
     Verdict,
 )
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
-from pipeline.tracking import Run
 
 
 def make_verdict(
-    evidence: Sequence[Evidence], compare: CompareSpec, final_runs: Sequence[Run]
+    evidence: Sequence[Evidence], compare: CompareSpec, test_errors: Mapping[Entry, float | None]
 ) -> Verdict:
     by_data = grouped(evidence, lambda each: each.entry.spec.data.name)
     judges = [_DataSetJudge(data, entries, compare) for data, entries in by_data.items()]
-    verdicts = {judge.data: judge.verdict(final_runs) for judge in judges}
+    verdicts = {judge.data: judge.verdict(test_errors) for judge in judges}
     overall = _overall(judges, verdicts, compare) if len(judges) > 1 else None
     return Verdict(compare, verdicts, overall)
 
 
 class _DataSetJudge:
-    def __init__(self, data: str, evidence: Sequence[Evidence], compare: CompareSpec) -> None:
-        self.data, self.compare, self.task = data, compare, evidence[0].entry.whole.task
-        self.evidence = sorted(evidence, key=lambda each: each.entry.name)
-        self.names = [each.entry.name for each in self.evidence]
-        scored = [fold.outer.baseline_scores() for fold in evidence[0].entry.folds]
-        self.baselines = {
-            name: np.array([fold[name][self.task.error.key] for fold in scored])
-            for name in self.task.baselines
-        }
-        self.trivial_errors = self.baselines[self.task.trivial_baseline]
-        errors = np.array([each.errors for each in self.evidence])  # (optimizers, folds, seeds)
-        finished = errors[np.isfinite(errors)]
-        if not finished.size:
-            raise PipelineError(
-                f"Every retrained run on {data} diverged, so there is no verdict. Try lower "
-                "rates, as in optimizer.search.lr=[1e-6,1e-3]."
-            )
-        self.penalty = 2 * float(max(finished.max(), self.trivial_errors.max()))
-        self.errors = np.minimum(errors, self.penalty)
-        self.targets = [self._target(fold) for fold in range(errors.shape[1])]
-        self.costs = np.array([self._costs(each) for each in self.evidence], float)
+    """`errors` and `work` hold each entrant's runs as (folds, seeds)."""
 
-    def verdict(self, final_runs: Sequence[Run]) -> DataSetVerdict:
-        ranking = rank(self.names, self.errors[:, None], self.compare)
-        test_errors = {
-            run.params["optimizer"]: run.metrics.get(self.task.test_error.key)
-            for run in final_runs
-            if run.params["data"] == self.data
-        }
-        standings = {}
-        for each, errors, costs in zip(self.evidence, self.errors, self.costs, strict=True):
-            entry, best = each.entry, each.recommended
-            standings[entry.name] = DataSetStanding(
-                **_error_fields(ranking.errors[entry.name], self.compare),
-                **_speed_fields(costs, stats.upper_median(costs)),
-                trials=len(entry.tried),
-                settings={k: v for k, v in entry.candidates[best].settings if _is_plain(v)},
-                test_error=test_errors.get(entry.name),
-                search={key: list(entry.space[key]) for key in entry.tried[best]},
-                edges=edges(entry.space, entry.tried, best),
-                fold_errors=errors.mean(axis=1).tolist(),
-                expected_errors=self._by_budget(each),
-                diverged_trials=int(np.isinf(each.validation).sum()),
-                diverged_retrains=int(np.isinf(each.errors).sum()),
+    def __init__(self, data: str, evidence: Sequence[Evidence], compare: CompareSpec) -> None:
+        self.data, self._compare, self.references = data, compare, evidence[0].references
+        self.evidence = {each.entry.name: each for each in evidence}
+        if not any(np.isfinite(each.errors).any() for each in evidence):
+            raise PipelineError(
+                f"Every retrained run on {data} diverged, so there is no verdict. Check the "
+                "rules, and any optimizer.lr or optimizer.search.lr that you gave."
             )
-        entry = self.evidence[0].entry
+        self.errors = {n: self.references.bounded(e.errors) for n, e in self.evidence.items()}
+        self.work = {name: work_of(each) for name, each in self.evidence.items()}
+
+    def verdict(self, test_errors: Mapping[Entry, float | None]) -> DataSetVerdict:
+        errors, work = ({n: v[None] for n, v in each.items()} for each in (self.errors, self.work))
+        decision, references = Decision(errors, work, self._compare), self.references
+        first = self.evidence[decision.recommended]
         return DataSetVerdict(
-            **_contest_fields(ranking, standings),
+            **decision.contest_fields(),
+            optimizers={n: self._standing(n, decision, test_errors) for n in decision.names},
             data=self.data,
-            task=self.task,
-            targets=list(entry.whole.preprocessor.targets),
-            gradient_allowance=entry.final(0).spec.train.max_gradients or 0,
-            baselines={name: float(errors.mean()) for name, errors in self.baselines.items()},
-            diverged_error=self.penalty,
-            speed_targets=[LOSS_STEP**level for level in self.targets],
+            task=references.task,
+            targets=list(first.entry.whole.preprocessor.targets),
+            gradient_allowance=first.final.spec.train.max_gradients or 0,
+            baselines={name: float(each.mean()) for name, each in references.errors.items()},
+            baseline_ratios={
+                name: self._against(each, decision.recommended)
+                for name, each in references.errors.items()
+            },
+            diverged_error=references.diverged_error,
+            speed_target=references.target,
+            speed_targets=[
+                job.spec.train.target_sse for job in first.for_speed.jobs[:: self._compare.seeds]
+            ],
         )
 
-    def _target(self, fold: int) -> float:
-        runs = (run for each in self.evidence for run in each.retrains[fold])
-        return stats.level_most_reach([run.levels[-1] for run in runs if run.levels] or [0])
+    def _standing(
+        self, name: str, decision: Decision, test_errors: Mapping[Entry, float | None]
+    ) -> DataSetStanding:
+        each = self.evidence[name]
+        entry, trials, final = each.entry, each.for_error.trials, each.final
+        tried = [trial.settings for trial in trials]
+        return DataSetStanding(
+            **decision.standing_fields(name),
+            **_speed_fields(each.costs, stats.upper_median(each.costs)),
+            trials=self._compare.trials if entry.space else 1,
+            settings={k: v for k, v in final.spec.optimizer.settings if _is_plain(v)},
+            speed_settings=dict(each.for_speed.settings),
+            batch_rows=final.spec.train.batch_size if final.steps_per_epoch > 1 else None,
+            test_error=test_errors.get(entry),
+            search={
+                key: [min(t[key] for t in tried), max(t[key] for t in tried)] for key in entry.space
+            },
+            edges=edges(entry.space, each.for_error.settings),
+            fold_errors=self.errors[name].mean(axis=1).tolist(),
+            tuning_runs=len(trials),
+            diverged_trials=sum(math.isinf(trial.score.validation_error) for trial in trials),
+            diverged_retrains=int(np.isinf(each.errors).sum()),
+            rates=rate_profile(each),
+            curves=tuned_curves(each),
+        )
 
-    def _costs(self, each: Evidence) -> list[list[float]]:
-        folds = zip(each.retrains, self.targets, strict=True)
-        return [[run.cost_to(level) for run in runs] for runs, level in folds]
+    def _against(self, baseline_errors: Array, name: str) -> list[float]:
+        """An entrant's error over a baseline's, by the same test as between entrants."""
+        logs = {
+            "network": np.log(self.errors[name]).mean(axis=1),
+            "baseline": np.log(self.references.bounded(baseline_errors)),
+        }
+        return list(Race(logs, ERROR_LUCK, self._compare).ratio("network", "baseline"))
 
-    def _by_budget(self, each: Evidence) -> dict[str, float]:
-        # Nobody would keep a model that is worse than the trivial one, so no trial counts as worse.
-        errors = np.minimum(each.held_out, self.trivial_errors[:, None])
-        most = self.compare.trials
-        budgets = sorted({most, *(2**power for power in range(most.bit_length()))})
-        return {str(n): stats.expected_error(each.validation, errors, n) for n in budgets}
+
+def work_of(each: Evidence) -> Array:
+    """The rows that each run went through on its way to the target, as batches may differ."""
+    jobs, costs = each.for_speed.jobs, each.costs
+    most = np.reshape([MISS * (job.spec.train.max_gradients or 1) for job in jobs], costs.shape)
+    return np.minimum(costs, most) * np.reshape([job.batch_rows for job in jobs], costs.shape)
 
 
 def _overall(
     judges: Sequence[_DataSetJudge], verdicts: Mapping[str, DataSetVerdict], compare: CompareSpec
 ) -> OverallVerdict:
-    names = judges[0].names
-    errors = np.stack([judge.errors / judge.trivial_errors.mean() for judge in judges], axis=1)
-    ratios = stats.cost_ratios(np.hstack([stats.upper_median(judge.costs) for judge in judges]))
-    ranks = stats.ranks(errors.mean(axis=(2, 3))).mean(axis=1)
+    names = list(judges[0].errors)
+    errors = {
+        name: np.array([judge.errors[name] / judge.references.trivial_error for judge in judges])
+        for name in names
+    }
+    decision = Decision(errors, {n: np.array([j.work[n] for j in judges]) for n in names}, compare)
+    reached = [
+        [np.where(np.isinf(j.evidence[n].costs), np.inf, j.work[n]) for n in names] for j in judges
+    ]
+    ratios = stats.cost_ratios(np.hstack([stats.upper_median(np.array(each)) for each in reached]))
+    ranks = stats.ranks(np.array([errors[name].mean(axis=(1, 2)) for name in names])).mean(axis=1)
     decided = [pair for each in verdicts.values() for pair in each.pairs if pair.significant]
-    ranking, standings = rank(names, errors, compare), {}
-    for name, folds, mean_rank, costs in zip(names, errors.mean(3), ranks, ratios, strict=True):
+    standings = {}
+    for name, mean_rank, costs in zip(names, ranks, ratios, strict=True):
         wins = sum(pair.lower == name for pair in decided)
         losses = sum(pair.higher == name for pair in decided)
+        folds = errors[name].mean(axis=2)
         standings[name] = OverallStanding(
-            **_error_fields(ranking.errors[name], compare),
+            **decision.standing_fields(name),
             **_speed_fields(costs, costs),
             trials=verdicts[judges[0].data].optimizers[name].trials,
             mean_rank=float(mean_rank),
@@ -133,11 +147,8 @@ def _overall(
             iqm=float(stats.interquartile_mean(folds.ravel())),
             iqm_interval=stats.bootstrap_interval(folds, compare.alpha),
         )
-    return OverallVerdict(**_contest_fields(ranking, standings))
-
-
-def _error_fields(error: stats.Estimate, compare: CompareSpec) -> dict[str, Any]:
-    return {"error": error.mean, "interval": list(error.interval(compare.alpha))}
+    in_order = {name: standings[name] for name in decision.names}
+    return OverallVerdict(**decision.contest_fields(), optimizers=in_order)
 
 
 def _speed_fields(costs: Array, by_fold: Array) -> dict[str, Any]:
@@ -145,21 +156,6 @@ def _speed_fields(costs: Array, by_fold: Array) -> dict[str, Any]:
     median, *folds = (value if math.isfinite(value) else None for value in values)
     reached = [int(np.isfinite(costs).sum()), costs.size]
     return {"cost": median, "reached": reached, "fold_costs": folds}
-
-
-def _contest_fields(ranking: Ranking, standings: Mapping[str, Standing]) -> dict[str, Any]:
-    def slowness(name: str) -> tuple[float, int]:
-        cost = standings[name].cost
-        return math.inf if cost is None else cost, -standings[name].reached[0]
-
-    return {
-        "winner": ranking.winner,
-        "tied": ranking.tied,
-        "detectable_difference": ranking.detectable_difference,
-        "optimizers": {name: standings[name] for name in ranking.errors},
-        "pairs": ranking.pairs,
-        "speed_ranking": sorted(ranking.errors, key=slowness),
-    }
 
 
 def _is_plain(setting: object) -> bool:

@@ -1,87 +1,101 @@
-"""Tunes within each fold, then trains each fold's best trial again and scores it."""
+"""Tunes every entrant for error and for speed, then scores both settings on all folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.compare.cache import CachedRunner
-from pipeline.compare.plan import Entry
-from pipeline.compare.scores import Retrain, score_retrain, score_trial
+from pipeline.compare.goals import FewSteps, Goal, LowError
+from pipeline.compare.plan import Entry, Settings
+from pipeline.compare.references import References, make_references
+from pipeline.compare.scores import RunScore
 from pipeline.compare.spec import CompareSpec
-from pipeline.text import count
+from pipeline.compare.tuning import LAST, Steps, Trial, Tuner
+from pipeline.grouping import grouped
 from pipeline.training import Job
+
+T = TypeVar("T")
+SCORING = LAST.number + 1  # The purpose of the seeds with which chosen settings are scored.
+
+
+class Tuned(NamedTuple):
+    """The settings chosen for a goal, how they were found, and their runs by fold and seed."""
+
+    settings: Settings
+    trials: list[Trial]
+    jobs: list[Job]
+    scores: list[RunScore]
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What one entry's runs showed. The error of a diverged run is infinite."""
+    """What one entrant's runs showed."""
 
     entry: Entry
-    validation: Array  # (folds, trials)
-    held_out: Array  # (folds, trials)
-    retrains: list[list[Retrain]]  # by fold, then by seed
+    references: References
+    for_error: Tuned
+    for_speed: Tuned
 
     @property
     def errors(self) -> Array:
-        return np.array([[run.error for run in fold] for fold in self.retrains])
+        """Held-out errors as (folds, seeds). That of a diverged run is infinite."""
+        return self._by_fold([score.held_out_error for score in self.for_error.scores])
 
     @property
-    def recommended(self) -> int:
-        """Of the trials that diverged in the fewest folds, that with the least validation error."""
-        lost = np.isinf(self.validation)
-        total = np.where(lost, 0, self.validation).sum(axis=0)
-        return int(np.lexsort([total, lost.sum(axis=0)])[0])
+    def costs(self) -> Array:
+        """Gradient evaluations to the target as (folds, seeds). A miss is infinite."""
+        runs = zip(self.for_speed.jobs, self.for_speed.scores, strict=True)
+        return self._by_fold([score.cost_to(job.spec.train.target_sse) for job, score in runs])
 
     @property
     def final(self) -> Job:
-        return self.entry.final(self.recommended)
+        return self.entry.final(self.for_error.settings)
+
+    def _by_fold(self, values: list[float]) -> Array:
+        return np.reshape(values, (len(self.entry.folds), -1))
 
 
 def cross_validate(
     entries: Sequence[Entry], compare: CompareSpec, trainer: CachedRunner
 ) -> list[Evidence]:
-    """All entries train together, so that stacks are full and workers busy."""
-    trials = [job for entry in entries for job in entry.trials()]
-    _announce(entries, trials, compare, trainer)
-    scores = iter(trainer.scores(trials, score_trial, "trials"))
-    tuned = [
-        np.array([list(islice(scores, len(entry.tried))) for _ in entry.folds]).transpose(2, 0, 1)
-        for entry in entries
+    references = {
+        data: make_references(first.folds, compare, trainer)
+        for data, [first, *_] in grouped(entries, lambda entry: entry.spec.data.name).items()
+    }
+    own = [references[entry.spec.data.name] for entry in entries]
+    goals: list[Goal] = [
+        kind(entry, each)
+        for entry, each in zip(entries, own, strict=True)
+        for kind in (LowError, FewSteps)
     ]
+    tuned = _together([_tune_and_score(goal, compare) for goal in goals], trainer.scores)
+    return list(map(Evidence, entries, own, tuned[::2], tuned[1::2]))
+
+
+def _tune_and_score(goal: Goal, compare: CompareSpec) -> Steps[Tuned]:
+    tuner, entry = Tuner(goal, compare), goal.entry
+    settings = yield from tuner.best_settings()
     jobs = [
-        job
-        for entry, (validation, _) in zip(entries, tuned, strict=True)
-        for job in entry.retrains(validation.argmin(axis=1), compare.seeds)
+        goal.job(settings, fold, entry.seed(SCORING, number, repeat))
+        for number, fold in enumerate(entry.folds)
+        for repeat in range(compare.seeds)
     ]
-    runs = (Retrain(*score) for score in trainer.scores(jobs, score_retrain, "retrains"))
-    return [
-        Evidence(
-            entry, validation, held_out, [list(islice(runs, compare.seeds)) for _ in entry.folds]
-        )
-        for entry, (validation, held_out) in zip(entries, tuned, strict=True)
-    ]
+    return Tuned(settings, tuner.trials, jobs, (yield jobs))
 
 
-def _announce(
-    entries: Sequence[Entry], trials: list[Job], compare: CompareSpec, trainer: CachedRunner
-) -> None:
-    # Which settings will be chosen is not known yet, and hardly matters to the time.
-    retrains = [job for e in entries for job in e.retrains([0] * len(e.folds), compare.seeds)]
-    phases = [trials, retrains, [entry.final(0) for entry in entries]]
-    missing = trainer.missing(trials, score_trial)
-    # An entry whose trials are all known will choose what it chose before.
-    unfinished = {(job.spec.data, job.spec.optimizer.name) for job in missing}
-    later = [j for j in phases[1] + phases[2] if (j.spec.data, j.spec.optimizer.name) in unfinished]
-    seconds = trainer.runner.estimate(missing) + trainer.runner.estimate(later)
-    about = "up to " if any(entry.spec.train.patience for entry in entries) else ""
-    size, unit = (
-        (3600, "hour") if seconds > 7200 else (60, "minute") if seconds > 120 else (1, "second")
-    )
-    duration = count(max(1, round(seconds / size)), unit)
-    trainer.runner.console.say(
-        f"{sum(map(len, phases)):,} runs ({len(trials):,} trials, {len(retrains):,} retrains, "
-        f"{len(entries):,} final), estimated at {about}{duration}."
-    )
+def _together(tasks: Sequence[Steps[T]], train: Callable[[list[Job]], list[RunScore]]) -> list[T]:
+    """Take all tasks one step further at a time, and train their jobs in one batch."""
+    waiting, results = {at: next(task) for at, task in enumerate(tasks)}, {}
+    while waiting:
+        scores = iter(train([job for jobs in waiting.values() for job in jobs]))
+        for at, jobs in list(waiting.items()):
+            try:
+                waiting[at] = tasks[at].send(list(islice(scores, len(jobs))))
+            except StopIteration as finished:
+                results[at] = finished.value
+                del waiting[at]
+    return [results[at] for at in range(len(tasks))]

@@ -1,64 +1,54 @@
-"""Orders optimizers by error, and tests every pair."""
+"""Tests entrants against each other, fold by fold, on the logarithms of errors and of costs."""
 
-from collections.abc import Sequence
-from itertools import combinations
+import math
+from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
+from pipeline import stats
 from pipeline.arrays import Array
 from pipeline.compare.spec import CompareSpec
-from pipeline.compare.verdict import Pair
-from pipeline.stats import Estimate, corrected_mean, holm, improvement
 
-ROUNDING = 1e-9  # Errors that differ by a smaller share than this are the same.
-
-
-class Ranking(NamedTuple):
-    """The tested part of a verdict. `errors` holds each optimizer's, lowest first."""
-
-    winner: str | None
-    tied: list[str]
-    detectable_difference: float
-    pairs: list[Pair]
-    errors: dict[str, Estimate]
+# Tuning has its own luck, which is the same in every fold and so does not show in their spread.
+# These are added to that spread, on a log scale.
+ERROR_LUCK, SPEED_LUCK = 0.02, 0.15
 
 
-def rank(names: Sequence[str], errors: Array, compare: CompareSpec) -> Ranking:
-    """`errors` has the shape `(optimizers, data sets, folds, seeds)`."""
-    runs = dict(zip(names, errors, strict=True))
-    means = {name: values.mean(axis=-1) for name, values in runs.items()}
-    leader, *others = order = sorted(names, key=lambda name: (means[name].mean(), name))
-    alpha, test_to_train = compare.alpha, 1 / (compare.folds - 1)
-    gaps = {
-        (better, worse): corrected_mean(_gap(means[better], means[worse]), test_to_train)
-        for better, worse in combinations(order, 2)
-    }
-    adjusted = holm(np.array([gap.p for gap in gaps.values()])).tolist()
-    pairs = [
-        Pair(
-            lower=better,
-            higher=worse,
-            difference=gap.mean,
-            margin=gap.margin(alpha),
-            p=gap.p,
-            p_holm=p_holm,
-            significant=p_holm < alpha,
-            improvement=improvement(runs[better], runs[worse]),
-        )
-        for ((better, worse), gap), p_holm in zip(gaps.items(), adjusted, strict=True)
-    ]
-    close = [pair.higher for pair in pairs[: len(others)] if not pair.significant]
-    # Holm's strictest level, since a lone difference has to pass that one.
-    detectable = [gaps[leader, name].detectable(alpha / len(pairs)) for name in close or others]
-    return Ranking(
-        winner=None if close else leader,
-        tied=[leader, *close] if close else [],
-        detectable_difference=float(np.median(detectable)),
-        pairs=pairs,
-        errors={name: corrected_mean(means[name], test_to_train) for name in order},
-    )
+class Ratio(NamedTuple):
+    """How many times higher one entrant's value is than another's, and the interval of that."""
+
+    mean: float
+    low: float
+    high: float
 
 
-def _gap(better: Array, worse: Array) -> Array:
-    return np.where(np.isclose(better, worse, rtol=ROUNDING, atol=0), 0, worse - better)
+class Race:
+    """`logs` holds each entrant's mean logarithm in each fold. Lower is better."""
+
+    def __init__(self, logs: Mapping[str, Array], luck: float, compare: CompareSpec) -> None:
+        self._logs, self._luck, self._compare = logs, luck, compare
+        self.order = sorted(logs, key=lambda name: (logs[name].mean(), name))
+        # The true best can be called worse by any of the others, so they share the level.
+        self._level = compare.alpha / max(2, len(logs) - 1)
+        self._least = cache(self._least_gap)
+
+    def ratio(self, name: str, other: str) -> Ratio:
+        mean = (self._logs[name] - self._logs[other]).mean()
+        low, high = self._least(name, other, self._level), -self._least(other, name, self._level)
+        return Ratio(*map(math.exp, (mean, low, high)))
+
+    def trails(self, name: str, other: str) -> bool:
+        return self._least(name, other, self._level) > 0
+
+    def is_behind(self, name: str) -> bool:
+        """Whether some other entrant is shown to be better."""
+        return any(self.trails(name, other) for other in self.order[: self.order.index(name)])
+
+    def bound(self, name: str) -> float:
+        """By what share an entrant may be worse than the best, with a confidence of 1 − alpha."""
+        rivals = (other for other in self.order if other != name)
+        return math.expm1(max(0, *(-self._least(r, name, self._compare.alpha / 2) for r in rivals)))
+
+    def _least_gap(self, name: str, other: str, level: float) -> float:
+        gaps, test_to_train = self._logs[name] - self._logs[other], 1 / (self._compare.folds - 1)
+        return stats.least_mean(gaps, test_to_train, self._luck, level)

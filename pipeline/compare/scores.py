@@ -1,56 +1,53 @@
-"""The little that is kept of a trial or a retraining. Workers call these, and send back JSON."""
+"""The little that is kept of a comparison's runs. Workers call this, and send back JSON."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline import stats
-from pipeline.compare.folds import TrialData
+from pipeline.arrays import Array
 from pipeline.training import Job, RunResult
 
-FORMAT = 2  # Part of the cache's keys: raise it when a score changes its meaning.
-# The training loss is rounded up to a power of this, so that a curve needs few points.
-LOSS_STEP = 1.01
+FORMAT = 3  # Part of the cache's keys: raise it when a score changes its meaning.
+CURVE_POINTS = 40
 
 
-class TrialScore(NamedTuple):
-    """Both errors are infinite if the run diverged."""
+class RunScore(NamedTuple):
+    """Both errors are infinite if the run diverged. The curves are thinned, but keep their end."""
 
     validation_error: float
     held_out_error: float
+    costs: list[int]  # gradient evaluations
+    losses: list[float]
+    validation_losses: list[float]
+
+    def cost_to(self, target: float) -> float:
+        """What a run that stops below a training loss spent to get there. A miss is infinite."""
+        if not self.losses or self.losses[-1] >= target:
+            return math.inf
+        if len(self.losses) == 1:
+            return 1.0
+        # The loss is known only between epochs, and falls by about the same factor in each step.
+        before, after = (math.log(max(loss, 1e-300)) for loss in self.losses[-2:])
+        share = (before - math.log(target)) / (before - after)
+        return max(1.0, self.costs[-2] + share * (self.costs[-1] - self.costs[-2]))
 
 
-class Retrain(NamedTuple):
-    """`levels` are the training loss's record lows, as exponents of LOSS_STEP.
-
-    `costs` are the gradient evaluations that it took to reach each.
-    """
-
-    error: float
-    levels: list[int]
-    costs: list[int]
-
-    def cost_to(self, level: float) -> float:
-        return stats.first_crossing(np.array(self.costs), np.array(self.levels), level)
+def score_run(job: Job, result: RunResult) -> RunScore:
+    task, history = job.dataset.task, result.history
+    kept = _kept_epochs(len(history["gradients"]))
+    return RunScore(
+        result.metrics.get(task.validation_error.key, math.inf),
+        result.metrics.get(task.test_error.key, math.inf),
+        *(history[key][kept].tolist() for key in ("gradients", task.curve, task.validation_curve)),
+    )
 
 
-def score_trial(job: Job, result: RunResult) -> TrialScore:
-    assert isinstance(job.dataset, TrialData)
-    if result.model is None:
-        return TrialScore(math.inf, math.inf)
-    task, rows = job.dataset.task, job.dataset.inner_validation
-    validation = task.score(rows.measured, result.model.predict(rows.x))
-    held_out = result.metrics.get(task.test_error.key, math.inf)
-    return TrialScore(validation.get(task.error.key, math.inf), held_out)
-
-
-def score_retrain(job: Job, result: RunResult) -> Retrain:
-    task = job.dataset.task
-    if task.test_error.key not in result.metrics:
-        return Retrain(math.inf, [], [])
-    loss = np.maximum(result.history[task.curve], np.finfo(float).tiny)
-    lows = np.minimum.accumulate(np.ceil(np.log(loss) / math.log(LOSS_STEP)).astype(int))
-    is_record = np.r_[True, np.diff(lows) < 0]
-    costs = result.history["gradients"][is_record]
-    return Retrain(result.metrics[task.test_error.key], lows[is_record].tolist(), costs.tolist())
+@cache
+def _kept_epochs(epochs: int) -> Array:
+    if epochs <= CURVE_POINTS:
+        return np.arange(epochs)
+    return np.unique(np.r_[np.geomspace(1, epochs, CURVE_POINTS).round() - 1, epochs - 2]).astype(
+        int
+    )

@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from pipeline.compare.protocol import Evidence
 
 VERDICT, COMMANDS, TRIALS = "verdict.json", "commands.json", "trials.json"
-Commands = dict[str, dict[str, str]]  # That which repeats each final run, by data and optimizer.
+DETAILS = "details.json"
+Commands = dict[str, dict[str, str]]  # That which repeats each final run, by data and entrant.
+# What differs from one store or machine to another, by data and entrant: the `run` id of the final
+# run, and the `step_seconds` of a gradient evaluation for each row. Format 1 has none.
+Details = dict[str, dict[str, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,21 @@ class Comparison:
     content: bytes
     commands: Commands
     runs: Sequence[Run]
+    details: Details
 
     def ranked_runs(self, data: str) -> list[Run | None]:
-        """A data set's final runs, lowest cross-validated error first. None has no model."""
-        models = {(r.params["data"], r.params["optimizer"]): r for r in self.runs if not r.diverged}
-        return [models.get((data, name)) for name in self.verdict.data_sets[data].optimizers]
+        """A data set's final runs: the recommended one, then by error. None has no model."""
+        verdict, trained = self.verdict.data_sets[data], [r for r in self.runs if not r.diverged]
+        if data in self.details:
+            by_id = {run.id: run for run in trained}
+            runs = {name: by_id.get(each["run"]) for name, each in self.details[data].items()}
+        else:
+            runs = {run.params["optimizer"]: run for run in trained if run.params["data"] == data}
+        names = sorted(verdict.optimizers, key=lambda name: name != verdict.recommended)
+        return [runs.get(name) for name in names]
+
+    def step_seconds(self, data: str) -> dict[str, float]:
+        return {name: each["step_seconds"] for name, each in self.details.get(data, {}).items()}
 
 
 def load_comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
@@ -42,8 +56,9 @@ def load_comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
         try:
             content, commands = summary.read(VERDICT), json.loads(summary.read(COMMANDS))
             verdict = verdict_json.from_json(json.loads(content))
-            return Comparison(sweep.id, verdict, content, commands, sweep.runs)
-        except (DamagedRunError, ValueError):
+            details = {} if verdict.is_format_1 else json.loads(summary.read(DETAILS))
+            return Comparison(sweep.id, verdict, content, commands, sweep.runs, details)
+        except (DamagedRunError, TypeError, ValueError):
             problem = "The files of its summary run are missing or damaged"
     raise PipelineError(
         f"The store has no verdict for the comparison {sweep.id}. {problem}. Its folder is left "
@@ -57,11 +72,13 @@ def save_comparison(
     sweep: sweeps.StoredSweep,
     verdict: Verdict,
     commands: Commands,
+    details: Details,
     evidence: Sequence["Evidence"],
 ) -> None:
     texts = {
         VERDICT: json.dumps(verdict_json.to_json(verdict), indent=2, allow_nan=False) + "\n",
         COMMANDS: json.dumps(commands, indent=2),
+        DETAILS: json.dumps(details, indent=2),
         TRIALS: json.dumps(_trial_table(evidence), allow_nan=False),
     }
     files = {name: text.encode() for name, text in texts.items()}
@@ -69,24 +86,35 @@ def save_comparison(
 
 
 def _trial_table(evidence: Sequence["Evidence"]) -> dict[str, list[Any]]:
-    """One row a trial, in pandas' `split` layout, as `log_table` writes it."""
-    keys = list(dict.fromkeys(key for each in evidence for key in each.entry.tried[0]))
+    """One row for each run of the tuning, in pandas' `split` layout, as `log_table` writes it."""
     rows = []
     for each in evidence:
-        entry = each.entry
-        settings = [[trial.get(key) for key in keys] for trial in entry.tried]
-        for fold, (validation, held_out) in enumerate(
-            zip(each.validation, each.held_out, strict=True)
-        ):
-            chosen, [seed] = int(validation.argmin()), entry.seeds(fold, 0)
-            for trial, errors in enumerate(
-                zip(validation.tolist(), held_out.tolist(), strict=True)
-            ):
-                shown = [error if math.isfinite(error) else None for error in errors]
-                row = [entry.spec.data.name, entry.name, fold, trial, seed, *shown]
-                rows.append([*row, shown[0] is None, trial == chosen, *settings[trial]])
-    error = evidence[0].entry.whole.task.error.key
-    columns = ["data", "optimizer", "fold", "trial", "seed"]
-    columns += [f"validation_{error}", f"held_out_{error}"]
-    columns += ["diverged", "chosen", *(f"optimizer.{key}" for key in keys)]
-    return {"columns": columns, "data": rows}
+        error = each.entry.whole.task.error.key
+        for goal, tuned in (("error", each.for_error), ("speed", each.for_speed)):
+            rows += [
+                {
+                    "data": job.spec.data.name,
+                    "optimizer": each.entry.name,
+                    "goal": goal,
+                    "stage": stage.name,
+                    "fold": fold,
+                    "seed": job.spec.seed,
+                    "allowance": job.spec.train.max_gradients,
+                    f"validation_{error}": _finite(score.validation_error),
+                    # A run on the final rows has the test rows there, and those stay unseen.
+                    f"held_out_{error}": None if fold is None else _finite(score.held_out_error),
+                    "cost": _finite(score.cost_to(job.spec.train.target_sse))
+                    if goal == "speed"
+                    else None,
+                    "diverged": math.isinf(score.validation_error),
+                    "chosen": settings == tuned.settings,
+                    **{f"optimizer.{key}": value for key, value in settings.items()},
+                }
+                for stage, settings, fold, job, score in tuned.trials
+            ]
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    return {"columns": columns, "data": [list(map(row.get, columns)) for row in rows]}
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

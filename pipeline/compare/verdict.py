@@ -1,30 +1,37 @@
-"""What a comparison found. docs/compare.md explains each field."""
+"""What a comparison found. docs/compare.md explains each field.
+
+Verdicts of format 1 lack the fields that have a default here, except those marked as theirs.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.tasks import Task
 
+Status = Literal["worse", "equivalent", "undecided"]  # on error, beside the best
+WithInterval = Sequence[float]  # A ratio, and the low and the high end of its interval.
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Pair:
-    """The test between the optimizer with the `lower` error and that with the `higher`."""
+    """The test between the entrant with the `lower` error and that with the `higher`."""
 
     lower: str
     higher: str
     difference: float
     margin: float
-    p: float
-    p_holm: float
     significant: bool
     improvement: float
+    ratio: WithInterval = ()
+    p: float | None = None  # format 1
+    p_holm: float | None = None  # format 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Standing:
-    """How one optimizer did. A cost of None is a miss."""
+    """How one entrant did. A cost of None is a miss."""
 
     error: float
     interval: Sequence[float]
@@ -32,21 +39,29 @@ class Standing:
     cost: float | None
     reached: Sequence[int]  # How many runs reached the target, and out of how many.
     fold_costs: Sequence[float | None]
+    status: Status = "undecided"
+    bound: float = 0.0  # By what share its error may be above the best.
+    work_ratio: WithInterval = ()  # Its work to the target, over the recommended entrant's.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DataSetStanding(Standing):
     settings: dict[str, Any]
     test_error: float | None
     search: dict[str, list[float]]
     edges: dict[str, str]
     fold_errors: list[float]
-    expected_errors: dict[str, float]  # by the number of trials
     diverged_trials: int
     diverged_retrains: int
+    tuning_runs: int = 0
+    speed_settings: dict[str, float] = field(default_factory=dict)
+    batch_rows: int | None = None  # None: all rows
+    rates: dict[str, list[float]] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    expected_errors: dict[str, float] | None = None  # format 1: by the number of trials
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OverallStanding(Standing):
     mean_rank: float
     wins: int
@@ -56,19 +71,21 @@ class OverallStanding(Standing):
     iqm_interval: Sequence[float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Contest:
-    """The optimizers, lowest error first, and the tests between them."""
+    """The entrants, lowest error first, and the tests between them."""
 
+    recommended: str = ""
     winner: str | None
     tied: list[str]
+    slower: Sequence[str] = ()
     detectable_difference: float
     optimizers: Mapping[str, Standing]
     pairs: list[Pair]
     speed_ranking: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DataSetVerdict(Contest):
     optimizers: Mapping[str, DataSetStanding]
     data: str
@@ -77,10 +94,13 @@ class DataSetVerdict(Contest):
     gradient_allowance: int
     baselines: dict[str, float]
     diverged_error: float
-    speed_targets: list[float]
+    speed_targets: list[float]  # by fold, as values of the training curve
+    speed_target: float = 0.0  # as a training error
+    # The recommended entrant's error over each baseline's.
+    baseline_ratios: Mapping[str, WithInterval] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OverallVerdict(Contest):
     """Errors are shares of the trivial baseline's, and costs are multiples of a fold's least."""
 
@@ -94,3 +114,7 @@ class Verdict:
     protocol: CompareSpec
     data_sets: dict[str, DataSetVerdict]
     overall: OverallVerdict | None
+
+    @property
+    def is_format_1(self) -> bool:
+        return not next(iter(self.data_sets.values())).recommended

@@ -23,8 +23,10 @@ KEYS = {
     "fold_errors": "fold_{error}",
     "expected_errors": "expected_{error}",
     "diverged_error": "diverged_{error}",
+    "speed_target": "target_{error}",
     "speed_targets": "target_{curve}",
 }
+FORMAT_1_ONLY = ("p", "p_holm", "expected_errors")
 
 
 def to_json(verdict: Verdict) -> Json:
@@ -63,7 +65,11 @@ def _key(field: str, task: Task) -> str:
 
 
 def _fields_json(value: object, task: Task) -> Json:
-    return {_key(name, task): item for name, item in vars(value).items()}
+    return {
+        _key(name, task): item
+        for name, item in vars(value).items()
+        if item is not None or name not in FORMAT_1_ONLY
+    }
 
 
 def _contest_json(contest: Contest, task: Task) -> Json:
@@ -74,7 +80,8 @@ def _contest_json(contest: Contest, task: Task) -> Json:
 
 
 def _read_fields(kind: Any, content: Json, task: Task) -> Any:
-    return kind(**{field.name: content[_key(field.name, task)] for field in fields(kind)})
+    keys = {field.name: _key(field.name, task) for field in fields(kind)}
+    return kind(**{name: content[key] for name, key in keys.items() if key in content})
 
 
 def _read_contest(kind: Any, standing: Any, content: Json, task: Task) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from omegaconf import DictConfig
 
-from pipeline.compare.spec import CompareSpec
+from pipeline.compare.spec import COMMON_RANGES, CompareSpec
 from pipeline.config.interpolation import Interpolator
 from pipeline.config.recipe import completed, with_task
 from pipeline.config.tree import Tree
@@ -130,19 +130,17 @@ class Builder:
         return self._rules[reference]
 
     def search_space(self, optimizer: Tree) -> dict[str, tuple[float, float]]:
-        """The config's ranges, or a plug-in's implied ones, less the settings given a value."""
-        rule = self.rule(optimizer)
-        if (search := optimizer.get("search")) is None:
-            lr = rule.defaults.get("lr", 1)
-            usual = {"lr": [lr / 100, lr * 100], "momentum": [0.5, 0.99], "decay": [0.8, 0.999]}
-            search = {
-                key: ends for key, ends in usual.items() if type(rule.defaults.get(key)) is float
-            }
+        """The common ranges and then the config's, less the settings that are given a value."""
+        rule, search = self.rule(optimizer), optimizer.get("search") or {}
         if not isinstance(search, dict):
             raise PipelineError(
                 "optimizer.search must give ranges, as in optimizer.search.lr=[a,b]."
             )
-        space = {}
+        space = {
+            name: ends
+            for name, ends in COMMON_RANGES.items()
+            if type(rule.defaults.get(name)) is float and name not in optimizer | search
+        }
         for name, ends in search.items():
             key = f"optimizer.search.{name}"
             if not self._applies(key, type(rule.defaults.get(name)) is float, rule.name):

@@ -84,7 +84,7 @@ class TableFinder:
                 )
             return lines.index(request.header)
         usual = set(map(key, request.usual_names))
-        scores = {}
+        scores: dict[int, tuple[int, int]] = {}
         for at, (line, cells) in enumerate(head):
             names, kinds = [key(cell) for cell in cells], Kinds.of(cells)
             counted = [name for name in names if name] == list(map(str, range(len(kinds.filled))))

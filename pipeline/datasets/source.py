@@ -111,9 +111,10 @@ class Source:
         """Splits the rows that are not test rows."""
         return self._splitter.take(self._rest)
 
-    def fold(self, train: IntArray, held_out: IntArray) -> "Source":
+    def fold(self, train: IntArray, held_out: IntArray, validation: float = 0.0) -> "Source":
         """A source of non-test rows only, in which `held_out` are the test rows."""
-        return replace(self, _rest=self._rest[train], _test=self._rest[held_out])
+        spec = replace(self._spec, validation=validation)
+        return replace(self, _spec=spec, _rest=self._rest[train], _test=self._rest[held_out])
 
     def dataset(self, scaling: Scaling) -> Dataset:
         """Hold out the validation rows, then scale every split as the training rows suggest."""

@@ -49,9 +49,9 @@ def _finals(comparison: Comparison) -> list[Candidate]:
     candidates = []
     for data in comparison.verdict.data_sets:
         ranked = comparison.ranked_runs(data)
-        reason = "the final run of the optimizer with the lowest cross-validated error"
-        if ranked[0] is None:
-            reason += " among those that have a model"
+        reason = "the final run of the recommended entrant"
+        if comparison.verdict.is_format_1 or ranked[0] is None:
+            reason = "the final run with the lowest cross-validated error that has a model"
         candidates += [Candidate(run, run.name, reason) for run in ranked if run][:1]
     return candidates
 

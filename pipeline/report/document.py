@@ -11,9 +11,18 @@ if TYPE_CHECKING:
     from pipeline.report.drawing import Chart
 
 
+class Command(str):
+    """A line that is shown as code, and never wrapped."""
+
+    is_command = True
+
+
 @dataclass(frozen=True)
 class Section:
-    """`folded` tables open on a click. `draw` makes the figures, which only the page needs."""
+    """The lines of `answer` come first.
+
+    `folded` tables open on a click. `draw` makes the figures, which only the page needs.
+    """
 
     title: str
     finding: Sequence[str] = ()
@@ -25,6 +34,7 @@ class Section:
     commands_label: str = ""
     commands: Sequence[str] = ()
     in_terminal: Literal["all", "words", "nothing"] = "all"
+    answer: Sequence[str] = ()
     terminal_note: str = ""  # Where to find what the terminal leaves out.
 
     def prefixed(self, number: int, name: str) -> "Section":

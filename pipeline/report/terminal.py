@@ -2,7 +2,7 @@
 
 import textwrap
 
-from pipeline.report.document import Document, Section
+from pipeline.report.document import Command, Document, Section
 from pipeline.report.table import WIDTH
 
 MOST_COMMANDS = 6
@@ -21,7 +21,11 @@ def render_text(document: Document) -> str:
 def _blocks(section: Section) -> list[str]:
     is_whole = section.in_terminal == "all"
     tables = section.tables if is_whole else ()
+    answer = (
+        f"  {line}" if isinstance(line, Command) else _paragraph(line) for line in section.answer
+    )
     return [
+        "\n".join(answer),
         *(f"{_paragraph(table.caption)}\n{table.text()}" for table in tables),
         section.terminal_note,
         _paragraph(" ".join(section.finding)),

@@ -152,6 +152,9 @@ class _StoreSink:
             run_ids = [run.id for run in self._reused.values()]
             self._store.tag(run_ids, SWEEP_TAG + recorder.id, recorder.command)
             recorder.mark_latest()
+            recorder.console.say(
+                f"Reused {len(run_ids):,} of {len(self._jobs):,} runs; {len(jobs):,} to train."
+            )
 
     def keep(self, results: dict[str, Record]) -> None:
         for key, record in results.items():

@@ -27,19 +27,18 @@ def train_missing(
     sink: Sink[T],
     summarise: Callable[[Job, RunResult], T],
     runner: Runner,
-    noun: str = "runs",
-) -> None:
-    """`jobs` are by identity. `summarise` runs where a job trained, and gives what is kept."""
+) -> int:
+    """Returns how many were known.
+
+    `jobs` are by identity. `summarise` runs where a job trained, and gives what is kept.
+    """
     known = sink.look_up(jobs)
     missing = {key: job for key, job in jobs.items() if key not in known}
     sink.expect(missing)
-    if known:
-        runner.console.say(
-            f"Reused {len(known):,} of {len(jobs):,} {noun}; {len(missing):,} to train."
-        )
     keys = list(missing)
     runner.run(
         list(missing.values()),
         summarise,
         lambda results: sink.keep({keys[index]: result for index, result in results.items()}),
     )
+    return len(known)

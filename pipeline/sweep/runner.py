@@ -46,10 +46,9 @@ class Runner:
         if self._executor:
             self._executor.close()
 
-    def estimate(self, jobs: Sequence[Job]) -> float:
-        """About how many seconds `run` would take, if no run stopped early."""
-        stacks = make_stacks(jobs, self._workers())
-        return sum(seconds_by_kind(jobs, stacks)) / max(1, min(self._workers(), len(stacks)))
+    @property
+    def workers(self) -> int:
+        return self._executor.workers if self._executor else self._engine.workers or usable_cores()
 
     def run(
         self,
@@ -75,7 +74,7 @@ class Runner:
         if self._executor is None and self._gains_from_workers(jobs, stacks):
             for dtype in {job.spec.train.dtype for job in jobs}:
                 compiled_pass(np.dtype(dtype))  # Here, so that no worker has to compile it.
-            self._executor = LocalExecutor(self._workers())
+            self._executor = LocalExecutor(self.workers)
         try:
             if self._executor:
                 _spread(self._executor, jobs, summarise, deliver, show)
@@ -96,15 +95,12 @@ class Runner:
             )
 
     def _gains_from_workers(self, jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> bool:
-        if self._workers() == 1 or len(jobs) < 2:
+        if self.workers == 1 or len(jobs) < 2:
             return False
         if self._engine.workers:
             return True
         least = WORTH_FORKING if can_fork() else WORTH_SPAWNING
         return any(total > least for total in accumulate(seconds_by_kind(jobs, stacks)))
-
-    def _workers(self) -> int:
-        return self._executor.workers if self._executor else self._engine.workers or usable_cores()
 
 
 def _spread(

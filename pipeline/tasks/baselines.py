@@ -1,26 +1,72 @@
-"""The baselines that come from scikit-learn, which this imports."""
+"""The baselines that come from scikit-learn, which this imports. Each predicts for `new_x`."""
 
 import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from pipeline.arrays import Array
+from pipeline.tasks.task import Examples
+
+PENALTIES = (100, 10, 1, 0.1, 0.01)  # of logistic regression
 
 
-def logistic_regression(penalty: float = 1.0) -> Any:
-    return LogisticRegression(C=1 / penalty, max_iter=200)
+def ridge(train: Examples, validation: Examples, new_x: Array) -> Array:
+    """It chooses its penalty by leaving out one row at a time, so it can fit all the rows."""
+    x, y = (np.concatenate(parts) for parts in zip(train, validation, strict=True))
+    model = RidgeCV(np.logspace(-4, 4, 17), alpha_per_target=True)
+    return np.reshape(_fit(model, x, y).predict(new_x), (len(new_x), -1))
 
 
-def class_probabilities(model: Any, x: Array, y: Array, new_x: Array) -> Array:
-    """Fit a classifier, and predict. A class that the training rows lack has no chance."""
+def boosted_quantities(train: Examples, validation: Examples, new_x: Array) -> Array:
+    (x, y), (validation_x, validation_y) = train, validation
+    models = (
+        _fit(
+            _boosting(HistGradientBoostingRegressor, len(x)), x, own, X_val=validation_x, y_val=held
+        )
+        for own, held in zip(y.T, validation_y.T, strict=True)
+    )
+    return np.column_stack([model.predict(new_x) for model in models])
+
+
+def logistic(train: Examples, new_x: Array, penalty: float = 1.0) -> Array:
+    return _probabilities(LogisticRegression(C=1 / penalty, max_iter=200), train, new_x)
+
+
+def tuned_logistic(train: Examples, validation: Examples, new_x: Array) -> Array:
+    x, y = validation
+    fits = [logistic(train, np.r_[x, new_x], penalty) for penalty in PENALTIES]
+    best = max(fits, key=lambda fit: np.log((fit[: len(x)] * y).sum(axis=1) + 1e-16).sum())
+    return best[len(x) :]
+
+
+def boosted_classes(train: Examples, validation: Examples, new_x: Array) -> Array:
+    (x, y), model = validation, _boosting(HistGradientBoostingClassifier, len(train[0]))
+    if not (is_known := y @ train[1].sum(axis=0) > 0).any():
+        return _probabilities(model.set_params(early_stopping=False), train, new_x)
+    return _probabilities(model, train, new_x, X_val=x[is_known], y_val=y[is_known].argmax(axis=1))
+
+
+def _boosting(kind: Any, rows: int) -> Any:
+    """It stops early, as the networks do. A small table needs leaves of fewer rows than usual."""
+    leaf = min(20, max(1, rows // 10))
+    return kind(max_iter=300, early_stopping=True, min_samples_leaf=leaf, random_state=0)
+
+
+def _probabilities(model: Any, train: Examples, new_x: Array, **options: Array) -> Array:
+    """A class that the training rows lack has no chance."""
+    x, y = train
     codes, probabilities = y.argmax(axis=1), np.zeros((len(new_x), y.shape[1]))
     if len(present := np.unique(codes)) == 1:
         probabilities[:, present] = 1
-        return probabilities
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # A baseline need not converge to the last digit.
-        probabilities[:, present] = model.fit(x, codes).predict_proba(new_x)
+    else:
+        probabilities[:, present] = _fit(model, x, codes, **options).predict_proba(new_x)
     return probabilities
+
+
+def _fit(model: Any, x: Array, y: Array, **options: Array) -> Any:
+    # A baseline need not converge to the last digit.
+    with warnings.catch_warnings(action="ignore"):
+        return model.fit(x, y, **options)

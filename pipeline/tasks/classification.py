@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.tasks.task import CROSS_ENTROPY, Metric, Task
+from pipeline.tasks.task import CROSS_ENTROPY, Examples, Metric, Task
 from pipeline.text import as_cell
 
 PROBABILITY = "probability_"
@@ -36,6 +36,10 @@ class Classification(Task):
         "logistic_regression": "logistic regression",
     }
     linear_baseline_heading = "logistic"
+    tuned_baselines: ClassVar[Mapping[str, str]] = {
+        "tuned_logistic_regression": "tuned logistic regression",
+        "gradient_boosting": "gradient boosting",
+    }
     figures = ("confusion_matrix", "calibration")
 
     def mean_factor(self, outputs: int) -> int:
@@ -61,12 +65,26 @@ class Classification(Task):
         return {name: float(value) for name, value in metrics.items()}
 
     def baseline_predictions(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
-        from pipeline.tasks.baselines import class_probabilities, logistic_regression
+        from pipeline.tasks.baselines import logistic
 
         return {
             "class_shares": np.tile(y.mean(axis=0), (len(new_x), 1)),
-            "logistic_regression": class_probabilities(logistic_regression(), x, y, new_x),
+            "logistic_regression": logistic((x, y), new_x),
         }
+
+    def tuned_predictions(
+        self, train: Examples, validation: Examples, new_x: Array
+    ) -> dict[str, Array]:
+        from pipeline.tasks import baselines
+
+        return {
+            "tuned_logistic_regression": baselines.tuned_logistic(train, validation, new_x),
+            "gradient_boosting": baselines.boosted_classes(train, validation, new_x),
+        }
+
+    def curve_at(self, share: float, y: Array) -> float:
+        shares = y.mean(axis=0).clip(LEAST_PROBABILITY)
+        return float(-share * (shares * np.log(shares)).sum())
 
     def answers(
         self, targets: Sequence[str], outputs: Sequence[str], predicted: Array

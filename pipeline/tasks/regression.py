@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.tasks.task import SQUARED_ERROR, Metric, Task
+from pipeline.tasks.task import SQUARED_ERROR, Examples, Metric, Task
 
 # The upper edge of each band of relative error, in per cent.
 BANDS = {
@@ -44,6 +44,10 @@ class Regression(Task):
         "least_squares": "least squares",
     }
     linear_baseline_heading = "least sq."
+    tuned_baselines: ClassVar[Mapping[str, str]] = {
+        "ridge": "ridge regression",
+        "gradient_boosting": "gradient boosting",
+    }
     figures = ("predictions", "error_bands")
 
     @np.errstate(all="ignore")
@@ -76,6 +80,19 @@ class Regression(Task):
             "mean": np.tile(y_mean, (len(new_x), 1)),
             "least_squares": (new_x - x_mean) @ slopes + y_mean,
         }
+
+    def tuned_predictions(
+        self, train: Examples, validation: Examples, new_x: Array
+    ) -> dict[str, Array]:
+        from pipeline.tasks import baselines
+
+        return {
+            "ridge": baselines.ridge(train, validation, new_x),
+            "gradient_boosting": baselines.boosted_quantities(train, validation, new_x),
+        }
+
+    def curve_at(self, share: float, y: Array) -> float:
+        return float(share**2 * ((y - y.mean(axis=0)) ** 2).sum())
 
     def mean_factor(self, outputs: int) -> int:
         return 2

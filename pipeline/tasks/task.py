@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from pipeline.arrays import Array
 
 SQUARED_ERROR, CROSS_ENTROPY = range(2)
+Examples = tuple[Array, Array]  # scaled inputs, and measured targets
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Task(ABC):
     # Each baseline's key and name. The first ignores the inputs, and the second is a linear model.
     baselines: ClassVar[Mapping[str, str]]
     linear_baseline_heading: ClassVar[str]
+    # The baselines of a comparison: a tuned linear model, then gradient boosting.
+    tuned_baselines: ClassVar[Mapping[str, str]]
     # The figures of predictions that suit this task.
     figures: ClassVar[Sequence[str]]
 
@@ -50,6 +53,16 @@ class Task(ABC):
     @abstractmethod
     def baseline_predictions(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
         """Fit each baseline to scaled inputs and measured targets, and predict for `new_x`."""
+
+    @abstractmethod
+    def tuned_predictions(
+        self, train: Examples, validation: Examples, new_x: Array
+    ) -> dict[str, Array]:
+        """The same for the tuned baselines, which make their choices on the validation rows."""
+
+    @abstractmethod
+    def curve_at(self, share: float, y: Array) -> float:
+        """The training curve's value where the error is a share of that of ignoring the inputs."""
 
     @abstractmethod
     def mean_factor(self, outputs: int) -> int:
@@ -103,6 +116,10 @@ class Task(ABC):
     @property
     def validation_curve(self) -> str:
         return f"val_{self.curve}"
+
+    @property
+    def baseline_names(self) -> dict[str, str]:
+        return {**self.baselines, **self.tuned_baselines}
 
     @property
     def trivial_baseline(self) -> str:

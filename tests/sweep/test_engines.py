@@ -14,6 +14,7 @@ from benchmarks.servers import QUIET, free_port, wait_until
 from pipeline.cli import terminal as terminal_module
 from pipeline.cli.terminal import Terminal
 from pipeline.sweep import Console, EngineSpec, Runner
+from pipeline.sweep.pace import seconds_by_kind
 from support import QUICK, count_runs, jobs_for, numbers
 
 RULE = """
@@ -109,9 +110,8 @@ def test_workers_report_progress_within_a_stack(project):
 
 
 def test_the_estimate_follows_the_rules_own_pace(project):
-    runner = Runner(EngineSpec("local", workers=1), Console())
     # Sleeping sets a least time, whatever else the machine is doing.
-    assert runner.estimate(sleeping_jobs(project, 0.003)) > 2 * 400 * 0.003
+    assert sum(seconds_by_kind(sleeping_jobs(project, 0.003), [[0], [1]])) > 2 * 400 * 0.003
 
 
 def test_a_log_gets_a_few_lines_of_progress_and_no_bar(capsys, monkeypatch):

@@ -21,7 +21,7 @@ from pipeline.report.drawing import (
 )
 from pipeline.report.drawing.strips import Strip, rows, strips
 from pipeline.report.verdict.tables import confidence
-from pipeline.text import listing
+from pipeline.text import capital, listing
 
 MOST_NUMBERED = 8  # A larger matrix has no room for numbers in its cells.
 _BAR: dict[str, Any] = {"color": INK, "linewidth": 1.2}
@@ -36,7 +36,8 @@ def overall_charts(verdict: OverallVerdict, protocol: CompareSpec) -> list[Chart
 
 def data_set_charts(verdict: DataSetVerdict, protocol: CompareSpec) -> list[Chart]:
     with house_style():
-        shown = [_errors(verdict, protocol), _improvement(verdict), *_budgets(verdict)]
+        shown = [_errors(verdict, protocol), _improvement(verdict), *_tuned_curves(verdict)]
+        shown += [*_rates(verdict), *_budgets(verdict)]
         if any(s.diverged_trials or s.diverged_retrains for s in verdict.optimizers.values()):
             shown.append(_divergence(verdict, protocol))
         return shown
@@ -119,8 +120,59 @@ def _improvement(verdict: Contest) -> Chart:
     )
 
 
+def _tuned_curves(verdict: DataSetVerdict) -> Iterator[Chart]:
+    curves = {name: each.curves for name, each in verdict.optimizers.items() if each.curves}
+    if not curves:
+        return
+    costs = [cost for curve in curves.values() for cost in curve["costs"]]
+    x, pens = Scale.around("Gradient evaluations", costs, log=True, pad=0.02), _pens(verdict)
+    losses = (loss for c in curves.values() for loss in (*c["training"], *c["validation"]))
+    y = Scale.around(f"{capital(verdict.task.curve_name)} per row", losses, log=True)
+    legend = {"training": _BAR | {"linestyle": "-"}, "validation": _BAR | {"linestyle": "--"}}
+    canvas = Canvas(x, y, list(curves), tall=1.6 if len(curves) < 10 else 0.8, legend=legend)
+    for panel, (name, curve) in zip(canvas.panels, curves.items(), strict=True):
+        for part, look in legend.items():
+            panel.plot(
+                curve["costs"], curve[part], color=pens[name].colour, linestyle=look["linestyle"]
+            )
+    yield canvas.chart(
+        "tuned_curves",
+        "Training and validation curves",
+        "With the settings that were chosen for error: the median over folds and seeds, until "
+        "half of the runs have stopped. Each run is scored where its validation loss was lowest.",
+    )
+
+
+def _rates(verdict: DataSetVerdict) -> Iterator[Chart]:
+    scans = {name: each.rates for name, each in verdict.optimizers.items() if each.rates}
+    if not scans:
+        return
+    x = Scale.around("Learning rate", (lr for s in scans.values() for lr in s["lr"]), log=True)
+    top = 1.5 * verdict.baselines[verdict.task.trivial_baseline]
+    top = max(top, *(1.1 * min(scan["errors"]) for scan in scans.values()))
+    errors = {name: np.minimum(scan["errors"], top) for name, scan in scans.items()}
+    y = Scale.around(capital(verdict.task.validation_error.name), np.hstack(list(errors.values())))
+    widths = {name: scan["good"][1] / scan["good"][0] for name, scan in scans.items()}
+    titles = [f"{n}: {f'{w:,.0f}-fold' if w > 1 else 'one rate'}" for n, w in widths.items()]
+    canvas, pens = Canvas(x, y, titles, tall=1.4 if len(scans) < 10 else 0.8), _pens(verdict)
+    for panel, (name, scan) in zip(canvas.panels, scans.items(), strict=True):
+        low, high = scan["good"]
+        panel.axvspan(low / 1.2, high * 1.2, color=pens[name].colour, alpha=0.15, linewidth=0)
+        panel.plot(scan["lr"], errors[name], color=pens[name].colour, marker="o", markersize=2.5)
+    yield canvas.chart(
+        "learning_rates",
+        "Error against learning rate",
+        "From the first scan, whose runs get an eighth of the training. The band holds the rates "
+        "within 10 % of the lowest error, and each title says how wide it is. Runs that diverged, "
+        "or came near that, are drawn at the top.",
+    )
+
+
 def _budgets(verdict: DataSetVerdict) -> Iterator[Chart]:
-    expected = {name: standing.expected_errors for name, standing in verdict.optimizers.items()}
+    """Only verdicts of format 1 have these curves."""
+    standings = verdict.optimizers.items()
+    if not (expected := {n: each.expected_errors for n, each in standings if each.expected_errors}):
+        return
     curves = {n: (list(map(int, e)), list(e.values())) for n, e in expected.items()}
     budgets = next(iter(curves.values()))[0]
     if len(budgets) < 2:
@@ -184,7 +236,7 @@ def _divergence(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
     canvas = rows(Scale("Trials that diverged (%)", 0, 100), list(verdict.optimizers), {})
     [panel], folds = canvas.panels, protocol.folds * protocol.repeats
     for row, (name, standing) in enumerate(verdict.optimizers.items()):
-        lost, trials = standing.diverged_trials, folds * standing.trials
+        lost, trials = standing.diverged_trials, standing.tuning_runs or folds * standing.trials
         label, share = f"{lost:,} of {trials:,}", 100 * lost / trials
         if standing.diverged_retrains:
             label += f"; {standing.diverged_retrains} of {folds * protocol.seeds} retrains"

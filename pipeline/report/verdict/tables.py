@@ -6,6 +6,7 @@ from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict
 from pipeline.report.numbers import percent
 from pipeline.report.table import Cell, Share, Spread, Table
+from pipeline.report.verdict.answer import share
 from pipeline.text import listing
 
 
@@ -16,23 +17,22 @@ def confidence(protocol: CompareSpec) -> str:
 def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Table:
     task, rows = verdict.task, []
     for name, standing in verdict.optimizers.items():
-        diverged = Share(standing.diverged_trials, standing.trials * len(standing.fold_errors))
         test = "diverged" if standing.test_error is None else standing.test_error
-        rows.append([*_error_and_gap(verdict, name), diverged, test])
-    for key, label in reversed(list(task.baselines.items())):
-        rows.append([f"({label})", verdict.baselines[key], *[None] * 4])
-    header = ["optimizer", f"CV {task.error.name}", "gap", "p (Holm)", "trials diverged"]
+        rows.append([*_error_and_gap(verdict, name), test])
+    for key, error in sorted(verdict.baselines.items(), key=lambda item: item[1]):
+        rows.append([f"({task.baseline_names[key]})", error, None, None, None])
+    header = ["optimizer", f"CV {task.error.name}", *_gap_headings(verdict)]
     caption = f"Cross-validated {task.error.name} of {listing(verdict.targets, 3)}"
-    caption += _gap_note(protocol)
+    caption += _gap_note(verdict, protocol)
     return Table("errors", caption, [*header, task.test_error.heading], rows, spread="margin")
 
 
 def overall_errors(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
     return Table(
         "errors",
-        "Normalised error (over that of ignoring the inputs), averaged over the data "
-        f"sets{_gap_note(protocol)} Wins, ties and losses count each opponent on each data set.",
-        ["optimizer", "error", "gap", "p (Holm)", "mean rank", "wins", "ties", "losses"],
+        "Normalised error (over that of ignoring the inputs), averaged over the data sets"
+        f"{_gap_note(verdict, protocol)} Wins, ties and losses count each rival on each data set.",
+        ["optimizer", "error", *_gap_headings(verdict), "mean rank", "wins", "ties", "losses"],
         [
             [*_error_and_gap(verdict, name), each.mean_rank, each.wins, each.ties, each.losses]
             for name, each in verdict.optimizers.items()
@@ -42,12 +42,15 @@ def overall_errors(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
 
 
 def data_set_speeds(verdict: DataSetVerdict) -> Table:
-    caption = _speed_caption(verdict.task.curve_name, "")
+    target = "the target"
+    if verdict.speed_target:
+        target = f"a training {verdict.task.error.name} of {verdict.speed_target:g}"
+    caption = f"Speed: gradient evaluations to reach {target}."
     return _speeds(verdict, caption, "runs reached", round)
 
 
 def overall_speeds(verdict: OverallVerdict) -> Table:
-    caption = _speed_caption("loss", ", over the least on that fold")
+    caption = "Speed: the work to reach the target, as a multiple of the least on each fold."
     return _speeds(verdict, caption, "folds reached", float)
 
 
@@ -68,49 +71,67 @@ def settings(verdict: DataSetVerdict) -> Table:
             f"{key} = {standing.settings[key]:.12g} ({low:g} to {high:g})"
             for key, (low, high) in standing.search.items()
         )
-        rows.append([name, "; ".join(tuned) or "nothing to tune"])
-    caption = "Recommended settings, with the ranges that were searched."
-    return Table("recommended", caption, ["optimizer", "settings"], rows, 2)
+        for_speed = (f"{key} = {value:.12g}" for key, value in standing.speed_settings.items())
+        rows.append([name, "; ".join(tuned) or "nothing to tune", "; ".join(for_speed) or None])
+    caption = "The chosen settings, with the ranges that were searched."
+    return Table("recommended", caption, ["optimizer", "for error", "for speed"], rows, 3)
 
 
 def pairs(verdict: Contest, protocol: CompareSpec) -> Table:
+    tested = ["ratio", "from", "to"] if verdict.recommended else ["p", "p (Holm)"]
     return Table(
         "pairs",
-        f"Every pair, ± the {confidence(protocol)}, which is not corrected for their number.",
-        ["lower error", "higher error", "difference", "p", "p (Holm)", "P(improvement)"],
+        f"Every pair. The difference is ± a {confidence(protocol)} that is not corrected for "
+        "their number, and decides nothing.",
+        ["lower error", "higher error", "difference", *tested, "P(improvement)"],
         [
-            [p.lower, p.higher, Spread(p.difference, p.margin), p.p, p.p_holm, p.improvement]
-            for p in verdict.pairs
+            [
+                *(pair.lower, pair.higher, Spread(pair.difference, pair.margin)),
+                *(pair.ratio or (pair.p, pair.p_holm)),
+                pair.improvement,
+            ]
+            for pair in verdict.pairs
         ],
         labels=2,
         spread="margin",
     )
 
 
+def _gap_headings(verdict: Contest) -> list[str]:
+    return ["beside the best", "worse by at most"] if verdict.recommended else ["gap", "p (Holm)"]
+
+
 def _error_and_gap(verdict: Contest, name: str) -> list[Cell]:
     standing, leader = verdict.optimizers[name], next(iter(verdict.optimizers))
     error = Spread(standing.error, standing.interval[1] - standing.error)
+    if verdict.recommended:
+        status = "best" if name == verdict.winner else standing.status
+        return [name, error, status, share(standing.bound)]
     for pair in verdict.pairs:
         if (pair.lower, pair.higher) == (leader, name):
             return [name, error, Spread(pair.difference, pair.margin), pair.p_holm]
     return [name, error, None, None]
 
 
-def _gap_note(protocol: CompareSpec) -> str:
+def _gap_note(verdict: Contest, protocol: CompareSpec) -> str:
+    if verdict.recommended:
+        return (
+            f", ± the {confidence(protocol)}. Equivalent means within {percent(protocol.margin)}."
+        )
     return f", ± the {confidence(protocol)}. The gap to the first is paired by fold."
 
 
-def _speed_caption(loss: str, relative_to: str) -> str:
-    return (
-        f"Speed: gradient evaluations to reach the training {loss} that three quarters of a "
-        f"fold's retrained runs reach{relative_to}. A miss is infinite."
-    )
-
-
 def _speeds(verdict: Contest, caption: str, counted: str, shown: Callable[[float], Cell]) -> Table:
-    standings = ((name, verdict.optimizers[name]) for name in verdict.speed_ranking)
-    rows = [
-        [name, "missed" if each.cost is None else shown(each.cost), Share(*each.reached)]
-        for name, each in standings
-    ]
-    return Table("speed", caption, ["optimizer", "median cost", counted], rows)
+    header, rows = ["optimizer", "median cost", counted], []
+    for name in verdict.speed_ranking:
+        each = verdict.optimizers[name]
+        rows.append(
+            [name, "missed" if each.cost is None else shown(each.cost), Share(*each.reached)]
+        )
+        if verdict.recommended:
+            mean, low, high = each.work_ratio
+            interval = "" if name == verdict.recommended else f" ({low:.2f} to {high:.2f})"
+            rows[-1] += [f"{mean:.2f}{interval}", "yes" if name in verdict.slower else "no"]
+    if verdict.recommended:
+        header += ["work over the recommended's", "shown slower"]
+    return Table("speed", caption, header, rows)

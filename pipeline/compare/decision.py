@@ -1,0 +1,92 @@
+"""From each entrant's errors and costs to who is worse, who is slower, and who is recommended."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from pipeline import stats
+from pipeline.arrays import Array
+from pipeline.compare.ranking import ERROR_LUCK, SPEED_LUCK, Race
+from pipeline.compare.spec import CompareSpec
+from pipeline.compare.verdict import Pair, Status
+
+
+class Decision:
+    """Each entrant's `errors` and `work` are positive, finite and (data sets, folds, seeds)."""
+
+    def __init__(
+        self, errors: Mapping[str, Array], work: Mapping[str, Array], compare: CompareSpec
+    ) -> None:
+        self._errors, self._compare = errors, compare
+        self._on_error = Race(_fold_logs(errors), ERROR_LUCK, compare)
+        self._on_speed = Race(_fold_logs(work), SPEED_LUCK, compare)
+        self.names = sorted(errors, key=lambda name: (errors[name].mean(), name))
+        self.status = {name: self._status(name) for name in self.names}
+        self.recommended = self._recommend()
+
+    def contest_fields(self) -> dict[str, Any]:
+        """The fields of a `Contest`, except its standings."""
+        leading = [name for name in self.names if self.status[name] != "worse"]
+        first, *others = self.names
+        rivals = [name for name in others if name in leading] or others
+        gaps = [self._estimate(self._errors[name] - self._errors[first]) for name in rivals]
+        return {
+            "recommended": self.recommended,
+            "winner": leading[0] if len(leading) == 1 else None,
+            "tied": leading if len(leading) > 1 else [],
+            "slower": list(filter(self._on_speed.is_behind, self._on_speed.order)),
+            "speed_ranking": self._on_speed.order,
+            "detectable_difference": float(
+                np.median([g.detectable(self._compare.alpha) for g in gaps])
+            ),
+            "pairs": [self._pair(*names) for names in combinations(self.names, 2)],
+        }
+
+    def standing_fields(self, name: str) -> dict[str, Any]:
+        """The fields of a `Standing` that rest on the tests."""
+        error, steps = (
+            self._estimate(self._errors[name]),
+            self._on_speed.ratio(name, self.recommended),
+        )
+        return {
+            "error": error.mean,
+            "interval": list(error.interval(self._compare.alpha)),
+            "status": self.status[name],
+            "bound": self._on_error.bound(name),
+            "work_ratio": [1.0] * 3 if name == self.recommended else list(steps),
+        }
+
+    def _status(self, name: str) -> Status:
+        if self._on_error.bound(name) <= self._compare.margin:
+            return "equivalent"
+        return "worse" if self._on_error.is_behind(name) else "undecided"
+
+    def _recommend(self) -> str:
+        """The lowest error, unless another is about as low and clearly faster."""
+        leader = next(name for name in self.names if self.status[name] != "worse")
+        for name in self._on_speed.order:
+            is_close = self._on_error.ratio(name, leader).mean <= 1 + self._compare.margin
+            if is_close and self.status[name] != "worse" and self._on_speed.trails(leader, name):
+                return name
+        return leader
+
+    def _pair(self, lower: str, higher: str) -> Pair:
+        gap = self._estimate(self._errors[higher] - self._errors[lower])
+        return Pair(
+            lower=lower,
+            higher=higher,
+            difference=gap.mean,
+            margin=gap.margin(self._compare.alpha),
+            significant=self._on_error.trails(higher, lower),
+            improvement=stats.improvement(self._errors[lower], self._errors[higher]),
+            ratio=list(self._on_error.ratio(higher, lower)),
+        )
+
+    def _estimate(self, values: Array) -> stats.Estimate:
+        return stats.corrected_mean(values.mean(axis=-1), 1 / (self._compare.folds - 1))
+
+
+def _fold_logs(values: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: np.log(each).mean(axis=(0, 2)) for name, each in values.items()}

@@ -1,0 +1,58 @@
+"""What an entrant is tuned for. A goal makes runs, and says how bad each was, on a log scale."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+from pipeline.compare.plan import Entry, Settings
+from pipeline.compare.references import References
+from pipeline.compare.scores import RunScore
+from pipeline.datasets import Dataset
+from pipeline.training import Job
+
+MISS = 2  # A run that misses the target counts as needing this many times its allowance.
+MOST_SHORTFALL = 10  # on a log scale
+
+
+class LowError:
+    name = "error"
+    # Short runs favour high rates, so the rates that are tried reach further down than up.
+    rate_window = (1 / 20, 4)
+
+    def __init__(self, entry: Entry, references: References) -> None:
+        self.entry, self._references = entry, references
+
+    def job(self, settings: Settings, dataset: Dataset, seed: int, share: float = 1) -> Job:
+        return self.entry.job(settings, dataset, seed, share)
+
+    def badness(self, job: Job, score: RunScore) -> float:
+        return math.log(self._references.bounded(score.validation_error))
+
+
+class FewSteps:
+    name = "speed"
+    rate_window = (1 / 6, 4)
+
+    def __init__(self, entry: Entry, references: References) -> None:
+        self.entry, self._target_loss = entry, cache(references.target_loss)
+
+    def job(self, settings: Settings, dataset: Dataset, seed: int, share: float = 1) -> Job:
+        """A run that stops at the target, and not before."""
+        spec = self.entry.job(settings, dataset, seed, share).spec
+        train = replace(spec.train, target_sse=self._target_loss(dataset), patience=None, ema=None)
+        return Job(replace(spec, train=train), dataset)
+
+    def badness(self, job: Job, score: RunScore) -> float:
+        """Among the runs that miss, those that came closer are better."""
+        train = job.spec.train
+        if math.isfinite(cost := score.cost_to(train.target_sse)):
+            return math.log(cost)
+        shortfall = min(score.losses, default=math.inf) / max(train.target_sse, 1e-300)
+        if math.isinf(score.validation_error):
+            shortfall = math.inf
+        return math.log(MISS * (train.max_gradients or 1)) + min(
+            math.log1p(shortfall), MOST_SHORTFALL
+        )
+
+
+Goal = LowError | FewSteps
