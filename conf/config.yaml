@@ -35,7 +35,7 @@ compare:
   repeats: 2
   trials: 32  # for each entrant, once for error and once for speed
   seeds: 2  # with which the chosen settings are scored on each fold
-  inner_validation: 0.2  # the share of a fold's rows on which the best epoch and setting are chosen
+  inner_validation: 0.15  # the share of a fold's rows on which the best epoch and setting are chosen
   alpha: 0.05
   margin: 0.05  # an error this close to the best is equivalent
   target: null  # the training error at which speed is measured; null: set from the baselines

@@ -11,7 +11,7 @@ from pipeline.compare.spec import CompareSpec
 
 # Tuning has its own luck, which is the same in every fold and so does not show in their spread.
 # These are added to that spread, on a log scale.
-ERROR_LUCK, SPEED_LUCK = 0.02, 0.15
+ERROR_LUCK, SPEED_LUCK = 0.02, 0.2
 
 
 class Ratio(NamedTuple):

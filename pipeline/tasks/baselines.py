@@ -52,7 +52,7 @@ def boosted_classes(train: Examples, validation: Examples, new_x: Array) -> Arra
 def _boosting(kind: Any, rows: int) -> Any:
     """It stops early, as the networks do. A small table needs leaves of fewer rows than usual."""
     leaf = min(20, max(1, rows // 10))
-    return kind(max_iter=300, early_stopping=True, min_samples_leaf=leaf, random_state=0)
+    return kind(early_stopping=True, min_samples_leaf=leaf, random_state=0)
 
 
 def _probabilities(model: Any, train: Examples, new_x: Array, **options: Array) -> Array:
