@@ -11,7 +11,7 @@ from pipeline.cli.main import main as command
 from pipeline.compare.verdict import Verdict
 from pipeline.compare.verdict_json import from_json
 from pipeline.report.table import Share, Table
-from pipeline.report.verdict import sentences, tables
+from pipeline.report.verdict import answer, sentences, tables
 
 PAGE = Path(__file__).parents[1] / "docs" / "league.md"
 MARK = "<!-- benchmarks/league.py writes what stands between these two lines. -->"
@@ -26,8 +26,8 @@ def by_data_set(verdict: Verdict) -> Table:
         rows.append([data, leader, part.speed_ranking[0], tied, *errors])
     return Table(
         "data_sets",
-        "Cross-validated RMSE in each target's units. Tied: the optimizers that the tests cannot "
-        "tell from the one with the lowest error.",
+        "Cross-validated RMSE in each target's units. Tied: the other optimizers that are not "
+        "shown to be worse.",
         ["data set", "lowest error", "fastest", "tied", "lowest", "highest", "least squares"],
         rows,
         labels=3,
@@ -38,7 +38,7 @@ def results(verdict: Verdict) -> str:
     overall, protocol = verdict.overall, verdict.protocol
     return "\n".join(
         [
-            " ".join(sentences.overall_finding(overall, len(verdict.data_sets))) + "\n",
+            "\n\n".join(answer.overall_answer(overall, protocol, len(verdict.data_sets))) + "\n",
             "## Error\n",
             tables.overall_errors(overall, protocol).markdown(),
             "## Each data set\n",

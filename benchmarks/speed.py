@@ -166,6 +166,25 @@ def mini_batch():
         versus(f"2 × {width} units, batches of {batch}, {dtype} ({name})", min(theirs), own)
 
 
+def comparisons():
+    """On the same rows and network. The errors are the lowest cross-validated RMSE of each side."""
+    heading(*VERSUS, "Our error over theirs")
+    for name in ("diabetes", "concrete", "abalone"):
+        path, folder = ROOT / "data" / f"{name}.csv", with_store()
+        ours = ["compare", "optimizer=adam,nesterov", f"data.train={path}", f"data.test={path}"]
+        ours += ["model=mlp", "model.hidden=64", "model.init=glorot", "train.batch_size=64"]
+        peer = python(PEERS / "sklearn_nested.py", path, folder=folder)
+        [own] = alternate(
+            3, partial(pipeline, *ours, "train.epochs=198", FRESH, BARE, folder=folder)
+        )
+        errors = [
+            min(map(float, re.findall(r"^(?:adam|sgd|nesterov) +([\d.]+)(?: ±|$)", t.output, re.M)))
+            for t in (own, peer)
+        ]
+        times = seconds(peer), seconds(own), f"{peer.seconds / own.seconds:.1f}×", memory(own)
+        row(f"`compare` on `{name}`", *times, f"{errors[0] / errors[1]:.2f}")
+
+
 def rules():
     from pipeline.config import Reader
     from pipeline.datasets import Loader
@@ -255,7 +274,7 @@ def servers():
             versus(f"60 runs to {name}", *times)
 
 
-SECTIONS = [grid, small, training, mini_batch, rules, commands, scale, servers]
+SECTIONS = [grid, small, training, mini_batch, comparisons, rules, commands, scale, servers]
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -56,7 +56,7 @@ def alternate(repeats, *sides):
     """Each side's median. They take turns, since a machine's speed drifts."""
     rounds = [[side() for side in sides] for _ in range(repeats)]
     return [
-        Timed(median(t.seconds for t in times), max(t.megabytes for t in times))
+        Timed(median(t.seconds for t in times), max(t.megabytes for t in times), times[0].output)
         for times in zip(*rounds, strict=True)
     ]
 

@@ -14,7 +14,7 @@ from pipeline.compare.plan import Entry, Settings
 from pipeline.compare.references import References, make_references
 from pipeline.compare.scores import RunScore
 from pipeline.compare.spec import CompareSpec
-from pipeline.compare.tuning import LAST, Steps, Trial, Tuner
+from pipeline.compare.tuning import LAST, Steps, Tuner, TuningRun
 from pipeline.grouping import grouped
 from pipeline.training import Job
 
@@ -26,7 +26,7 @@ class Tuned(NamedTuple):
     """The settings chosen for a goal, how they were found, and their runs by fold and seed."""
 
     settings: Settings
-    trials: list[Trial]
+    trials: list[TuningRun]
     jobs: list[Job]
     scores: list[RunScore]
 

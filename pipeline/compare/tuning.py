@@ -41,7 +41,7 @@ ENOUGH_VALIDATION_ROWS, MANY_VALIDATION_ROWS = 120, 500
 RATE_STEP, MOST_WIDENINGS = 3, 3
 
 
-class Trial(NamedTuple):
+class TuningRun(NamedTuple):
     stage: Stage
     settings: Settings
     fold: int | None  # None: the rows of the final run
@@ -55,7 +55,7 @@ class Tuner:
 
     goal: Goal
     compare: CompareSpec
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[TuningRun] = field(default_factory=list)
 
     def best_settings(self) -> Steps[Settings]:
         entry = self.goal.entry
@@ -133,7 +133,7 @@ class Tuner:
         jobs = [goal.job(settings, *places[fold], stage.share) for settings, fold in planned]
         scores = yield jobs
         for (settings, fold), job, score in zip(planned, jobs, scores, strict=True):
-            self.trials.append(Trial(stage, settings, fold, job, score))
+            self.trials.append(TuningRun(stage, settings, fold, job, score))
         return np.reshape(list(map(goal.badness, jobs, scores)), (len(candidates), -1)).mean(axis=1)
 
     def _folds(self, stage: Stage) -> list[int]:

@@ -1,12 +1,14 @@
 """`compare` as its users meet it."""
 
 import json
+import re
 import shlex
 import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -55,7 +57,7 @@ def rules(project):
 def test_the_verdict_the_runs_and_the_table_of_trials(cli, client):
     done = cli(*QUICK, PAIR)
     assert done.code == 0
-    assert "44 runs (24 trials, 18 retrains, 2 final), estimated at" in done.out
+    assert "Tuning 2 entrants for error and for speed: about" in done.out
     verdict, sweep = latest(), pipeline.load_sweep()
     assert sweep.verdict == verdict
     assert (verdict["winner"] is None) == bool(verdict["tied"])
@@ -65,10 +67,12 @@ def test_the_verdict_the_runs_and_the_table_of_trials(cli, client):
     for name, own in verdict["optimizers"].items():
         assert own["interval"][0] < own["cv_rmse"] < own["interval"][1]
         assert (own["trials"], own["test_rmse"]) == (4, finals.test_rmse[name])
-        rows = trials[trials.optimizer == name]
-        assert (len(rows), rows.chosen.sum()) == (12, 3)
-        best = rows.groupby("optimizer.lr").validation_rmse.mean().idxmin()
+        rows = trials.query("optimizer == @name and goal == 'error' and stage == 'last'")
+        best = np.log(rows.validation_rmse).groupby(rows["optimizer.lr"]).mean().idxmin()
         assert own["settings"]["lr"] == finals["optimizer.lr"][name] == pytest.approx(best)
+        assert rows.held_out_rmse[rows.fold.isna()].isna().all()
+    answer = done.out[done.out.index(f"Use {verdict['recommended']} with lr=") :]
+    assert answer.index("Error: ") < answer.index("Speed: ") < answer.index("Cross-validated RMSE")
 
 
 def test_the_test_targets_change_test_rmse_and_nothing_else(cli, project):
@@ -94,7 +98,7 @@ def test_the_printed_commands_repeat_the_final_runs(cli, project, rules):
         *("optimizer.weight_decay=${optimizer.lr}", "optimizer.momentum=0.8"),
         *("--config-dir", "my conf"),
     )
-    for own, command in zip(latest()["optimizers"].values(), commands(done.out), strict=True):
+    for own, command in zip(latest()["optimizers"].values(), commands(done.out)[1:], strict=True):
         assert cli(*command, "tracking.reuse=false").code == 0
         assert pipeline.load_sweep().runs().test_rmse.tolist() == [own["test_rmse"]]
 
@@ -103,9 +107,11 @@ def test_repeating_or_widening_trains_only_what_is_missing(cli):
     cli(*QUICK, PAIR)
     first = latest()
     again = cli(*QUICK, "optimizer=adam,rmsprop").out
-    assert all(f"Reused {n} of {n} " in again for n in (24, 18, 2))
+    assert re.search(r"Reused (\d+) of \1 trials", again) and "Reused 2 of 2 runs" in again
     assert latest() == first
-    assert "Reused 24 of 36 trials; 12 to train." in cli(*QUICK, PAIR, "compare.trials=6").out
+    wider = cli(*QUICK, f"{PAIR},lion").out
+    reused, asked = map(int, re.search(r"Reused (\d+) of (\d+) trials", wider).groups())
+    assert f"Reused {reused} of {reused} " in again and asked > reused
     assert "Reused" not in cli(*QUICK, PAIR, "tracking.reuse=false", "engine.workers=2").out
     assert latest() == first
 
@@ -114,7 +120,7 @@ def test_it_goes_on_after_a_kill(cli, project, spawn):
     def kept():
         uri = f"{(project / 'outputs' / 'compare_cache.db').as_uri()}?mode=rw"
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
-            return db.execute("SELECT count(*) FROM scores").fetchone()[0]
+            return db.execute("SELECT count(*) FROM scores WHERE score LIKE '[%'").fetchone()[0]
 
     arguments = (*QUICK, "optimizer=rmsprop,adam,nadam", "train.epochs=2000", "engine.workers=1")
     process = spawn(*arguments)
@@ -123,7 +129,7 @@ def test_it_goes_on_after_a_kill(cli, project, spawn):
     process.wait()
     done = cli(*arguments)
     assert done.code == 0
-    assert int(done.out.partition("Reused ")[2].split()[0]) >= before
+    assert int(done.out.partition("Reused ")[2].split()[0].replace(",", "")) >= before
     assert len(pipeline.load_sweep().runs()) == 3
 
 
@@ -133,18 +139,18 @@ def test_a_damaged_cache_is_named(cli, project):
 
 
 def test_one_rule_under_two_names_ties(cli):
-    done = cli(*QUICK, "optimizer.function=rmsprop", "optimizer.name=a,b")
+    cli(*QUICK, "optimizer.function=rmsprop", "optimizer.name=a,b")
     assert (latest()["winner"], latest()["tied"]) == (None, ["a", "b"])
-    assert "a and b gave the same errors" in " ".join(done.out.split())
+    assert not latest()["slower"]
 
 
 def test_a_rule_that_always_diverges_loses(cli, rules):
     done = cli(*QUICK, "optimizer=rules.py:bomb,adam")
     bomb = latest()["optimizers"]["bomb"]
     assert (latest()["winner"], latest()["speed_ranking"]) == ("adam", ["adam", "bomb"])
-    assert (bomb["trials"], bomb["diverged_trials"], bomb["diverged_retrains"]) == (1, 3, 9)
+    assert (bomb["trials"], bomb["diverged_trials"], bomb["diverged_retrains"]) == (1, 0, 9)
     assert bomb["test_rmse"] is None and bomb["cost"] is None
-    assert "adam wins" in done.out and "diverged (9 of bomb)" in done.out
+    assert "adam is clearly the lowest" in done.out and "diverged (9 of bomb)" in done.out
     both = cli(
         *QUICK, "optimizer=rules.py:bomb", "optimizer.name=a,b", "optimizer.function=rules.py:bomb"
     )
@@ -169,9 +175,7 @@ def test_a_best_setting_at_the_edge_is_noted(cli):
     [
         (["optimizer=adam"], "two or more optimizers"),
         ([PAIR, "seed=0,1"], "compare.seeds"),
-        ([PAIR, "optimizer.lr=0.1,0.2"], "optimizer.search.lr"),
-        ([PAIR, "model=mlp,article"], "Give model one value"),
-        ([PAIR, "data.target=Ti,Co"], "Give data.target one value"),
+        ([PAIR, "data.target=Ti,Co"], "different rows or targets"),
         ([PAIR, "data.name=a,b"], "a and b hold the same rows"),
         ([PAIR, "hydra/launcher=basic"], "no hydra.* settings"),
         ([PAIR, "compare.folds=50"], "too few rows"),
@@ -196,11 +200,11 @@ def test_report_and_predict_need_only_the_store(cli, project):
     assert rebuilt.out.partition("\nReport:")[0] in first.out
     assert latest() == verdict
     drawn = {path.stem for path in (sweep.folder / "figures").iterdir()}
-    assert drawn == {"cv_error", "improvement", "tuning_budget"}
+    assert drawn == {"cv_error", "improvement", "tuned_curves", "learning_rates"}
     assert "Nadeau and Bengio" in (sweep.folder / "report.html").read_text(encoding="utf-8")
-    leader = min(verdict["optimizers"], key=lambda name: verdict["optimizers"][name]["cv_rmse"])
+    leader = verdict["recommended"]
     predicted = cli("predict", SOIL / "test.csv").out
-    assert f"Model: {leader} " in predicted and "lowest cross-validated error" in predicted
+    assert f"Model: {leader} " in predicted and "the recommended entrant" in predicted
     assert f"{verdict['optimizers'][leader]['test_rmse']:.6g}" in predicted
 
 
@@ -230,7 +234,7 @@ def test_from_python_with_a_frame_and_a_function(project):
 
     data = pd.read_csv(SOIL / "train.csv")
     sweep = pipeline.run_compare(*QUICK[1:], data=data, optimizers=["adam", plain])
-    calls = [line for line in str(sweep).splitlines() if "pipeline.run_sweep(" in line]
+    calls = [line for line in str(sweep).splitlines() if "pipeline.run_sweep(" in line][1:]
     for own, call in zip(sweep.verdict["optimizers"].values(), calls, strict=True):
         repeated = eval(call, {"pipeline": pipeline, "data": data, "plain": plain})
         assert repeated.runs().test_rmse.tolist() == [own["test_rmse"]]
@@ -302,3 +306,50 @@ def test_comparisons_of_format_1_open_with_their_own_verdicts(cli, project):
         assert (folder / "verdict.json").read_bytes() == stored
     predicted = cli("predict", SOIL / "test.csv").out
     assert "may hold training rows" in predicted and "file_rmse" in predicted
+
+
+@pytest.mark.parametrize(
+    ("swept", "names"),
+    [
+        (["optimizer=adam", "model.hidden=2,8"], ["adam model.hidden=2", "adam model.hidden=8"]),
+        (["schedule=constant,cosine"], ["rmsprop schedule=constant", "rmsprop schedule=cosine"]),
+        (
+            ["optimizer=sgd,adam", "optimizer.decay=0.9,0.99"],
+            ["adam decay=0.9", "adam decay=0.99", "sgd"],
+        ),
+    ],
+)
+def test_any_swept_key_makes_entrants(cli, swept, names):
+    done = cli(*QUICK, *swept)
+    verdict = latest()
+    assert sorted(verdict["optimizers"]) == names
+    error = verdict["optimizers"][verdict["recommended"]]["test_rmse"]
+    assert f"{error:.6g}" in cli("predict", SOIL / "test.csv").out
+    assert cli(*commands(done.out)[0], "tracking.reuse=false").code == 0
+    assert pipeline.load_sweep().runs().test_rmse.tolist() == [error]
+
+
+def test_classes_and_a_full_batch_rule_with_the_recipe(cli):
+    done = cli("compare", *SMALL, "data=phishing", "optimizer=adam,lbfgs", "model.hidden=8")
+    verdict = latest()
+    assert done.code == 0
+    assert [verdict["optimizers"][name]["batch_rows"] for name in ("adam", "lbfgs")] == [32, None]
+    assert verdict["optimizers"]["adam"]["cv_log_loss"] < verdict["baselines"]["class_shares"]
+    assert {"tuned_logistic_regression", "gradient_boosting"} <= verdict["baseline_ratios"].keys()
+
+
+def test_a_baseline_that_no_network_beats_comes_first(project):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 4)))
+    table[3] = table[0] - table[1]
+    sweep = pipeline.run_compare(*QUICK[1:], PAIR, "model=article", data=table)
+    assert str(sweep).startswith("No network beats ")
+
+
+def test_weight_decay_is_tuned_for_all_or_none(cli, project):
+    (project / "conf" / "optimizer").mkdir(parents=True)
+    own = "name: mine\nfunction: adam\nsearch:\n  weight_decay: [1.0e-4, 0.1]\n"
+    (project / "conf" / "optimizer" / "mine.yaml").write_text(own)
+    command = [*QUICK, "optimizer=adam,mine", "--config-dir", "conf"]
+    assert "tuned only for mine" in cli(*command).err
+    assert cli(*command, "optimizer.search.weight_decay=[1e-6,0.1]").code == 0
+    assert all("weight_decay" in own["search"] for own in latest()["optimizers"].values())

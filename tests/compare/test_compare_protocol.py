@@ -1,159 +1,167 @@
 """The protocol's fairness, checked on the jobs that it trains."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import root_mean_squared_error
 
 from pipeline.compare.cache import CachedRunner
-from pipeline.compare.folds import split_rows
+from pipeline.compare.entrants import entrant_names
 from pipeline.compare.judging import make_verdict
-from pipeline.compare.plan import make_entries
-from pipeline.compare.protocol import Evidence, cross_validate
-from pipeline.compare.spec import CompareSpec
+from pipeline.compare.plan import make_entries, with_validation
+from pipeline.compare.protocol import cross_validate
 from pipeline.compare.verdict_json import from_json, to_json
 from pipeline.config import Reader
 from pipeline.datasets import Loader
-from pipeline.datasets.splitter import Splitter
 from pipeline.sweep import Console, Runner, load_sources
 from pipeline.training import run_stack
-from support import FIXTURES
+from support import FIXTURES, ROOT
 
-SMALL = ("train.epochs=40", "compare.trials=4", "compare.folds=3", "compare.repeats=1")
-SMALL += ("compare.seeds=3",)
+SMALL = ("train.epochs=80", "compare.trials=6", "compare.folds=3", "compare.repeats=1")
+CASES = FIXTURES / "cases"
 
 
 def planned(*overrides):
-    request = Reader([*SMALL, *overrides]).request()
-    sources = load_sources(request.runs, Loader(), Console())
-    return request, make_entries(request.runs, request.search, request.compare, sources)
+    request = Reader([*SMALL, "engine.workers=1", *overrides]).request()
+    names = {with_validation(s, request.compare): n for s, n in entrant_names(request.runs).items()}
+    sources = load_sources(names, Loader(), Console())
+    return request, make_entries(names, request.search, request.compare, sources)
 
 
 @pytest.fixture(scope="module")
-def compared(tmp_path_factory):
-    request, entries = planned("optimizer=rmsprop,adam")
-    with Runner(request.engine, Console()) as runner:
-        trainer = CachedRunner(runner, tmp_path_factory.mktemp("cache") / "db", True)
-        evidence = cross_validate(entries, request.compare, trainer)
-    return evidence, to_json(make_verdict(evidence, request.compare, []))
+def compare(tmp_path_factory):
+    def compare(*overrides):
+        request, entries = planned(*overrides)
+        with Runner(request.engine, Console()) as runner:
+            trainer = CachedRunner(runner, tmp_path_factory.mktemp("cache") / "db", True)
+            evidence = cross_validate(entries, request.compare, trainer)
+        return evidence, to_json(make_verdict(evidence, request.compare, {}))
+
+    return compare
+
+
+@pytest.fixture(scope="module")
+def compared(compare):
+    return compare("optimizer=rmsprop,adam")
 
 
 def alone(job):
     return run_stack([job])[0]
 
 
-@given(st.integers(20, 90), st.integers(2, 9), st.integers(0, 99))
-def test_each_row_is_held_out_once_a_repeat(rows, folds, seed):
-    splits = list(
-        split_rows(Splitter(np.arange(rows)), CompareSpec(folds, 2, 1, 1, 0.25, 0.05), seed)
-    )
-    assert all(sorted(np.concatenate(split)) == list(range(rows)) for split in splits)
-    for repeat in (splits[:folds], splits[folds:]):
-        assert sorted(np.concatenate([split.held_out for split in repeat])) == list(range(rows))
-
-
-def test_scaling_is_fitted_inside_each_fold():
+def test_each_row_is_held_out_once_and_scaling_is_fitted_inside_each_fold():
     _, [entry, _] = planned("optimizer=rmsprop,adam")
-    for dataset in (dataset for fold in entry.folds for dataset in fold):
-        assert dataset.train.x.min(axis=0) == pytest.approx(-1)
-        assert dataset.train.x.max(axis=0) == pytest.approx(1)
-    assert any(np.abs(fold.outer.test.x).max() > 1.01 for fold in entry.folds)
-    for inner, outer in entry.folds:
-        assert (
-            sorted([*inner.train.lines, *inner.inner_validation.lines])
-            == outer.train.lines.tolist()
-        )
-        assert inner.test.lines.tolist() == outer.test.lines.tolist()
+    assert sorted(np.concatenate([fold.test.lines for fold in entry.folds])) == list(range(2, 74))
+    for fold in entry.folds:
+        assert len({*fold.train.lines, *fold.validation.lines, *fold.test.lines}) == 72
+        assert fold.train.x.min(axis=0) == pytest.approx(-1)
+        assert fold.train.x.max(axis=0) == pytest.approx(1)
+    assert any(np.abs(fold.test.x).max() > 1.01 for fold in entry.folds)
 
 
-def test_optimizers_share_rows_points_and_seeds_and_retrains_have_fresh_seeds():
-    _, entries = planned("optimizer=rmsprop,adam", "optimizer.search.lr=[1e-3,0.1]")
+@pytest.mark.parametrize(
+    ("name", "key"), [("replicates", "group=specimen"), ("walks", "time=date")]
+)
+def test_every_fold_respects_groups_and_time(name, key):
+    path = CASES / f"{name}.csv"
+    _, [entry, _] = planned("optimizer=rmsprop,adam", f"data.train={path}", f"data.{key}")
+    values = pd.read_csv(path).iloc[:, 0].to_numpy()
+    for fold in entry.folds:
+        splits = fold.train, fold.validation, fold.test, entry.whole.test
+        seen = [value for split in splits for value in np.unique(values[split.lines - 2])]
+        assert len(seen) == len(set(seen))
+        assert name != "walks" or seen == sorted(seen)
 
-    def shared(jobs):
-        return [
-            (j.dataset.digest, j.spec.seed, dict(j.spec.optimizer.settings)["lr"]) for j in jobs
-        ]
 
-    trials = [shared(entry.trials()) for entry in entries]
-    retrains = [shared(entry.retrains([0, 1, 2], 3)) for entry in entries]
-    assert trials[0] == trials[1] and retrains[0] == retrains[1]
-    assert len({seed for _, seed, _ in retrains[0]} - {seed for _, seed, _ in trials[0]}) == 9
+def test_entrants_share_rows_and_seeds_and_are_scored_on_fresh_seeds(compared):
+    first, second = (each.for_error for each in compared[0])
+    assert [(j.dataset, j.spec.seed) for j in first.jobs] == [
+        (j.dataset, j.spec.seed) for j in second.jobs
+    ]
+    assert len({j.spec.seed for j in first.jobs} - {t.job.spec.seed for t in first.trials}) == 6
 
 
 @pytest.mark.parametrize(
     ("overrides", "allowance"),
-    [((), 40), (("train.max_gradients=90",), 90), (("train.batch_size=12",), 3 * 40)],
+    [((), 80), (("train.max_gradients=90",), 90), (("train.batch_size=16",), 3 * 80)],
 )
 def test_a_rule_with_dear_steps_gets_no_more_gradients(overrides, allowance):
-    _, entries = planned("optimizer=adam,sam", "optimizer.lr=0.001", *overrides)
-    spent = [alone(entry.trials()[0]).metrics["gradient_evaluations"] for entry in entries]
-    assert spent == [allowance, allowance]
+    patient = "data.validation=0.2", "train.patience=999"
+    _, entries = planned("optimizer=adam,sam", *patient, *overrides)
+    runs = [alone(entry.job({"lr": 0.001}, entry.folds[0], 0)) for entry in entries]
+    assert [run.metrics["gradient_evaluations"] for run in runs] == [allowance, allowance]
 
 
-def test_the_error_is_that_of_each_folds_best_trial_trained_again(compared):
+def test_the_error_is_that_of_each_runs_best_epoch(compared):
     [each, _], verdict = compared
-    entry = each.entry
-    judged = [(job.dataset.inner_validation, alone(job).model) for job in entry.trials()]
-    errors = [root_mean_squared_error(rows.measured, m.predict(rows.x)) for rows, m in judged]
-    validation = np.reshape(errors, (3, 4))
-    errors = [alone(job).metrics["test_rmse"] for job in entry.retrains(validation.argmin(1), 3)]
-    own = verdict["optimizers"]["rmsprop"]
-    assert own["cv_rmse"] == pytest.approx(np.mean(errors))
-    assert own["settings"]["lr"] == entry.tried[validation.mean(axis=0).argmin()]["lr"]
+    runs = [alone(job) for job in each.for_error.jobs]
+    errors = [
+        root_mean_squared_error(job.dataset.test.measured, run.predicted)
+        for job, run in zip(each.for_error.jobs, runs, strict=True)
+    ]
+    assert verdict["optimizers"]["rmsprop"]["cv_rmse"] == pytest.approx(np.mean(errors))
+    assert all(run.metrics["val_sse"] <= run.history["val_sse"].min() for run in runs)
 
 
-def test_costs_are_the_first_crossings_of_the_full_curves(compared):
-    evidence, verdict = compared
-    reached = np.zeros(3)
+def test_a_cost_lies_in_the_epoch_that_crossed_the_target(compare):
+    evidence, verdict = compare("optimizer=rmsprop,adam", "compare.target=800")
+    assert verdict["target_rmse"] == 800
     for each in evidence:
-        costs = np.zeros((3, 3))
-        for index, job in enumerate(each.entry.retrains(each.validation.argmin(1), 3)):
-            history = alone(job).history
-            below = history["gradients"][history["sse"] <= verdict["target_sse"][index // 3]]
-            costs.flat[index] = below[0] if len(below) else math.inf
-        medians = [cost if cost < math.inf else None for cost in np.median(costs, axis=1)]
-        assert verdict["optimizers"][each.entry.name]["fold_costs"] == medians
-        reached += np.isfinite(costs).sum(axis=1)
-    assert reached.min() >= 0.75 * 6
+        for job, cost in zip(each.for_speed.jobs, each.costs.ravel(), strict=True):
+            run, train = alone(job), job.dataset.train
+            assert math.isfinite(cost) == (run.outcome == "reached_target")
+            if math.isfinite(cost):
+                assert run.history["gradients"][-2] <= cost <= run.history["gradients"][-1]
+                # The label noise shifts the loss a little.
+                assert root_mean_squared_error(train.measured, run.model.predict(train.x)) < 850
 
 
-def test_a_setting_that_diverged_in_one_fold_is_not_recommended(compared):
-    validation = np.array([[1, 5, 4], [1, 5, 4], [np.inf, 5, 4]])
-    assert Evidence(compared[0][0].entry, validation, validation, []).recommended == 2
+def test_baselines_are_fitted_on_the_same_folds(compared):
+    [each, _], verdict = compared
+    errors = [
+        root_mean_squared_error(
+            f.test.measured, LinearRegression().fit(f.train.x, f.train.measured).predict(f.test.x)
+        )
+        for f in each.entry.folds
+    ]
+    assert verdict["baselines"]["least_squares"] == pytest.approx(np.mean(errors))
+    assert max(verdict["baselines"][key] for key in ("ridge", "gradient_boosting")) < (
+        0.8 * verdict["baselines"]["mean"]
+    )
 
 
-def test_held_out_errors_of_trials_change_only_the_budget_curve(compared):
-    evidence, verdict = compared
-    flipped = [replace(each, held_out=each.held_out[:, ::-1]) for each in evidence]
-    other = to_json(make_verdict(flipped, CompareSpec(**verdict["protocol"]), []))
-    for name, own in verdict["optimizers"].items():
-        assert {key for key in own if own[key] != other["optimizers"][name][key]} == {
-            "expected_rmse"
-        }
+@pytest.mark.parametrize("others", ["sgd", "lbfgs,lion,rprop"])
+def test_who_else_enters_changes_no_entrants_own_numbers(compare, compared, others):
+    _, verdict = compare(f"optimizer={others},adam")
+    tested = {"status", "bound", "work_ratio"}
+    before, after = (each["optimizers"]["adam"] for each in (compared[1], verdict))
+    assert {key for key in before if before[key] != after[key]} <= tested
+    assert verdict["target_sse"] == compared[1]["target_sse"]
+
+
+@pytest.mark.parametrize("rate", ["0.001", "0.00002"])
+def test_a_clone_of_adam_ties_whatever_its_default_rate(compare, tmp_path, rate):
+    source = (CASES / "adam_clone.py").read_text().replace("lr=0.001", f"lr={rate}")
+    (clone := tmp_path / "clone.py").write_text(source)
+    network = "model=mlp", "train.batch_size=64", "schedule=cosine", "train.epochs=30"
+    _, verdict = compare(f"optimizer=adam,{clone.as_posix()}", "data=concrete", *network)
+    assert sorted(verdict["tied"]) == ["adam", "my_adam"] and not verdict["slower"]
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e5])
+def test_a_rate_far_outside_the_first_scan_is_found(compare, tmp_path, factor):
+    rule = f"def scaled(w, step, *, lr=0.001):\n    return w - {factor} * lr * step.grad(w)\n"
+    (path := tmp_path / "scaled.py").write_text(rule)
+    _, verdict = compare(
+        f"optimizer=sgd,{path.as_posix()}", f"data.train={ROOT}/data/soil_full.csv", "model=article"
+    )
+    rates = {name: own["settings"]["lr"] for name, own in verdict["optimizers"].items()}
+    assert 1 / 4 < factor * rates["scaled"] / rates["sgd"] < 4
 
 
 def test_a_verdict_survives_its_file(compared):
     _, content = compared
     assert to_json(from_json(content)) == content
-
-
-@pytest.mark.parametrize(
-    ("name", "column"), [("replicates", "group=specimen"), ("walks", "time=date")]
-)
-def test_every_fold_respects_groups_and_time(name, column):
-    path = FIXTURES / "cases" / f"{name}.csv"
-    _, [entry, _] = planned("optimizer=rmsprop,adam", f"data.train={path}", f"data.{column}")
-    values = pd.read_csv(path).iloc[:, 0].to_numpy()
-    for inner, outer in entry.folds:
-        for splits in (
-            (inner.train, inner.validation, inner.inner_validation, inner.test, entry.whole.test),
-            (outer.train, outer.validation, outer.test, entry.whole.test),
-        ):
-            seen = [value for split in splits for value in np.unique(values[split.lines - 2])]
-            assert len(seen) == len(set(seen))
-            assert name != "walks" or seen == sorted(seen)

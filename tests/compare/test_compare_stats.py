@@ -1,7 +1,5 @@
 """The statistics, against SciPy, statsmodels, baycomp and brute force."""
 
-from itertools import combinations
-
 import numpy as np
 import pytest
 import scipy.stats
@@ -9,11 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import stats
-from pipeline.compare.ranking import rank
 from pipeline.compare.space import edges, halton, sample
-from pipeline.compare.spec import CompareSpec
 
-PROTOCOL = CompareSpec(folds=5, repeats=2, trials=32, seeds=3, inner_validation=0.25, alpha=0.05)
 GAPS = np.array([[0.31, -0.12, 0.45, 0.2, 0.08, 0.52, -0.05, 0.27, 0.33, 0.11]])
 
 
@@ -59,22 +54,6 @@ def test_improvement_is_mann_whitney_within_folds():
     assert stats.improvement(these, those) == pytest.approx(wins.mean() / 16)
 
 
-@pytest.mark.parametrize("tries", range(1, 8))
-def test_expected_error_matches_every_subset_tried_in_turn(tries):
-    validation, errors = normal(3, 7), normal(3, 7, seed=1)
-    validation[0, :3] = np.inf
-    outcomes = [
-        fold_errors[min(subset, key=fold_validation.__getitem__)]
-        for fold_validation, fold_errors in zip(validation, errors, strict=True)
-        for subset in combinations(range(7), tries)
-    ]
-    assert stats.expected_error(validation, errors, tries) == pytest.approx(np.mean(outcomes))
-
-
-def test_the_weights_survive_the_largest_budget():
-    assert stats.best_of_weights(4096, 2048).sum() == pytest.approx(1)
-
-
 def test_ranks_and_the_interquartile_mean_match_scipy():
     values = normal(5, 11).round()
     assert stats.ranks(values) == pytest.approx(scipy.stats.rankdata(values, axis=0))
@@ -99,30 +78,10 @@ def test_a_miss_costs_infinitely_much():
     assert stats.upper_median(costs).tolist() == [np.inf, 40]
 
 
-def ranked(**offsets):
-    noise = 0.1 * normal(len(offsets), 1, 10, 3) + normal(1, 1, 10, 1, seed=1)
-    errors = 10 + noise + np.reshape(list(offsets.values()), (-1, 1, 1, 1))
-    return rank(list(offsets), errors, PROTOCOL)
-
-
-def test_a_winner_has_to_beat_all_others():
-    clear, close = ranked(a=1, b=0, c=1), ranked(a=0.01, b=0, c=1)
-    assert (clear.winner, clear.tied) == ("b", [])
-    assert (close.winner, set(close.tied)) == (None, {"a", "b"})
-
-
-def test_holms_correction_can_take_a_win_away():
-    # Alone, this gap has p = 0.03; as the smallest of three it needs 0.017.
-    gaps = GAPS + 0.1
-    a = np.full((1, 10, 1), 5.0)
-    errors = np.array([a, a + gaps[..., None], a + gaps[:, ::-1, None]])
-    assert rank("ab", errors[:2], PROTOCOL).winner == "a"
-    assert rank("abc", errors, PROTOCOL).winner is None
-
-
-def test_rounding_errors_win_nothing():
-    errors = 5 + normal(1, 10, 3)
-    assert rank("ab", np.array([errors, errors * (1 + 1e-13)]), PROTOCOL).tied == ["a", "b"]
+def test_without_outliers_or_luck_the_least_mean_is_students_bound():
+    even = np.tile([1.0, 1.1], 5) + np.arange(10) / 1000
+    theirs = scipy.stats.ttest_1samp(even, 0, alternative="greater").confidence_interval(0.95).low
+    assert stats.least_mean(even, 0, 0, 0.05) == pytest.approx(theirs, rel=1e-3)
 
 
 def test_halton_matches_scipy():
@@ -147,7 +106,5 @@ def test_trials_stay_in_range_and_a_larger_budget_keeps_them(low, width, trials,
 
 
 def test_edges():
-    space, tried = {"lr": (1e-4, 1.0)}, [{"lr": lr} for lr in (1.1e-4, 2e-4, 0.01, 0.1)]
-    found = [edges(space, tried, best).get("lr") for best in range(4)]
-    assert found == ["low", "low", None, "high"]
-    assert edges(space, tried[2:3], 0) == {}
+    found = [edges({"lr": (1e-4, 1.0)}, {"lr": lr}).get("lr") for lr in (2e-4, 0.01, 0.5)]
+    assert found == ["low", None, "high"]

@@ -52,9 +52,9 @@ def test_every_rule_has_a_config():
 def test_search_ranges_and_defaults_are_allowed_values(name):
     rule, file = RULES[name], ROOT / "conf" / "optimizer" / f"{name}.yaml"
     config = yaml.safe_load(file.read_text(encoding="utf-8"))
-    search = config.pop("search")
+    search = config.pop("search", {})
     assert config == {"name": name}
-    assert search.keys() >= {"lr", "momentum", "decay"} & rule.parameters.keys()
+    assert search.keys().isdisjoint({"lr", "momentum", "decay"})  # All rules share those ranges.
     for setting, (low, high) in search.items():
         allowed = get_args(rule.setting_type(setting))[1]
         assert low in allowed and high in allowed
