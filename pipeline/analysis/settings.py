@@ -17,6 +17,8 @@ BATCH_SIZE = "train.batch_size"
 VERSION_TAG = "version."
 # The training loss is measured on scaled, noisy targets, so these keys change its meaning.
 LOSS_SCALE_KEYS = ("model.scaling", "model.label_noise")
+# The recipe may give each rule its own value of these, which does not make them swept.
+FITTED_TO_RULE = ("model.hidden", BATCH_SIZE, "train.ema", "train.epochs", "train.patience")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +97,10 @@ def swept_keys(params: Sequence[dict[str, str]]) -> list[str]:
     for each in params:
         for key, value in each.items():
             group, dot, _ = key.partition(".")
-            seen[key, each.get(group) if dot else None].add(value)
-    swept = {key for (key, _), values in seen.items() if len(values) > 1} - {"optimizer"}
+            is_fitted = key in FITTED_TO_RULE and each.get("model") == "auto"
+            rule = each.get("optimizer") if is_fitted else None
+            seen[key, each.get(group) if dot else None, rule].add(value)
+    swept = {key for (key, *_), values in seen.items() if len(values) > 1} - {"optimizer"}
     return sorted(swept, key=lambda key: (key != LR, not key.startswith("optimizer."), key))
 
 

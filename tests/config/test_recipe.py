@@ -56,3 +56,10 @@ def test_a_skewed_target_is_offered_its_logarithm(cli):
     ratios = predicted.table.predicted_y / predicted.table.y.astype(float)
     assert np.median(np.abs(ratios - 1)) < 0.02
     assert predicted.metrics["test_rmse"] == pytest.approx(sweep.runs().test_rmse[0])
+
+
+def test_what_the_recipe_fits_to_a_rule_is_said_once(project):
+    rules = "optimizer=adam,levenberg_marquardt"
+    text = " ".join(str(pipeline.run_sweep("data=diabetes", rules, "train.epochs=3")).split())
+    assert "The recipe fitted model.hidden to each rule" in text
+    assert "grids are unequal" not in text

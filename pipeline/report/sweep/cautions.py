@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.analysis import Group, Splits, fairness
 from pipeline.analysis.groups import groups_of
-from pipeline.analysis.settings import LR, short
+from pipeline.analysis.settings import BATCH_SIZE, LR, short
 from pipeline.grouping import grouped
 from pipeline.report.numbers import number
 from pipeline.text import count, listing
@@ -15,7 +15,7 @@ MOST_GRIDS = 4
 
 def cautions(part: Group | Splits) -> list[str]:
     groups = groups_of(part)
-    checks = (_rates, _grids, _seeds_and_costs, _training_loss, _metrics, _versions)
+    checks = (_rates, _grids, _recipe, _seeds_and_costs, _training_loss, _metrics, _versions)
     of_each_split = (text for group in groups for check in checks for text in check(group))
     return [
         *groups[0].data.get("cautions", ()),
@@ -82,6 +82,14 @@ def _grids(group: Group) -> Iterator[str]:
         yield f"The grids are unequal (settings: {each}), which favours those with more tries."
     if keys := fairness.uneven_keys(group):
         yield f"The grids are unequal: the optimizers ran at different values of {listing(keys)}."
+
+
+def _recipe(group: Group) -> Iterator[str]:
+    for key in ("model.hidden", BATCH_SIZE):
+        grids = fairness.optimizers_by_grid(group, key)
+        if key not in group.swept and "model" not in group.swept and len(grids) > 1:
+            each = (f"{listing(grid)} for {listing(names, 3)}" for grid, names in grids.items())
+            yield f"The recipe fitted {key} to each rule: {'; '.join(each)}."
 
 
 def _seeds_and_costs(group: Group) -> Iterator[str]:
