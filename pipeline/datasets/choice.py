@@ -70,6 +70,8 @@ def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
         and name not in categorical
         and (name in free or is_text(table.columns[names.index(name)]))
     }
+    if not spec.target and not features and relations[targets[0]] == "time":
+        undecided[targets[0]] = "time"
     overruled = {
         name: found
         for name, found in relations.items()

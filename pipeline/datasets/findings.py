@@ -10,8 +10,8 @@ from pipeline.datasets.wording import first_few, places
 MOST_LISTED = 5  # columns under one heading
 
 HEADINGS = {
-    "target": "The target must hold numbers, or classes that repeat. data.target=NAME chooses "
-    "another column, and data.task=classification takes each value for a class:",
+    "target": "The target must hold numbers, unless data.task=classification takes each value for "
+    "a class. data.target=NAME chooses another column:",
     "task": "The target has only a few whole numbers. data.task=classification takes them for "
     "names of classes, and data.task=regression for quantities:",
     "time": "Dates. A random split would test on days between the training days, which flatters "

@@ -59,7 +59,7 @@ def respelt(column: Column, known: tuple[str, ...]) -> tuple[Column, list[str]]:
         numbers = Cells.of_objects([*known, *others]).numerals
         values = np.where(numbers.kinds == numerals.NUMBER, numbers.values, np.nan).tolist()
         number_of = dict(zip([*known, *others], values, strict=True))
-        for likeness in (key, lambda label: number_of[label]):
+        for likeness in (_word_key, lambda label: number_of[label]):
             alike = grouped(known, likeness)
             for label in others:
                 if len(found := alike.get(likeness(label), [])) == 1:
@@ -85,7 +85,12 @@ def _is_missing(table: ParsedTable, position: int, reading: Reading) -> BoolArra
 def _label_key(label: str) -> str:
     """In a short code, such as Co and CO or the genotypes Aa and aa, case may be the point."""
     is_code = len(label) <= 2 and key(label) != "no"
-    return unicodedata.normalize("NFKC", label) if is_code else key(label)
+    return unicodedata.normalize("NFKC", label) if is_code else _word_key(label)
+
+
+def _word_key(label: str) -> str:
+    """A full stop after a word makes no other label of it."""
+    return re.sub(r"(?<=[^\W\d]{3})\.$", "", key(label))
 
 
 def _labelled(

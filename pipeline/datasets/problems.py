@@ -112,7 +112,7 @@ def _usable_targets(
     if unfit := [name for name in targets if roles[name] != "usable"]:
         for name in unfit:
             findings.add("target", name, train[name], _evidence(train[name]))
-        if spec.target or spec.features or any(roles[name] != "ignore" for name in unfit):
+        if spec.target or spec.features or roles[unfit[0]] not in ("ignore", "time"):
             roles |= dict.fromkeys(unfit, "unfit target")
             return []
         # The last column was a poor default: propose the last one of numbers.

@@ -121,8 +121,8 @@ class Splitter:
     def _need(self, parts: int, units: int) -> None:
         if units < parts:
             raise PipelineError(
-                f"There are too few rows to split: {parts} parts need as many {self.unit_names}, "
-                f"and only {units} are left. Add data, or use fewer parts with data.validation=0 "
+                f"There is too little to split: {parts} parts need as many {self.unit_names}, "
+                f"but there are {units}. Add data, or use fewer parts with data.validation=0 "
                 "or a lower compare.folds."
             )
 

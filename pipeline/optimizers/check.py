@@ -72,10 +72,14 @@ def check_stacking(rule: Rule, settings: Mapping[str, Any]) -> None:
         "A diverged run stays in its stack. Replace its NaN and inf (np.nan_to_num) before "
         "np.linalg, limit every loop, and never decide for all runs with any() or all()."
     )
-    beside = _try(rule, settings, [np.nan, *RUNS, np.inf], when=" beside a NaN run", remedy=remedy)
-    if not _same(stacked.weights[shared], beside.weights[shared]):
+    with_nan = _try(
+        rule, settings, [np.nan, *RUNS, np.inf], when=" beside a NaN run", remedy=remedy
+    )
+    if not _same(stacked.weights[shared], with_nan.weights[shared]):
         raise PipelineError(f"{rule.name} lets one run's NaN spread to the others. {remedy}")
-    if alone.spent[0] != stacked.spent[1] or not _same(stacked.spent[shared], beside.spent[shared]):
+    if alone.spent[0] != stacked.spent[1] or not _same(
+        stacked.spent[shared], with_nan.spent[shared]
+    ):
         raise PipelineError(
             f"{rule.name} charges a run for its neighbours' evaluations. Name the runs that need "
             "one with a (runs, 1) mask, as in step.loss(trial, where=searching)."

@@ -132,3 +132,8 @@ def test_each_class_gets_its_share_also_among_groups(seed, group_size):
     splitter = Splitter(units, None, classes, "g" if group_size > 1 else None)
     for _, held in [splitter.hold_out(0.25, seed), *splitter.folds(4, 1, seed)]:
         assert np.bincount(classes[held]).tolist() == [20 * group_size, 4 * group_size, group_size]
+
+
+def test_dates_in_the_last_column_are_the_time_and_not_the_target(write, message, advised):
+    frame = pd.DataFrame({"x": np.arange(40) % 7, "y": np.arange(40) ** 2, "day": DAYS})
+    assert advised(message(write(frame.to_csv(index=False)))) == {"target": ("y",), "time": "day"}
