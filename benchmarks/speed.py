@@ -166,10 +166,21 @@ def mini_batch():
         versus(f"2 × {width} units, batches of {batch}, {dtype} ({name})", min(theirs), own)
 
 
+def first_result():
+    heading(*VERSUS)
+    path, folder = table(100_000, 20), with_store()
+    times = alternate(
+        3,
+        partial(python, PEERS / "default_network.py", path, folder=folder),
+        partial(pipeline, f"data.train={path}", FRESH, folder=folder),
+    )
+    versus("100,000 rows × 20 columns, all defaults, with the report", *times)
+
+
 def comparisons():
     """On the same rows and network. The errors are the lowest cross-validated RMSE of each side."""
     heading(*VERSUS, "Our error over theirs")
-    for name in ("diabetes", "concrete", "abalone"):
+    for name in ("diabetes", "concrete", "california"):
         path, folder = ROOT / "data" / f"{name}.csv", with_store()
         ours = ["compare", "optimizer=adam,nesterov", f"data.train={path}", f"data.test={path}"]
         ours += ["model=mlp", "model.hidden=64", "model.init=glorot", "train.batch_size=64"]
@@ -224,7 +235,7 @@ def commands():
         "A config error": lambda: run("optimizer.lr=-1", status=1),
         "The 600-run grid, all reused, `report=false`": lambda: run(*GRID, BARE),
         "`optimizer='glob(*)'`, with the report": lambda: run("optimizer=glob(*)", FRESH),
-        "3 optimizers on all data sets, with the report": lambda: run(THREE, "data=glob(*)", FRESH),
+        "3 optimizers on `concrete`, with the report": lambda: run(THREE, "data=concrete", FRESH),
         "Python API: 3 runs, to a DataFrame": lambda: python("-c", api, folder=folder),
         "One epoch, 100,000 rows × 20 columns": lambda: run(
             f"data.train={table(100_000, 20)}", *epoch
@@ -274,7 +285,18 @@ def servers():
             versus(f"60 runs to {name}", *times)
 
 
-SECTIONS = [grid, small, training, mini_batch, comparisons, rules, commands, scale, servers]
+SECTIONS = [
+    grid,
+    small,
+    training,
+    mini_batch,
+    first_result,
+    comparisons,
+    rules,
+    commands,
+    scale,
+    servers,
+]
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

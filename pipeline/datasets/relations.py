@@ -113,6 +113,7 @@ def _are_days(values: np.ndarray) -> bool:
     return bool(is_day.all())
 
 
+@np.errstate(invalid="ignore")  # Infinite values are reported later.
 def _numbers_blocks(table: ParsedTable) -> bool:
     """Whether the first column counts blocks of rows in which another one does not change."""
     steps = np.diff(table.columns[0].numerals.values)
