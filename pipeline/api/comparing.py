@@ -59,8 +59,8 @@ def compare(call: Call) -> Sweep:
         seconds = seconds_for_all_folds(entries)
         call.console.say(announcement(entries, request.compare, sum(seconds) / runner.workers))
         evidence = cross_validate(entries, request.compare, trainer)
-        if trainer.reused:
-            call.console.say(f"Reused {trainer.reused:,} of {trainer.asked:,} trials and retrains.")
+        if (reused := len(trainer.asked) - trainer.trained) > 0:
+            call.console.say(f"Reused {reused:,} of {len(trainer.asked):,} trials and retrains.")
         recorder.record([each.final for each in evidence], sources, runner)
     runner.raise_failures()
 

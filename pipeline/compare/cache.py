@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -46,13 +46,13 @@ class _ScoreSink:
 
 @dataclass
 class CachedRunner:
-    """`asked` counts the runs whose scores were wanted, and `reused` those that were known."""
+    """`asked` holds the runs whose scores were wanted, and `trained` counts those it trained."""
 
     runner: Runner
     path: Path
     reuse: bool
-    asked: int = 0
-    reused: int = 0
+    asked: set[str] = field(default_factory=set)
+    trained: int = 0
 
     def scores(self, jobs: Sequence[Job]) -> list[RunScore]:
         """Each job's score. If a run fails there are none, since budgets would be unequal."""
@@ -60,8 +60,8 @@ class CachedRunner:
         by_key = dict(zip(keys, jobs, strict=True))
         with self._database() as db:
             sink = _ScoreSink(db, self.reuse)
-            self.reused += train_missing(by_key, sink, score_run, self.runner)
-        self.asked += len(by_key)
+            self.trained += train_missing(by_key, sink, score_run, self.runner)
+        self.asked.update(keys)
         try:
             self.runner.raise_failures()
         except PipelineError as error:

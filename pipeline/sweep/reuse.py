@@ -28,7 +28,7 @@ def train_missing(
     summarise: Callable[[Job, RunResult], T],
     runner: Runner,
 ) -> int:
-    """Returns how many were known.
+    """Returns how many had to be trained.
 
     `jobs` are by identity. `summarise` runs where a job trained, and gives what is kept.
     """
@@ -41,4 +41,4 @@ def train_missing(
         summarise,
         lambda results: sink.keep({keys[index]: result for index, result in results.items()}),
     )
-    return len(known)
+    return len(missing)
