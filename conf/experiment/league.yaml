@@ -1,5 +1,5 @@
 # @package _global_
-# For `compare`: every optimizer on every bundled data set. See docs/league.md.
+# For `compare`: every optimizer on six small tables. See docs/league.md.
 defaults:
   - override /model: article
 

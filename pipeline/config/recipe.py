@@ -28,7 +28,10 @@ FOR_CLASSES: Tree = {"output": "linear", "label_noise": 0.0, "loss": "cross_entr
 
 UNITS = 64  # in each of two hidden layers
 MOST_WEIGHTS_IF_LIMITED = 1000  # A rule that limits the weights is slow well before its limit.
-STEPS_OF_PATIENCE, STEPS_IN_ALL = 2000, 50_000
+LARGE = 10_000  # rows
+STEPS_OF_PATIENCE = 2000
+# On a large table, runs go on gaining a little for long, so early stopping alone would be slow.
+MOST_STEPS, MOST_STEPS_IF_LARGE = 50_000, 7000
 
 
 def model_kind(config: Tree) -> str:
@@ -84,12 +87,13 @@ def _training(rows: int, given: Tree, has_validation: bool, rule: Rule) -> Tree:
     """Larger tables get larger batches and fewer epochs, so patience is about the same in steps."""
     batch_size: Any = given.get("batch_size")
     if batch_size == AUTO:
-        usual = 32 if rows < 1000 else 64 if rows < 10_000 else 256
+        usual = 32 if rows < 1000 else 64 if rows < LARGE else 256
         batch_size = None if rule.limit("full_batch") or rows <= usual else usual
     is_batched = isinstance(batch_size, int | float) and 0 < batch_size < rows
     steps = math.ceil(rows / batch_size) if is_batched else 1
+    most_steps = MOST_STEPS if rows < LARGE else MOST_STEPS_IF_LARGE
     return {
-        "epochs": min(1000, max(50, round(STEPS_IN_ALL / steps, -1))),
+        "epochs": min(1000, max(20, round(most_steps / steps, -1))),
         "target_sse": 0.0,
         "batch_size": batch_size,
         # Averaging removes the noise of batches. Without them, it would only lag behind.

@@ -8,7 +8,7 @@ from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict
 from pipeline.report.numbers import number, percent
 from pipeline.text import listing
 
-MOST_NAMED = 4
+MOST_NAMED, MOST_RATIOS = 4, 2
 ABOUT_AS_MANY = 1.5  # An interval of steps that lies within this factor of 1 says so.
 
 
@@ -87,12 +87,14 @@ def _speed(verdict: Contest, steps: str) -> str:
         for other, (_, low, high) in ratios.items()
         if other not in clear and max(high, 1 / low) <= ABOUT_AS_MANY
     ]
-    parts = [_times(ratio, steps, other) for other, ratio in list(clear.items())[:MOST_NAMED]]
-    if len(clear) > MOST_NAMED:
-        parts[-1] += f" (the table has {len(clear) - MOST_NAMED} more)"
+    parts = [_times(ratio, steps, other) for other, ratio in list(clear.items())[:MOST_RATIOS]]
     if close:
         parts.append(f"about as many {steps} as {listing(close, MOST_NAMED)}")
     sentences = [f"{name} needs {', and '.join(parts)}."] if parts else []
+    for side, is_fewer in (("slower", False), ("faster", True)):
+        others = [n for n in list(clear)[MOST_RATIOS:] if (clear[n][1] > 1) == is_fewer]
+        if others:
+            sentences.append(f"It is clearly {side} than {listing(others, MOST_NAMED)}.")
     if unclear := [other for other in ratios if other not in clear and other not in close]:
         sentences.append(
             f"{name} is not clearly faster or slower than {listing(unclear, MOST_NAMED)}."
