@@ -72,7 +72,8 @@ def split_notes(
 def _how_split(content: Content, spec: DataSpec, rest: IntArray, test: IntArray) -> str:
     splitter, group, time = content.splitter, content.choice.group, content.choice.time
     units = splitter.units[rest if spec.test else np.r_[rest, test]]
-    different, ways = len(np.unique(units)), []
+    # Sorting is much quicker than `np.unique`, which hashes.
+    different, ways = 1 + int(np.count_nonzero(np.diff(np.sort(units)))), []
     if group:
         ways.append(f"whole groups of {group}, of {different:,}")
     if time:
