@@ -13,7 +13,7 @@ from pipeline.paths import bundled
 from pipeline.text import did_you_mean, program
 
 COMMANDS = {
-    "compare": "Tune and cross-validate each optimizer, and give a verdict.",
+    "compare": "Tune and cross-validate each optimizer, and recommend one.",
     "report": "Rebuild a report from MLflow: the latest sweep, named sweeps, or a filter.",
     "predict": "Write a file's rows with the predictions of a trained model.",
     "ui": "Open the MLflow UI on the latest sweep's charts.",
@@ -23,7 +23,7 @@ EXAMPLES = """\
 examples:
   python -m pipeline -m optimizer=rmsprop,adamax,nadam
   python -m pipeline -m optimizer=adam,lion optimizer.lr=0.001,0.01 "seed=range(20)"
-  python -m pipeline -m data.train=samples.xlsx data.target=Ti model=mlp "optimizer=glob(*)"
+  python -m pipeline -m data.train=samples.xlsx data.target=Ti "optimizer=glob(*)"
   python -m pipeline compare optimizer=rmsprop,adamax,nadam data=concrete
   python -m pipeline predict new_samples.csv
 

@@ -9,12 +9,17 @@ from pipeline.sweep.stacks import make_stacks
 from pipeline.text import count
 from pipeline.training import Job
 
+TIMINGS = 3
 TUNING_COST = 25  # About what tuning an entrant for both goals costs, in full runs.
 
 
 def seconds_for_all_folds(entries: Sequence[Entry]) -> list[float]:
     """For each entry, the time on one core of a run on each fold that uses its whole allowance."""
-    return [sum(seconds_by_kind(jobs, make_stacks(jobs))) for jobs in map(_jobs, entries)]
+    # The least of a few timings, since a first call or a busy moment can take several times longer.
+    return [
+        min(sum(seconds_by_kind(jobs, make_stacks(jobs))) for _ in range(TIMINGS))
+        for jobs in map(_jobs, entries)
+    ]
 
 
 def rows_in_all_folds(entry: Entry) -> int:

@@ -353,3 +353,13 @@ def test_weight_decay_is_tuned_for_all_or_none(cli, project):
     assert "tuned only for mine" in cli(*command).err
     assert cli(*command, "optimizer.search.weight_decay=[1e-6,0.1]").code == 0
     assert all("weight_decay" in own["search"] for own in latest()["optimizers"].values())
+
+
+def test_a_comparison_of_format_2_opens_with_its_own_verdict(cli, project):
+    """Never regenerate this fixture: it stands for what users have stored."""
+    shutil.rmtree(project / "outputs")
+    shutil.unpack_archive(FIXTURES / "comparison_format_2.zip", project)
+    stored = latest()
+    assert f"Use {stored['recommended']} with lr=" in cli("report").out
+    assert pipeline.load_sweep().verdict == stored
+    assert "the recommended entrant" in cli("predict", bundled("data") / "phishing.csv").out
