@@ -1,6 +1,7 @@
 """Writes reference.json: the weights that other libraries reach on `reference_problem`.
 
     pip install torch jax optax pytorch-optimizer
+    pip install --no-deps timm
     python tests/optimizers/make_reference.py
 
 A `default` case gives the library only what it has no default for, so it checks our defaults
@@ -9,10 +10,14 @@ too. A `changed` case moves every setting, and lowers lr at each step. Nothing h
 """
 
 import json
+import sys
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
+from types import ModuleType
 from unittest.mock import patch
 
 import jax
@@ -21,7 +26,6 @@ import optax
 import pytorch_optimizer
 import torch
 from optax import contrib
-from pytorch_optimizer.base.optimizer import BaseOptimizer
 from reference_problem import START, STEPS, WIDTHS, gradient, lr_factor
 from torch import optim
 
@@ -94,18 +98,22 @@ def lookahead(params, k=None, alpha=None, **settings):
     return pytorch_optimizer.Lookahead(optim.Adam(params, **settings), **own)
 
 
-class CautiousAdamW(optim.AdamW):
-    """pytorch-optimizer has the mask but no AdamW that uses it, so it masks PyTorch's step."""
+def cautious_adamw(params, **settings):
+    """timm's AdamW has the authors' mask. timm's own start would import torchvision."""
+    folder = Path(find_spec("timm").origin).parent / "optim"
+    sys.modules["timm_optim"] = package = ModuleType("timm_optim")
+    package.__path__ = [str(folder)]
+    return import_module("timm_optim.adamw").AdamWLegacy(params, caution=True, **settings)
 
-    @torch.no_grad()
-    def step(self, closure):
-        [group] = self.param_groups
-        decayed = [param * (1 - group["lr"] * group["weight_decay"]) for param in group["params"]]
-        super().step()
-        for param, start in zip(group["params"], decayed, strict=True):
-            update = start - param
-            BaseOptimizer.apply_cautious(update, param.grad)
-            param.copy_(start - update)
+
+def muon(learning_rate, eps=1e-8, weight_decay=0.0, **settings):
+    """Optax's Muon for the hidden layer and the biases, and its AdamW for the output matrix."""
+    shared = {"learning_rate": learning_rate, "eps": eps, "weight_decay": weight_decay}
+    parts = {
+        "muon": contrib.muon(**shared, **settings),
+        "adamw": optax.adamw(**shared, nesterov=True),
+    }
+    return optax.partition(parts, ["muon", "muon", "adamw", "muon"])
 
 
 class ArticleNadam(optim.Adam):
@@ -178,12 +186,12 @@ DEFAULT = {
     "madgrad": by_optax(contrib.madgrad, 0.01),
     "prodigy": by_optax(contrib.prodigy),
     "schedule_free_adamw": by_optax(contrib.schedule_free_adamw),
-    "muon": by_optax(contrib.muon, 0.02),
+    "muon": by_optax(muon, 0.02),
     "soap": by_torch(pytorch_optimizer.SOAP),
     "shampoo": by_torch(pytorch_optimizer.Shampoo),
     "sam": by_torch(pytorch_optimizer.SAM, optim.SGD, momentum=0.9),
     "lookahead": by_torch(lookahead),
-    "cautious_adamw": by_torch(CautiousAdamW),
+    "cautious_adamw": by_torch(cautious_adamw),
 }
 
 CHANGED = {
@@ -235,6 +243,12 @@ CHANGED = {
         OURS | WD | {"slow_momentum": 0.99, "alpha": 2.0},
         by_optax(contrib.ademamix, b3=0.99, alpha=2.0, **OPTAX, **WD),
     ),
+    "ademamix/warmup": (
+        OURS | {"slow_momentum": 0.99, "warmup_steps": 15},
+        by_torch(
+            pytorch_optimizer.AdEMAMix, **TORCH | {"betas": (0.8, 0.95, 0.99)}, t_alpha_beta3=15
+        ),
+    ),
     "adopt": (OURS | {"eps": 0.2}, by_optax(contrib.adopt, **OPTAX | {"eps": 0.2})),
     "madgrad": (HEAVY | WD | {"eps": 1e-3}, by_optax(contrib.madgrad, eps=1e-3, **HEAVY, **WD)),
     "prodigy": (
@@ -244,7 +258,11 @@ CHANGED = {
     "schedule_free_adamw": (OURS | WD, by_optax(contrib.schedule_free_adamw, **OPTAX, **WD)),
     "muon": (
         HEAVY | WD | {"eps": 1e-3, "iterations": 3},
-        by_optax(contrib.muon, beta=0.8, eps=1e-3, ns_steps=3, **LR, **WD),
+        by_optax(muon, beta=0.8, eps=1e-3, ns_steps=3, **LR, **WD),
+    ),
+    "muon/output": (
+        LR | WD | {"orthogonal_output": True},
+        by_optax(contrib.muon, **LR, **WD),
     ),
     "soap": (
         OURS | WD | {"decay": 0.7, "every": 3},
@@ -264,7 +282,7 @@ CHANGED = {
         OURS | WD | {"every": 3, "alpha": 0.7},
         by_torch(lookahead, k=3, alpha=0.7, **TORCH, **WD),
     ),
-    "cautious_adamw": (OURS | WD, by_torch(CautiousAdamW, **TORCH, **WD)),
+    "cautious_adamw": (OURS | WD, by_torch(cautious_adamw, **TORCH, **WD)),
 }
 
 
@@ -279,7 +297,7 @@ if __name__ == "__main__":
     for name, (settings, run) in CHANGED.items():
         # PyTorch's Rprop reads lr only once.
         cases[f"{name}/changed"] = case(settings, run, scheduled=name != "rprop")
-    made_with = {name: version(name) for name in ("torch", "optax", "pytorch_optimizer")}
+    made_with = {name: version(name) for name in ("torch", "optax", "pytorch_optimizer", "timm")}
     lines = ",\n".join(f'"{name}": {json.dumps(value)}' for name, value in cases.items())
     text = f'{{"made_with": {json.dumps(made_with)}, "cases": {{\n{lines}\n}}}}\n'
     Path(__file__).with_name("reference.json").write_text(text, encoding="utf-8")

@@ -1,11 +1,14 @@
 """Later rules that change how Adam forms or uses its two moments."""
 
+from typing import Annotated
+
 import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.optimizers.rules.moments import adam_step, average, track_moments
 from pipeline.optimizers.rules.norms import blocks_of
 from pipeline.optimizers.step import Fraction, Knob, NotNegative, Positive, Step
+from pipeline.ranges import Range
 
 
 def adabelief(
@@ -86,12 +89,18 @@ def ademamix(
     decay: Knob = 0.999,
     eps: Knob = 1e-8,
     weight_decay: Knob = 0.0,
+    warmup_steps: Annotated[int, Range(0)] = 0,
 ) -> Array:
     """AdamW with a second, much slower mean of the gradient (Pagliardini et al., 2025).
 
     s ← γ·s + (1 − γ)·g, with γ = `slow_momentum`;  w ← (1 − lr·λ)·w − lr·(m̂ + α·s)/(√v̂ + ε)
+    Over `warmup_steps`, α grows evenly from 0, and the half-life of γ from that of β.
     """
     g, state = step.grad(w), step.state
+    if step.t < warmup_steps:
+        done = step.t / warmup_steps
+        alpha = done * alpha
+        slow_momentum = np.exp(1 / ((1 - done) / np.log(momentum) + done / np.log(slow_momentum)))
     m, v = track_moments(g, step, momentum, decay)
     state.slow = average(state.slow, g, slow_momentum)
     change = lr / (1 - momentum**step.t) * m + lr * alpha * state.slow
@@ -135,10 +144,11 @@ def cautious_adamw(
 ) -> Array:
     """AdamW that moves only the weights whose m and g agree in sign (Liang et al., 2024).
 
-    φ = [m·g > 0];  w ← (1 − lr·λ)·w − φ·n/(Σφ + 1)·lr·m̂/(√v̂ + ε), in each block of n weights
+    φ = [m·g > 0];  w ← (1 − lr·λ)·w − φ/max(mean(φ), 0.001)·lr·m̂/(√v̂ + ε)
+    The mean is taken over each weight matrix and each bias.
     """
     g, blocks = step.grad(w), blocks_of(step.layout)
     m, v = track_moments(g, step, momentum, decay)
     agrees = (m * g > 0).astype(w.dtype)
-    agrees *= blocks.spread(blocks.sizes / (blocks.sums(agrees) + 1))
+    agrees /= blocks.spread(np.maximum(blocks.sums(agrees) / blocks.sizes, 1e-3))
     return (1 - lr * weight_decay) * w - adam_step(agrees * m, v, step.t, lr, momentum, decay, eps)

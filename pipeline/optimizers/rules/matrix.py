@@ -11,8 +11,8 @@ from pipeline.optimizers.rules.norms import norm
 from pipeline.optimizers.step import Knob, Positive, Step
 from pipeline.ranges import Range
 
-# Muon leaves the biases to Adam, with these fixed settings.
-BIAS_MOMENTUM, BIAS_DECAY = 0.9, 0.999
+# Muon leaves the output layer and the biases to Adam, with these fixed settings.
+ADAM_MOMENTUM, ADAM_DECAY = 0.9, 0.999
 
 
 def muon(
@@ -24,26 +24,32 @@ def muon(
     eps: Positive = 1e-8,
     weight_decay: Knob = 0.0,
     iterations: Annotated[int, Range(1, 100, "[]")] = 5,
+    orthogonal_output: bool = False,
 ) -> Array:
     """Step along the orthogonal matrix nearest to the momentum (Jordan et al., 2024).
 
     W ← (1 − lr·λ)·W − lr·√max(1, out/in)·NewtonSchulz(M), M being Nesterov's mean of G
-    Biases take Adam's step, with the same kind of mean.
+    The output layer takes AdamW's step, and the biases Adam's, with the same kind of mean.
     """
     g, state, blocks = step.grad(w), step.state, step.layout.blocks
     state.mean = average(state.mean, g, momentum)
-    state.bias_mean = average(state.bias_mean, g, BIAS_MOMENTUM)
-    state.square = average(state.square, g * g, BIAS_DECAY)
-    update = nesterov_mean(state.bias_mean, g, step.t, BIAS_MOMENTUM)
-    update /= np.sqrt(state.square / (1 - BIAS_DECAY**step.t)) + eps
+    state.adam_mean = average(state.adam_mean, g, ADAM_MOMENTUM)
+    state.square = average(state.square, g * g, ADAM_DECAY)
+    update = nesterov_mean(state.adam_mean, g, step.t, ADAM_MOMENTUM)
+    update /= np.sqrt(state.square / (1 - ADAM_DECAY**step.t)) + eps
     ahead = nesterov_mean(state.mean, g, step.t, momentum)
-    for block, mean, shrink in zip(
-        blocks(update), blocks(ahead), blocks(weight_decay * w), strict=True
-    ):
-        if not block.is_bias:
-            _, out, fan_in = block.values.shape
-            gain = max(1, out / fan_in) ** 0.5
-            block.values[:] = gain * _orthogonalize(mean.values, iterations, eps) + shrink.values
+    matrices = [
+        (block.values, mean.values, shrink.values)
+        for block, mean, shrink in zip(
+            blocks(update), blocks(ahead), blocks(weight_decay * w), strict=True
+        )
+        if not block.is_bias
+    ]
+    for layer, (change, mean, shrink) in enumerate(matrices, start=1):
+        if orthogonal_output or layer < len(matrices):
+            _, out, fan_in = change.shape
+            change[:] = max(1, out / fan_in) ** 0.5 * _orthogonalize(mean, iterations, eps)
+        change += shrink
     return w - lr * update
 
 
