@@ -1,8 +1,10 @@
-"""What an entrant is tuned for. A goal makes runs, and says how bad each was, on a log scale."""
+"""What an entrant is tuned for. A goal makes runs, and says how bad each was."""
 
 import math
 from dataclasses import replace
 from functools import cache
+
+import numpy as np
 
 from pipeline.compare.plan import Entry, Settings
 from pipeline.compare.references import References
@@ -26,7 +28,16 @@ class LowError:
         return self.entry.job(settings, dataset, seed, share)
 
     def badness(self, job: Job, score: RunScore) -> float:
-        return math.log(self._references.bounded(score.validation_error))
+        """The error on a fold's validation and held-out rows together.
+
+        The validation rows chose the epoch, so alone they would favour a rate at which the error
+        jumps about. On the final run's rows they must do, as the other rows are the test rows.
+        """
+        error, rows = score.validation_error, job.dataset
+        if rows is not self.entry.whole:
+            sizes = len(rows.validation or ()), len(rows.test)
+            error = float(np.average([error, score.held_out_error], weights=sizes))
+        return float(self._references.bounded(error))
 
 
 class FewSteps:
@@ -43,7 +54,7 @@ class FewSteps:
         return Job(replace(spec, train=train), dataset)
 
     def badness(self, job: Job, score: RunScore) -> float:
-        """Among the runs that miss, those that came closer are better."""
+        """The logarithm of the cost. Among runs that miss, those that came closer are better."""
         train = job.spec.train
         if math.isfinite(cost := score.cost_to(train.target_sse)):
             return math.log(cost)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from pipeline.compare.goals import LowError
 from pipeline.compare.protocol import Evidence
 from pipeline.compare.tuning import SCAN
 from pipeline.grouping import grouped
@@ -13,13 +14,14 @@ GOOD = 1.1  # A rate is good if its error is at most this many times the least.
 
 
 def rate_profile(each: Evidence) -> dict[str, list[float]]:
-    """The scanned rates, their validation errors, and the ends of the good ones around the best."""
+    """The scanned rates, their errors, and the ends of the good ones around the best."""
     scan = (trial for trial in each.for_error.trials if trial.stage is SCAN)
     by_rate = dict(sorted(grouped(scan, lambda trial: trial.settings["lr"]).items()))
     if not (rates := list(by_rate)):
         return {}
+    goal = LowError(each.entry, each.references)
     errors = [
-        math.exp(np.log([each.references.bounded(t.score.validation_error) for t in trials]).mean())
+        float(np.mean([goal.badness(trial.job, trial.score) for trial in trials]))
         for trials in by_rate.values()
     ]
     low = high = int(np.argmin(errors))

@@ -151,7 +151,8 @@ def _rates(verdict: DataSetVerdict) -> Iterator[Chart]:
     top = 1.5 * verdict.baselines[verdict.task.trivial_baseline]
     top = max(top, *(1.1 * min(scan["errors"]) for scan in scans.values()))
     errors = {name: np.minimum(scan["errors"], top) for name, scan in scans.items()}
-    y = Scale.around(capital(verdict.task.validation_error.name), np.hstack(list(errors.values())))
+    label = f"{capital(verdict.task.error.name)} in tuning"
+    y = Scale.around(label, np.hstack(list(errors.values())))
     widths = {name: scan["good"][1] / scan["good"][0] for name, scan in scans.items()}
     titles = [f"{n}: {f'{w:,.0f}-fold' if w > 1 else 'one rate'}" for n, w in widths.items()]
     canvas, pens = Canvas(x, y, titles, tall=1.4 if len(scans) < 10 else 0.8), _pens(verdict)
