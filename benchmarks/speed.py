@@ -196,31 +196,50 @@ def comparisons():
         row(f"`compare` on `{name}`", *times, f"{errors[0] / errors[1]:.2f}")
 
 
-def rules():
+def stacks_of(*overrides):
+    """The jobs of a sweep, by optimizer."""
     from pipeline.config import Reader
-    from pipeline.datasets import Loader
-    from pipeline.optimizers import RULES
+    from pipeline.grouping import grouped
     from pipeline.sweep import Console, load_sources, make_jobs
+
+    reader = Reader(overrides)
+    specs = reader.request().runs
+    jobs = make_jobs(specs, load_sources(specs, reader.builder.loader, Console()))
+    return grouped(jobs, lambda job: job.spec.optimizer.name)
+
+
+def step_ratio(jobs, others):
+    """How many times longer an epoch of one stack takes than one of another, once both are warm."""
     from pipeline.training import run_stack
 
-    def step_seconds(jobs):
+    def epoch_seconds(stack):
         began = time.perf_counter()
-        results = run_stack(jobs)
+        results = run_stack(stack)
         return (time.perf_counter() - began) / max(len(r.history["sse"]) for r in results)
 
+    return median(epoch_seconds(jobs) / epoch_seconds(others) for _ in range(5))
+
+
+def rules():
     heading("Rule", "One run", "100 runs")
-    specs = Reader(["optimizer=glob(*)", "seed=range(100)", "train.epochs=300"]).request().runs
-    jobs = make_jobs(specs, load_sources(specs, Loader(), Console()))
-    stacks = {name: [job for job in jobs if job.spec.optimizer.name == name] for name in RULES}
+    stacks = stacks_of("optimizer=glob(*)", "seed=range(100)", "train.epochs=300")
     for name, stack in stacks.items():
-        ratios = [
-            median(
-                step_seconds(stack[:runs]) / step_seconds(stacks["adam"][:runs]) for _ in range(5)
-            )
-            for runs in (1, 100)
-        ]
+        ratios = [step_ratio(stack[:runs], stacks["adam"][:runs]) for runs in (1, 100)]
         if max(ratios) > 1.5:
             row(f"`{name}`", *(f"{ratio:.1f}×" for ratio in ratios))
+
+
+def adapters():
+    heading("Stack", "`optax:adam`", "`torch.optim:Adam`")
+    recipe = ("data=concrete", "train.epochs=30", "train.dtype=float32")
+    for work, overrides in {
+        "`soil`, one run": ("train.epochs=300",),
+        "`soil`, 300 runs": ("train.epochs=100", "seed=range(300)"),
+        "`concrete` under the recipe, one run": recipe,
+        "`concrete` under the recipe, 6 runs": (*recipe, "seed=range(6)"),
+    }.items():
+        twin, *others = stacks_of("optimizer=adam,optax:adam,torch.optim:Adam", *overrides).values()
+        row(work, *(f"{step_ratio(stack, twin):.1f}×" for stack in others))
 
 
 def commands():
@@ -293,6 +312,7 @@ SECTIONS = [
     first_result,
     comparisons,
     rules,
+    adapters,
     commands,
     scale,
     servers,

@@ -1,11 +1,10 @@
 # @package _global_
-# For `compare`: every optimizer on six small tables. See docs/league.md.
+# For `compare`: every built-in optimizer on the suite. See docs/league.md.
 defaults:
-  - override /model: article
+  - suite
+  - _self_
 
 hydra:
-  mode: MULTIRUN
   sweeper:
     params:
       optimizer: glob(*)
-      data: soil,soil_full,biomass,car_prices,concrete,diabetes

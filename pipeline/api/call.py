@@ -93,7 +93,7 @@ def python_call(
             each if isinstance(each, str) else f"<{number}:{getattr(each, '__name__', 'rule')}>"
             for number, each in enumerate(optimizers)
         ]
-        functions = {name: f for name, f in zip(names, optimizers, strict=True) if callable(f)}
+        functions = {n: f for n, f in zip(names, optimizers, strict=True) if not isinstance(f, str)}
         overrides.append(f"optimizer={','.join(names)}")
     folder = Path(config_dir) if config_dir else None
     reader = Reader(overrides, config_dir=folder, functions=functions, frames=frames)

@@ -1,6 +1,7 @@
 """Tries a rule on a small network, to find the usual mistakes before they reach a result."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ KEEP_APART = (
 )
 
 
-def check_optimizer(rule: Callable[..., Array] | Rule | str, /, **settings: Any) -> None:
+def check_optimizer(rule: Callable[..., Any] | Rule | str, /, **settings: Any) -> None:
     """Raise `PipelineError` if a rule fails, mixes runs, spreads NaN or does not descend."""
     rule = rule if isinstance(rule, Rule) else load_rule(rule)
     for name in settings.keys() - rule.defaults.keys():
@@ -47,17 +48,21 @@ def check_optimizer(rule: Callable[..., Array] | Rule | str, /, **settings: Any)
             )
 
 
-def check_stacking(rule: Rule, settings: Mapping[str, Any]) -> None:
+def check_stacking(rule: Rule, settings: Mapping[str, Any], dtype: str = "float64") -> None:
     """Raise `PipelineError` if a run's numbers depend on the other runs of its stack."""
-    alone = _try(rule, settings, RUNS[:1])
-    if not _same(alone.weights, _try(rule, settings, RUNS[:1]).weights):
+    # An adapter's optimizer may work in one number type only.
+    attempt = partial(_try, rule, settings, dtype=dtype if rule.keeps_runs_apart else "float64")
+    alone = attempt(RUNS[:1])
+    if not _same(alone.weights, attempt(RUNS[:1]).weights):
+        remedy = "Draw random numbers from step.noise(), and keep all memory in step.state"
+        if rule.advice:
+            remedy = "Draw random numbers from its own library, and keep all memory in its state"
         raise PipelineError(
-            f"{rule.name} gives other numbers each time it runs. Draw random numbers from "
-            "step.noise(), and keep all memory in step.state, not in global variables."
+            f"{rule.name} gives other numbers each time it runs. {remedy}, not in global variables."
         )
     # Only stacks of one size are compared exactly: NumPy may round otherwise at another size.
     stacked, among_others = (
-        _try(rule, settings, [first, *RUNS, last], when=" on a stack of runs", remedy=KEEP_APART)
+        attempt([first, *RUNS, last], when=" on a stack of runs", remedy=KEEP_APART)
         for first, last in NEIGHBOURS
     )
     shared = slice(1, -1)
@@ -72,9 +77,7 @@ def check_stacking(rule: Rule, settings: Mapping[str, Any]) -> None:
         "A diverged run stays in its stack. Replace its NaN and inf (np.nan_to_num) before "
         "np.linalg, limit every loop, and never decide for all runs with any() or all()."
     )
-    with_nan = _try(
-        rule, settings, [np.nan, *RUNS, np.inf], when=" beside a NaN run", remedy=remedy
-    )
+    with_nan = attempt([np.nan, *RUNS, np.inf], when=" beside a NaN run", remedy=remedy)
     if not _same(stacked.weights[shared], with_nan.weights[shared]):
         raise PipelineError(f"{rule.name} lets one run's NaN spread to the others. {remedy}")
     if alone.spent[0] != stacked.spent[1] or not _same(
@@ -117,13 +120,14 @@ def _try(
     steps: int = STACKING_STEPS,
     when: str = "",
     remedy: str = "",
+    dtype: str = "float64",
 ) -> _Trial:
     """Train a stack. Each of `runs` is a seed, or the NaN or inf that a diverged run holds."""
     seeds = [int(run) if np.isfinite(run) else 0 for run in runs]
-    w, loss = _problem(seeds)
+    w, loss = _problem(seeds, dtype)
     w += np.array(runs)[:, None] - np.array(seeds)[:, None]
     step, first_sse = LimitedStep(loss, LAYOUT, w, seeds), loss.on_all_rows(w)
-    knobs = _knobs(rule, settings, seeds)
+    knobs = _knobs(rule, settings, seeds, dtype)
     for _ in range(steps):
         step.t, step.evaluations = step.t + 1, 0
         w.flags.writeable = False
@@ -135,20 +139,25 @@ def _try(
     return _Trial(w, step.spent, first_sse, loss.on_all_rows(w))
 
 
-def _problem(seeds: Sequence[int]) -> tuple[Array, Loss]:
+def _problem(seeds: Sequence[int], dtype: str) -> tuple[Array, Loss]:
     rngs = [np.random.default_rng(seed) for seed in seeds]
-    w = np.array([rng.normal(0, 0.5, LAYOUT.size) for rng in rngs])
+    w = np.array([rng.normal(0, 0.5, LAYOUT.size) for rng in rngs], dtype)
     x = [rng.uniform(-1, 1, (ROWS, LAYOUT.widths[0])) for rng in rngs]
     y = [np.sin(2 * table[:, :2] - table[:, 2:]) for table in x]
-    return w, Loss(Network(LAYOUT, "tanh", "linear", is_mean=True), StackRows.of(x, y, float))
+    network = Network(LAYOUT, "tanh", "linear", w.dtype, is_mean=True)
+    return w, Loss(network, StackRows.of(x, y, w.dtype))
 
 
-def _knobs(rule: Rule, settings: Mapping[str, Any], seeds: Sequence[int]) -> dict[str, Any]:
+def _knobs(
+    rule: Rule, settings: Mapping[str, Any], seeds: Sequence[int], dtype: str
+) -> dict[str, Any]:
     """The runs' settings differ slightly, which shows up a rule that reads only the first."""
     try:
-        knobs = rule.bind([settings] * len(seeds), float)
+        knobs = rule.bind([settings] * len(seeds), dtype)
     except (TypeError, ValueError) as error:
         raise PipelineError(f"A setting of {rule.name} must be a number: {error}.") from None
+    if rule.keeps_runs_apart:
+        return knobs
     nudge = 1 - 1e-6 * np.array(seeds)[:, None]
     return {
         name: value * nudge if isinstance(value, np.ndarray) else value
@@ -172,6 +181,9 @@ def _as_weights(rule: Rule, new: Any, w: Array) -> Array:
 def _failure(rule: Rule, error: Exception, when: str, remedy: str) -> PipelineError:
     from pipeline.optimizers.plugins.blame import describe_error
 
+    if rule.advice:
+        cause = f"{error}." if isinstance(error, PipelineError) else describe_error(error)
+        return PipelineError(f"{rule.name} cannot be used: {cause} {rule.advice}")
     if "read-only" in str(error):
         remedy = (
             "It changes weights in place, but w, what the rule returns and what it passes to "

@@ -1,4 +1,4 @@
-"""Reads a rule from a Python file, and leaves no trace of it in the importing process."""
+"""Finds an optimizer that is not built in: in a file, in a module, or as an object."""
 
 import importlib
 import inspect
@@ -12,21 +12,43 @@ from types import ModuleType
 from typing import Any
 
 from pipeline.errors import PipelineError
+from pipeline.optimizers.adapters.adapter import adapt, library_of, refuse_built_optimizer
 from pipeline.optimizers.plugins.blame import describe_error
 from pipeline.optimizers.plugins.origin import MODULE_NAME, is_users
 from pipeline.optimizers.plugins.plugin import from_function
 from pipeline.optimizers.rule import Rule
-from pipeline.text import did_you_mean
+from pipeline.text import did_you_mean, listing
+
+# The extra of this project that installs each library.
+EXTRAS = {"torch": "torch", "pytorch_optimizer": "torch", "optax": "optax", "jax": "optax"}
+
+
+def from_object(value: Any, name: str = "", files: Sequence[Path] = (), folder: str = "") -> Rule:
+    """A NumPy function, or what builds a PyTorch or an Optax optimizer."""
+    if not callable(value):
+        refuse_built_optimizer(value)
+        raise PipelineError(f"An optimizer must be a name, a function or a class, not {value!r}.")
+    return (adapt if library_of(value) else from_function)(value, name, files, folder)
 
 
 def from_file(file: str, name: str, folders: Sequence[PathLike[str]]) -> Rule:
-    """The function `name` of a file or, without a name, its only rule."""
+    """The optimizer `name` of a file, or its only one. The file leaves no trace in this process."""
     path = _find(Path(file).expanduser(), [Path(folder) for folder in folders])
     with _own_modules(path.parent) as imported:
         module = _execute(path)
         name = name or _only_rule(module, path)
         files = [Path(each.__file__) for each in imported().values() if each.__file__]
-        return from_function(_function(module, name, path), name, files, str(path.parent))
+        return from_object(_named(module, name, str(path)), name, files, str(path.parent))
+
+
+def from_module(module_name: str, name: str) -> Rule:
+    try:
+        module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        raise _cannot_load(module_name, error) from error
+    if module_name == "optax" and not hasattr(module, name) and hasattr(module.contrib, name):
+        module = module.contrib
+    return from_object(_named(module, name, module_name), f"{module_name}:{name}")
 
 
 def _find(file: Path, folders: Sequence[Path]) -> Path:
@@ -74,34 +96,53 @@ def _execute(path: Path) -> ModuleType:
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        raise PipelineError(f"Cannot load {path.name}: {describe_error(error)}") from error
+        raise _cannot_load(path.name, error) from error
     return module
 
 
+def _cannot_load(source: str, error: BaseException) -> PipelineError:
+    remedy = ""
+    if isinstance(error, ModuleNotFoundError):
+        extra = EXTRAS.get(str(error.name).partition(".")[0])
+        remedy = " Check its name, or install it."
+        if extra:
+            remedy = f' Install it, in this project\'s folder, with: pip install -e ".[{extra}]"'
+    return PipelineError(f"Cannot load {source}: {describe_error(error)}{remedy}")
+
+
 def _rule_names(module: ModuleType) -> list[str]:
-    return [
-        name
+    """The NumPy rules that a file defines or, if there are none, its other optimizers."""
+    own = {
+        name: value
         for name, value in vars(module).items()
-        if inspect.isfunction(value)
+        if (inspect.isfunction(value) or inspect.isclass(value))
         and value.__module__ == MODULE_NAME
         and not name.startswith("_")
-        and list(inspect.signature(value).parameters)[1:2] == ["step"]
+    }
+    rules = [
+        name
+        for name, value in own.items()
+        if inspect.isfunction(value) and list(inspect.signature(value).parameters)[1:2] == ["step"]
     ]
+    return rules or [name for name, value in own.items() if library_of(value)]
 
 
 def _only_rule(module: ModuleType, path: Path) -> str:
     names = _rule_names(module)
     if len(names) != 1:
-        found = f"several rules ({', '.join(names)})" if names else "no function of (w, step)"
+        found = "no function of (w, step), and no optimizer of PyTorch or Optax"
+        if names:
+            found = f"several rules ({', '.join(names)})"
         example = names[0] if names else "FUNCTION"
         raise PipelineError(f"{path} holds {found}. Name one, as in {path.name}:{example}.")
     return names[0]
 
 
-def _function(module: ModuleType, name: str, path: Path) -> Callable[..., Any]:
-    function = vars(module).get(name)
-    if not callable(function):
-        names = _rule_names(module)
-        hint = did_you_mean(name, names) or f" Its rules: {', '.join(names) or 'none'}."
-        raise PipelineError(f"{path} has no function {name}.{hint}")
-    return function
+def _named(module: ModuleType, name: str, source: str) -> Any:
+    value = getattr(module, name, None)
+    if not callable(value):
+        refuse_built_optimizer(value)
+        names = _rule_names(module) or [n for n, each in vars(module).items() if library_of(each)]
+        hint = did_you_mean(name, names) or f" Its rules: {listing(names, 20) or 'none'}."
+        raise PipelineError(f"{source} has no function {name}.{hint}")
+    return value

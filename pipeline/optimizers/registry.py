@@ -4,8 +4,8 @@ import inspect
 import re
 from collections.abc import Callable, Sequence
 from os import PathLike
+from typing import Any
 
-from pipeline.arrays import Array
 from pipeline.errors import PipelineError
 from pipeline.optimizers.rule import Rule
 from pipeline.optimizers.rules import (
@@ -47,24 +47,25 @@ RULES = {
 }
 
 
-def load_rule(reference: str | Callable[..., Array], folders: Sequence[PathLike[str]] = ()) -> Rule:
-    """The rule for a built-in name, for `file.py:function` or `file.py`, or for a function.
+def load_rule(reference: str | Callable[..., Any], folders: Sequence[PathLike[str]] = ()) -> Rule:
+    """The rule for a built-in name, `file.py`, `file.py:name`, `module:name`, or an object.
 
     A relative path is tried against the working folder, then against `folders`.
     """
-    if callable(reference):
-        from pipeline.optimizers.plugins.plugin import from_function
+    for name, rule in RULES.items():
+        if reference is rule.function or (isinstance(reference, str) and reference == name):
+            return rule
+    from pipeline.optimizers import loading
 
-        built_in = (rule for rule in RULES.values() if rule.function is reference)
-        return next(built_in, None) or from_function(reference)
+    if not isinstance(reference, str | PathLike):
+        return loading.from_object(reference)
     text = str(reference)
-    if text in RULES:
-        return RULES[text]
     if match := re.fullmatch(r"(.+\.py)(?::([^:/\\]*))?", text):
-        from pipeline.optimizers.plugins.files import from_file
-
-        return from_file(match[1], match[2] or "", folders)
+        return loading.from_file(match[1], match[2] or "", folders)
+    if match := re.fullmatch(r"(\w+(?:\.\w+)*):(\w+)", text):
+        return loading.from_module(match[1], match[2])
     raise PipelineError(
-        f"There is no optimizer {text}.{did_you_mean(text, RULES)} `{program()} "
-        "optimizers` lists the built-in ones. Name your own as file.py:function."
+        f"There is no optimizer {text}.{did_you_mean(text, RULES)} `{program()} optimizers` "
+        "lists the built-in ones. Name your own as file.py:NAME, and an installed one as "
+        "module:NAME, such as torch.optim:Adam."
     )

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,8 +13,9 @@ from pipeline.arrays import Array
 from pipeline.optimizers.step import Knob
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
-Function = TypeVar("Function", bound=Callable[..., Array])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
+LIMITS = ("full_batch", "max_weights", "max_width")
 COMMON_RANGES = {
     "lr": POSITIVE,
     "momentum": FRACTION,
@@ -30,7 +31,8 @@ def requires(
     """Mark a rule's limits, so that a sweep beyond them is refused before it starts."""
 
     def mark(function: Function) -> Function:
-        vars(function).update(full_batch=full_batch, max_weights=max_weights, max_width=max_width)
+        for name, value in zip(LIMITS, (full_batch, max_weights, max_width), strict=True):
+            setattr(function, name, value)
         return function
 
     return mark
@@ -43,6 +45,17 @@ class Rule:
     name: str
     function: Callable[..., Array] = field(compare=False)
     digest: str = ""
+    advice: ClassVar[str] = ""  # If it fails a check, in place of that for a NumPy function.
+
+    @property
+    def keeps_runs_apart(self) -> bool:
+        """Whether it is our own code that handles the stack, and so can be relied on."""
+        return not self.digest
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Those of the libraries that an adapter runs."""
+        return getattr(self.function, "versions", {})
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -81,11 +94,15 @@ class Rule:
         """The keyword arguments for a stack, from each run's settings. Floats become columns."""
         arguments = {}
         for name in self.parameters:
-            default = self.defaults[name]
-            values = [run.get(name, default) for run in settings]
-            is_column = isinstance(default, float)
-            arguments[name] = np.array(values, dtype)[:, None] if is_column else values[0]
+            values = [run.get(name, self.defaults[name]) for run in settings]
+            arguments[name] = (
+                np.array(values, dtype)[:, None] if self.is_column(name) else values[0]
+            )
         return arguments
+
+    def is_column(self, name: str) -> bool:
+        """Whether a setting may differ between the runs of a stack."""
+        return isinstance(self.defaults[name], float)
 
     def _is_knob(self, name: str, default: Any) -> bool:
         # `weight_decay=0` means a float that happens to be written as a whole number.

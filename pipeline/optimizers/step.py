@@ -12,6 +12,9 @@ from pipeline.network import Layout
 from pipeline.optimizers.cutting import cut_state
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
+# Data is scaled to about 1, so a weight this large, or a loss grown this much, is beyond return.
+BLOW_UP = 1e8
+
 # A float setting. It arrives as a (runs, 1) column, so that a whole grid trains as one stack.
 Knob = Array | float
 Fraction = Annotated[Knob, FRACTION]
@@ -52,7 +55,7 @@ class Step:
 
     `where`, a `(runs, 1)` mask, names the runs that need a result. Only those are charged, so a
     run's cost does not depend on a neighbour's longer line search. A plug-in still gets results
-    for all runs; a built-in rule gets NaN for the others.
+    for all runs; a rule that `keeps_runs_apart` gets NaN for the others.
     """
 
     def __init__(
@@ -61,13 +64,13 @@ class Step:
         layout: Layout,
         w: Array,
         seeds: Sequence[int] | None = None,
-        is_built_in: bool = False,
+        keeps_runs_apart: bool = False,
     ) -> None:
         self.t = 0  # 1 during the first update
         self.state = State(w)
         self.layout = layout
-        self._objective, self._is_built_in = objective, is_built_in
-        self._seeds = seeds or [0] * len(w)
+        self._objective, self._keeps_runs_apart = objective, keeps_runs_apart
+        self.seeds = seeds or [0] * len(w)
         self._dtype = w.dtype
         self._spent_by_all = 0
         self._spent_by_some = np.zeros(len(w), np.int64)
@@ -106,22 +109,22 @@ class Step:
 
     def keep_runs(self, rows: Array) -> bool:
         """Go on with only these rows of the stack, if the state shows which part is whose."""
-        cut = cut_state(vars(self.state), rows, self.state._like.shape, self._is_built_in)
+        cut = cut_state(vars(self.state), rows, self.state._like.shape, self._keeps_runs_apart)
         if cut is None:
             return False
         vars(self.state).update(cut)
         if "_rngs" in vars(self):
             self._rngs = [self._rngs[row] for row in rows]
-        self._seeds = [self._seeds[row] for row in rows]
+        self.seeds = [self.seeds[row] for row in rows]
         self._spent_by_some = self._spent_by_some[rows]
         return True
 
     def _needed(self, where: Array | None) -> Array | None:
-        return where if self._is_built_in else None
+        return where if self._keeps_runs_apart else None
 
     @cached_property
     def _rngs(self) -> "list[np.random.Generator]":
-        return [np.random.default_rng([seed, *b"noise"]) for seed in self._seeds]
+        return [np.random.default_rng([seed, *b"noise"]) for seed in self.seeds]
 
     def _charge(self, cost: int, where: Array | None) -> None:
         if where is None:

@@ -46,8 +46,9 @@ def check_jobs(jobs: Iterable[Job]) -> None:
     for job in {job.stack_key(): job for job in jobs}.values():
         _check_size(job)
         rule, settings = job.spec.optimizer.rule, dict(job.spec.optimizer.settings)
-        if rule.digest and (key := job.stack_key()[:2]) not in checked:
-            check_stacking(rule, settings)
+        dtype = job.spec.train.dtype
+        if rule.digest and (key := (*job.stack_key()[:2], dtype)) not in checked:
+            check_stacking(rule, settings, dtype)
             checked.add(key)
 
 

@@ -59,6 +59,7 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         metrics=dict(result.metrics),
         files={"history.npz": pack(result.history)},
     )
+    record.tags |= {f"version.{name}": v for name, v in job.spec.optimizer.rule.versions.items()}
     for key in (job.dataset.task.curve, job.dataset.task.validation_curve):
         curve = result.history.get(key, np.empty(0))
         # MLflow shows a curve's last point as the run's metric, so that is the saved model's.

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.arrays import Array
+from pipeline.optimizers.step import BLOW_UP
 from pipeline.training.spec import Job
 from pipeline.training.stack import Measurement
-
-# Data is scaled to about 1, so a weight this large, or a loss grown this much, is beyond return.
-BLOW_UP = 1e8
 
 
 class Outcome(StrEnum):

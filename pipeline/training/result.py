@@ -35,7 +35,7 @@ def run_stack(
     # BLAS orders its sums by the number of threads, and results must not depend on that.
     with _thread_pools().limit(limits=1, user_api="blas"):
         trained = train(jobs, progress)
-        if jobs[0].spec.optimizer.rule.digest and len(jobs) > 1:
+        if not jobs[0].spec.optimizer.rule.keeps_runs_apart and len(jobs) > 1:
             _require_independence(jobs, trained[-1])
         return [_test(job, run) for job, run in zip(jobs, trained, strict=True)]
 

@@ -116,7 +116,7 @@ class Job(NamedTuple):
         batch_size = train.batch_size if self.steps_per_epoch > 1 else None
         return (
             optimizer.rule,
-            tuple(item for item in optimizer.settings if not isinstance(item[1], float)),
+            tuple(item for item in optimizer.settings if not optimizer.rule.is_column(item[0])),
             (self.layout.widths, model.activation, model.output, model.loss),
             (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients),

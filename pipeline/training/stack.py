@@ -52,11 +52,11 @@ class Stack:
         l2 = column([spec.l2 or None for spec in specs])
         clip = column([spec.train.clip_norm for spec in specs])
         self._loss = Loss(self._network, self._training_rows, l2, clip)
-        is_built_in = not self._rule.digest
-        self.step = Step(self._loss, first.layout, self.w, [s.seed for s in specs], is_built_in)
+        seeds = [spec.seed for spec in specs]
+        self.step = Step(self._loss, first.layout, self.w, seeds, self._rule.keeps_runs_apart)
         self._knobs = self._rule.bind([dict(spec.optimizer.settings) for spec in specs], dtype)
         self._rates = Rates.of(specs, self._knobs.get("lr"))
-        if is_built_in:
+        if self._rule.keeps_runs_apart:
             self._knobs = {name: _shared(value) for name, value in self._knobs.items()}
         self._ema, self._kept = column([spec.train.ema for spec in specs]), self.w
         self._validation, self._is_going = self._validation_rows, np.ones(len(jobs), bool)

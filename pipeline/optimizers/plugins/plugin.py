@@ -8,7 +8,7 @@ import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,34 +32,54 @@ class Plugin(Rule):
     pickled: bytes = field(default=b"", compare=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self.name, self.digest, self.pickled)
+        return _revive, (type(self), self.name, self.digest, self.pickled)
 
 
 def from_function(
     function: Callable[..., Any], name: str = "", files: Sequence[Path] = (), folder: str = ""
 ) -> Rule:
     """A rule whose digest covers its code, the content of `files`, and what it computes."""
-    named = function.func if isinstance(function, functools.partial) else function
-    name = name or getattr(named, "__name__", type(named).__name__).strip("<>")
+    name = name or function_name(function)
     if fault := _signature_fault(function):
         raise PipelineError(f"{name} ({describe_function(function)}) {fault}")
-    fingerprint = Fingerprint(function, folder)
+    rule = sealed(Plugin, name, function, function, files, folder)
+    return replace(rule, digest=_digest(rule.digest, behaviour_digest(rule, {})))
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    named = function.func if isinstance(function, functools.partial) else function
+    return str(getattr(named, "__name__", type(named).__name__)).strip("<>")
+
+
+def sealed(
+    kind: type[Plugin],
+    name: str,
+    function: Callable[..., Any],
+    source: Callable[..., Any],
+    files: Sequence[Path],
+    folder: str,
+    facts: object = None,
+) -> Plugin:
+    """A rule that can travel. Its digest covers the user's `source`, the files and any `facts`."""
+    fingerprint = Fingerprint(source, folder)
     contents = sorted(file.read_bytes().splitlines() for file in files)
     try:
         pickled = _by_value((function, Rule(name, function).parameters), fingerprint.modules)
     except Exception as error:
         raise PipelineError(
-            f"{name} ({describe_function(function)}) cannot be sent to workers: {error}. Let it "
+            f"{name} ({describe_function(source)}) cannot be sent to workers: {error}. Let it "
             "use only functions, modules and plain data from outside its own body."
         ) from error
-    behaviour = behaviour_digest(Plugin(name, function, "", pickled), {})
-    digest = hashlib.sha256(repr((fingerprint.text, contents, behaviour)).encode()).hexdigest()
-    return Plugin(name, function, digest, pickled)
+    return kind(name, function, _digest(fingerprint.text, contents, facts), pickled)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def _signature_fault(function: Callable[..., Any]) -> str | None:
     if inspect.isclass(function) or inspect.isbuiltin(function):
-        return f"is not a Python function. Write the rule as `{EXAMPLE}`."
+        return f"is neither a function such as `{EXAMPLE}` nor a torch.optim.Optimizer."
     parameters = list(inspect.signature(function).parameters.values())
     if sum(each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters[:2]) < 2:
         return f"must take the weights and the step first, as in `{EXAMPLE}`."
@@ -102,9 +122,9 @@ def _by_value(value: object, module_names: Iterable[str]) -> bytes:
     return buffer.getvalue()
 
 
-def _revive(name: str, digest: str, pickled: bytes) -> Plugin:
+def _revive(kind: type[Plugin], name: str, digest: str, pickled: bytes) -> Plugin:
     function, parameters = pickle.loads(pickled)
-    rule = Plugin(name, function, digest, pickled)
+    rule = kind(name, function, digest, pickled)
     # Annotations written as strings can be read only among the names of the user's file.
     vars(rule)["parameters"] = parameters
     return rule

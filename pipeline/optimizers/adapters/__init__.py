@@ -1,0 +1,1 @@
+"""PyTorch's and Optax's optimizers as rules. Each library is imported only for its own."""

@@ -1,0 +1,129 @@
+"""Reads an optimizer's arguments as settings, with lr, momentum and decay under our names."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+from pipeline.errors import PipelineError
+from pipeline.optimizers.plugins.plugin import RESERVED
+from pipeline.optimizers.rule import COMMON_RANGES
+from pipeline.ranges import FRACTION, Range
+
+RATE_NAMES = ("lr", "learning_rate", "step_size", "max_learning_rate")
+DEFAULT_RATE = 0.001  # for an optimizer that has none
+# What others call our settings, and the defaults at which such a name has that meaning:
+# `alpha=0.99` is RMSprop's decay, but `alpha=0.5` is Lookahead's share.
+OTHER_NAMES = {
+    "momentum": {
+        "betas_1": FRACTION,
+        "b1": FRACTION,
+        "beta1": FRACTION,
+        "beta_1": FRACTION,
+        "beta": Range(0.8, 0.99, "[]"),
+    },
+    "decay": {
+        "betas_2": FRACTION,
+        "b2": FRACTION,
+        "beta2": FRACTION,
+        "beta_2": FRACTION,
+        "rho": Range(0.9, 1),
+        "alpha": Range(0.9, 1),
+        "beta": Range(0.99, 1, "()"),
+    },
+}
+# These choose an implementation, or take objects.
+NOT_SETTINGS = ("foreach", "fused", "capturable", "differentiable", "maximize", *RESERVED)
+NOT_SETTINGS_ENDINGS = ("mask", "dtype", "_fn")
+OBJECTS = ("model", "optimizer")  # How the names of arguments that are no numbers end.
+_PLAIN = (float, int, bool, str, type(None))
+
+
+class _Source(NamedTuple):
+    """The argument that a setting fills. `is_item` if it is one number of a tuple."""
+
+    argument: str
+    default: Any
+    is_item: bool = False
+    is_required: bool = False
+
+
+class Arguments:
+    """Each number of a tuple becomes a setting: `etas` gives `etas_1` and `etas_2`."""
+
+    def __init__(self, factory: Callable[..., Any], takes_weights: bool) -> None:
+        sources: dict[str, _Source] = {}
+        for parameter in _parameters(factory, takes_weights):
+            sources |= _sources(parameter)
+        names = _our_names(sources)
+        self._sources = {names.get(name, name): source for name, source in sources.items()}
+
+    @property
+    def signature(self) -> inspect.Signature:
+        """That of a rule with these settings."""
+        first = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in ("_w", "_step")]
+        settings = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=source.default)
+            for name, source in self._sources.items()
+        ]
+        return inspect.Signature(first + settings)
+
+    def keywords(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """One run's settings, as the optimizer takes them."""
+        keywords: dict[str, Any] = {}
+        for name, (argument, _, is_item, is_required) in self._sources.items():
+            value = settings[name]
+            if is_required and value is None:
+                remedy = "" if name.endswith(OBJECTS) else f". Give it as optimizer.{name}=VALUE"
+                raise PipelineError(f"it needs the argument `{argument}`{remedy}")
+            keywords[argument] = (*keywords.get(argument, ()), value) if is_item else value
+        return keywords
+
+
+def _parameters(factory: Callable[..., Any], takes_weights: bool) -> list[Parameter]:
+    """A class that only passes its `lr` on, in **kwargs, has its parent's arguments too."""
+    every = list(inspect.signature(factory).parameters.values())
+    named = [each for each in every if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+    if takes_weights and every and not every[0].name.endswith(OBJECTS):
+        named = [each for each in named if each is not every[0]]
+    own = {each.name for each in named}
+    passes_on = any(each.kind is each.VAR_KEYWORD for each in every) and own.isdisjoint(RATE_NAMES)
+    if passes_on and inspect.isclass(factory):
+        inherited = _parameters(factory.__mro__[1], takes_weights)
+        inherited = [each for each in inherited if each.default is not each.empty]
+        rate = Parameter("lr", Parameter.KEYWORD_ONLY)
+        named += [each for each in inherited or [rate] if each.name not in own]
+    return named
+
+
+def _sources(parameter: Parameter) -> dict[str, _Source]:
+    """The settings that an argument gives. One that takes an object keeps its default."""
+    name, default = parameter.name, parameter.default
+    if name in RATE_NAMES and default in (None, Parameter.empty):
+        return {name: _Source(name, DEFAULT_RATE)}
+    if default is Parameter.empty:
+        return {name: _Source(name, None, is_required=True)}
+    if name in NOT_SETTINGS or name.endswith(NOT_SETTINGS_ENDINGS):
+        return {}
+    hint = str(parameter.annotation)
+    # Optax's ArrayLike includes float, but it is also given to counts.
+    is_float = name in (*RATE_NAMES, *COMMON_RANGES) or ("float" in hint and "Array" not in hint)
+
+    def number(value: Any) -> Any:
+        return float(value) if is_float and type(value) is int else value
+
+    if type(default) in _PLAIN:
+        return {name: _Source(name, number(default))}
+    if type(default) in (tuple, list) and all(type(item) in _PLAIN for item in default):
+        items = enumerate(default, start=1)
+        return {f"{name}_{at}": _Source(name, number(item), is_item=True) for at, item in items}
+    return {}
+
+
+def _our_names(sources: Mapping[str, _Source]) -> dict[str, str]:
+    """Our name for each setting that has one. An argument that is called so already keeps it."""
+    floats = {name: each.default for name, each in sources.items() if type(each.default) is float}
+    candidates = {"lr": [name for name in RATE_NAMES if name in floats]}
+    for ours, others in OTHER_NAMES.items():
+        candidates[ours] = [n for n, usual in others.items() if n in floats and floats[n] in usual]
+    return {found[0]: ours for ours, found in candidates.items() if found and ours not in sources}
