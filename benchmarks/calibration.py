@@ -21,6 +21,7 @@ from pipeline.compare.decision import Decision
 from pipeline.compare.judging import work_of
 from pipeline.compare.plan import make_entries, with_validation
 from pipeline.compare.protocol import cross_validate
+from pipeline.compare.ranking import Units
 from pipeline.config import Reader
 from pipeline.optimizers import RULES
 from pipeline.paths import bundled
@@ -86,8 +87,8 @@ def outcomes(compare, runs, error, speed):
     """`error` and `speed` are the true logarithms."""
 
     def decide(*names):
-        errors, work = ({name: runs[name][part][None] for name in names} for part in (0, 1))
-        return Decision(errors, work, compare)
+        errors, work = ({name: runs[name][part] for name in names} for part in (0, 1))
+        return Decision(errors, work, compare, Units.folds(compare))
 
     def holds(ratio, gap):
         return ratio[1] <= np.exp(gap) <= ratio[2]

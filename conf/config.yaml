@@ -39,3 +39,4 @@ compare:
   alpha: 0.05
   margin: 0.05  # an error this close to the best is equivalent
   target: null  # the training error at which speed is measured; null: set from the baselines
+  baseline: null  # across several data sets, the entrant that gains are measured from; null: the first

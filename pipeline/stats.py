@@ -67,16 +67,9 @@ def estimate_mean(values: Sequence[float]) -> Estimate:
 
 
 def corrected_mean(values: Array, test_to_train: float) -> Estimate:
-    """The mean of `(data sets, folds)` values, allowing for the overlap of the folds.
-
-    Each data set's variance is Nadeau and Bengio's. Data sets are independent, so their variances
-    add, with Welch and Satterthwaite's degrees of freedom: for one data set, folds − 1.
-    """
-    sets, folds = values.shape
-    variances = (1 / folds + test_to_train) * values.var(axis=1, ddof=1)
-    total = variances.sum()
-    freedom = (folds - 1) / (((variances / total) ** 2).sum() if total else 1)
-    return Estimate(float(values.mean()), math.sqrt(total) / sets, float(freedom))
+    """The mean of the folds' values, with Nadeau and Bengio's allowance for their overlap."""
+    variance = (1 / len(values) + test_to_train) * values.var(ddof=1)
+    return Estimate(float(values.mean()), math.sqrt(variance), len(values) - 1)
 
 
 def least_mean(values: Array, test_to_train: float, luck: float, level: float) -> float:
@@ -117,9 +110,9 @@ def interquartile_mean(values: Array) -> Array:
 
 
 def bootstrap_interval(values: Array, alpha: float) -> list[float]:
-    """For the interquartile mean of `(data sets, folds)` values, resampled within each data set."""
-    drawn = np.random.RandomState(0).randint(values.shape[1], size=(RESAMPLES, *values.shape))
-    samples = np.take_along_axis(values[None], drawn, axis=2).reshape(RESAMPLES, -1)
+    """For the interquartile mean of `(tables, folds)` values. Whole tables are resampled."""
+    drawn = np.random.RandomState(0).randint(len(values), size=(RESAMPLES, len(values)))
+    samples = values[drawn].reshape(RESAMPLES, -1)
     return np.quantile(interquartile_mean(samples), [alpha / 2, 1 - alpha / 2]).tolist()
 
 

@@ -57,5 +57,14 @@ def program() -> str:
 
 def shell_command(arguments: Sequence[str]) -> str:
     """A command of ours, quoted for this system's shell, with any password hidden."""
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return storable(join([*program().split(), *map(redact_argument, arguments)]))
+    words = [*program().split(), *map(redact_argument, arguments)]
+    if os.name == "nt":
+        return storable(subprocess.list2cmdline(words))
+    return storable(" ".join(map(_quoted, words)))
+
+
+def _quoted(word: str) -> str:
+    """Double quotes where they are safe, as all shells read them, and they can hold single ones."""
+    if re.fullmatch(r"[\w@%+=:,./-]+", word):
+        return word
+    return shlex.quote(word) if re.search(r'[$`"\\!]', word) else f'"{word}"'

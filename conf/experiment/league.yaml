@@ -4,6 +4,9 @@ defaults:
   - suite
   - _self_
 
+compare:
+  baseline: adamw
+
 hydra:
   sweeper:
     params:

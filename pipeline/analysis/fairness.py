@@ -83,7 +83,8 @@ def grid_edges(group: Group) -> list[GridEdge]:
 def _edge(best: Setting, settings: Sequence[Setting], key: str) -> GridEdge | None:
     grid = [number for text in values_of(settings, key) if (number := as_number(text)) is not None]
     value = as_number(best.params.get(key, ""))
-    if len(grid) < 2 or value in (0, math.inf):  # Nothing lies beyond these.
+    # Of two values, either is an edge. And nothing lies beyond 0 or infinity.
+    if len(grid) < 3 or value in (0, math.inf):
         return None
     if value in (grid[0], grid[-1]):
         return GridEdge(key, best, "lowest" if value == grid[0] else "highest")

@@ -48,6 +48,16 @@ class Group:
         scales = grouped(self.settings, lambda setting: setting.pick(self.unranked_keys))
         return [sorted(same, key=lambda s: s.rank(self.criterion)) for same in scales.values()]
 
+    @property
+    def ranked(self) -> list[Setting]:
+        return [setting for ranking in self.rankings for setting in ranking]
+
+    @property
+    def chosen(self) -> Setting | None:
+        """The setting that is best of all, if there is a choice and it can be made."""
+        has_choice = len(self.rankings) == 1 and len(self.settings) > 1
+        return self.ranked[0] if has_choice and self.ranked[0].finished else None
+
     @cached_property
     def best(self) -> list[Setting]:
         """Each optimizer's best setting in each ranking, best first."""
@@ -138,7 +148,7 @@ def split_means(on_each_split: list[Setting], key: str) -> list[float]:
 def arrange(runs: Sequence[Run]) -> list[Group | Splits]:
     """One group for each data hash; those that differ only in the split seed go together."""
     by_hash = list(grouped(runs, lambda run: run.tags["data.hash"]).values())
-    keys = swept_keys([_data_params(same[0]) for same in by_hash])
+    keys = _telling_keys([_data_params(same[0]) for same in by_hash])
     names = [_name(same[0], keys) for same in by_hash]
     groups = [
         # Equal settings with unequal hashes: the file changed between sweeps.
@@ -154,6 +164,14 @@ def arrange(runs: Sequence[Run]) -> list[Group | Splits]:
         else:
             parts.extend(family)
     return parts
+
+
+def _telling_keys(params: Sequence[dict[str, str]]) -> list[str]:
+    """The inputs usually follow from the other keys, and would only make names long."""
+    keys = swept_keys(params)
+    others = [key for key in keys if key != "data.features"]
+    is_enough = len({tuple(map(each.get, others)) for each in params}) == len(params)
+    return others if is_enough else keys
 
 
 def _data_params(run: Run) -> dict[str, str]:

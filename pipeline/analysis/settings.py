@@ -59,10 +59,15 @@ class Setting:
         """A key that sorts the best first. Lucky survivors do not lift a setting that diverges."""
         return self.diverged / len(self.runs), _badness(metric, self.mean(metric.key))
 
-    def best_run(self, metric: Metric) -> Run:
-        return min(
-            self.finished, key=lambda run: _badness(metric, run.metrics.get(metric.key, math.nan))
+    def ranked_runs(self, metric: Metric) -> list[Run]:
+        """Best first. Those that diverged come last."""
+        return sorted(
+            self.runs,
+            key=lambda run: (run.diverged, _badness(metric, run.metrics.get(metric.key, math.nan))),
         )
+
+    def best_run(self, metric: Metric) -> Run:
+        return self.ranked_runs(metric)[0]
 
     def pick(self, keys: Iterable[str]) -> tuple[str | None, ...]:
         return tuple(self.params.get(key) for key in keys)

@@ -6,18 +6,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.api.call import Call, python_call
+from pipeline.api.marking import write_summary
 from pipeline.api.results import Sweep
 from pipeline.api.running import conclude, load_data, started
 from pipeline.compare.cache import CACHE_FILE, CachedRunner
-from pipeline.compare.entrants import entrant_names
-from pipeline.compare.judging import make_verdict
+from pipeline.compare.entrants import check_baseline, entrant_names
+from pipeline.compare.overall import make_verdict
 from pipeline.compare.plan import make_entries, with_validation
 from pipeline.compare.protocol import Evidence, cross_validate
-from pipeline.compare.summary import Commands, Details, save_comparison
+from pipeline.compare.summary import TRIALS, VERDICT, Commands, Comparison, Details, summary_files
 from pipeline.compare.timing import announcement, rows_in_all_folds, seconds_for_all_folds
+from pipeline.compare.verdict import Verdict
 from pipeline.errors import PipelineError
+from pipeline.report import Results
 from pipeline.text import listing
-from pipeline.tracking import as_param, sweeps
+from pipeline.tracking import RunUpdate, as_param, sweeps
+from pipeline.tracking.store import now_ms
 from pipeline.training import RunSpec
 
 if TYPE_CHECKING:
@@ -45,13 +49,16 @@ def compare(call: Call) -> Sweep:
             "compare chooses and launches its own runs, so it takes no hydra.* settings or "
             "plug-ins. Leave them out; engine.workers and engine=dask spread the work."
         )
-    given = call.reader.request()
+    began, given = now_ms(), call.reader.request()
     names = entrant_names(given.runs)
+    check_baseline(given.compare.baseline, names)
     originals = {with_validation(spec, given.compare): spec for spec in given.runs}
     request = replace(given, runs={spec: given.runs[old] for spec, old in originals.items()})
     sources = load_data(call, request)
     if unused := call.reader.expansion.hydra_file_settings:
         call.console.say(f"Note: compare launches its own runs, without {listing(unused, 3)}.")
+    if request.compare.baseline and len(sources) == 1:
+        call.console.say("Note: compare.baseline applies only across several data sets.")
     entrants = {spec: names[old] for spec, old in originals.items()}
     entries = make_entries(entrants, request.search, request.compare, sources)
     with started(call, request) as (recorder, runner):
@@ -76,9 +83,25 @@ def compare(call: Call) -> Sweep:
         details.setdefault(data, {})[entry.name] = {"run": run.id, "step_seconds": step_seconds}
         test_errors[entry] = run.metrics.get(run.task.test_error.key)
     verdict = make_verdict(evidence, request.compare, test_errors)
+    recorder.store.update(_cross_validated_errors(verdict, details))
     finals = sweeps.read_sweep(recorder.store, recorder.id)
-    save_comparison(recorder.store, finals, verdict, commands, details, evidence)
+    files = summary_files(verdict, commands, details, evidence)
+    comparison = Comparison(finals.id, verdict, files[VERDICT], commands, finals.runs, details)
+    # All its runs are there, although it is not yet marked as finished.
+    results = Results(None, [comparison], [replace(finals, planned=len(finals.runs))])
+    write_summary(recorder.store, results, files, began, tables=[TRIALS])
     return conclude(recorder, runner)
+
+
+def _cross_validated_errors(verdict: Verdict, details: Details) -> dict[str, RunUpdate]:
+    """For each final run, the error by which its entrant was judged."""
+    return {
+        details[data][name]["run"]: RunUpdate(
+            metrics={part.task.cross_validated_error.key: standing.error}
+        )
+        for data, part in verdict.data_sets.items()
+        for name, standing in part.optimizers.items()
+    }
 
 
 def _repeat_command(call: Call, typed: Sequence[str], given: RunSpec, evidence: Evidence) -> str:

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline import report
 from pipeline.analysis import analyse
+from pipeline.api.marking import write_summary
 from pipeline.api.prediction import Prediction, predict, predict_by_id
 from pipeline.compare.summary import VERDICT, load_comparison
 from pipeline.errors import PipelineError
 from pipeline.files import write_whole
 from pipeline.tracking import Run, Store, open_store, sweeps
+from pipeline.tracking.store import now_ms
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +39,7 @@ class Sweep:
 
     def __str__(self) -> str:
         """The table and the finding, as the command line prints them."""
-        return report.render_text(report.make_document(self._results))
+        return report.render_text(report.make_document(self.results))
 
     def __repr__(self) -> str:
         return f"<Sweep {' '.join(self.ids)}: {len(self._runs)} runs>"
@@ -49,7 +51,7 @@ class Sweep:
     @property
     def verdict(self) -> dict[str, Any] | None:
         """The content of a comparison's verdict.json. An ordinary sweep has none."""
-        comparisons = self._results.comparisons
+        comparisons = self.results.comparisons
         return json.loads(comparisons[0].content) if len(comparisons) == 1 else None
 
     def runs(self) -> "DataFrame":
@@ -73,11 +75,11 @@ class Sweep:
 
     def figures(self) -> "dict[str, Figure]":
         """The report's figures, by name."""
-        return {chart.name: chart.figure for chart in report.make_document(self._results).charts()}
+        return {chart.name: chart.figure for chart in report.make_document(self.results).charts()}
 
     def write_runs(self) -> Path:
         """Write `runs.csv` into `folder`, and each comparison's `verdict.json`."""
-        comparisons = self._results.comparisons
+        comparisons = self.results.comparisons
         for comparison in comparisons:
             name = VERDICT if len(comparisons) == 1 else f"{comparison.id}_{VERDICT}"
             write_whole(self.folder / name, comparison.content)
@@ -87,15 +89,12 @@ class Sweep:
     def write_report(self, formats: Sequence[str] = ("png",)) -> report.Report:
         """Write the report into `folder`. That of a single sweep is also attached in MLflow."""
         report.check_formats(formats)
+        started, document = now_ms(), report.make_document(self.results)
         self.write_runs()
-        written = report.write_page(report.make_document(self._results), self.folder, formats)
+        written = report.write_page(document, self.folder, formats)
         if len(self.ids) == 1:
-            sweeps.attach_summary(
-                self.store,
-                self.experiment_id,
-                self.ids[0],
-                {"report.html": written.path.read_bytes()},
-            )
+            files = {"report.html": written.path.read_bytes()}
+            write_summary(self.store, self.results, files, started)
         return written
 
     def predict(
@@ -108,11 +107,11 @@ class Sweep:
         """
         if run is not None:
             return predict_by_id(self.store, run, data, **reading)
-        chosen = report.chosen_run(self._results)
-        return predict(chosen.run, chosen.reason, data, self._results.warnings, **reading)
+        chosen = report.chosen_run(self.results)
+        return predict(chosen.run, chosen.reason, data, self.results.warnings, **reading)
 
     @cached_property
-    def _results(self) -> report.Results:
+    def results(self) -> report.Results:
         """Each comparison keeps its own verdict. The runs of all other sweeps are pooled."""
         comparisons = [load_comparison(self.store, s) for s in self._sweeps if s.is_comparison]
         pooled = self._runs

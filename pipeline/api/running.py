@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline import report
 from pipeline.api.call import Call, python_call
+from pipeline.api.marking import mark_best_runs
 from pipeline.api.results import Sweep
 from pipeline.config import Request
 from pipeline.datasets import DataSpec, Loader, Source
@@ -78,6 +79,7 @@ def conclude(recorder: Recorder, runner: Runner) -> Sweep:
             recorder.console.say(f"Note: {note}")
     else:
         result.write_runs()
+    mark_best_runs(recorder.store, recorder.id, result.results)
     runner.raise_failures()
     return result
 

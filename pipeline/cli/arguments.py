@@ -16,7 +16,7 @@ COMMANDS = {
     "compare": "Tune and cross-validate each optimizer, and recommend one.",
     "report": "Rebuild a report from MLflow: the latest sweep, named sweeps, or a filter.",
     "predict": "Write a file's rows with the predictions of a trained model.",
-    "ui": "Open the MLflow UI on the latest sweep's charts.",
+    "ui": "Open the MLflow UI on a sweep's curves.",
     "optimizers": "List the optimizers with their settings and sources.",
 }
 EXAMPLES = """\
@@ -116,6 +116,7 @@ def _parser(command: str) -> _Parser:
         add("--separator", help="tab, semicolon, comma, pipe, space or one character")
         add("--decimal", choices=["point", "comma"], help="what 1,234 means")
     if command == "ui":
+        add("sweep", nargs="?", metavar="SWEEP_ID", help="default: the latest sweep")
         add("--port", type=int, help="default: the first free one from 5000")
     if command in ("report", "predict", "ui"):
         add("--tracking.uri", dest="uri", help="default: MLFLOW_TRACKING_URI, or outputs/mlflow.db")

@@ -85,22 +85,27 @@ def _prediction_lines(result: "Prediction") -> Iterator[str]:
 
 
 def ui(options: Namespace, arguments: Sequence[str]) -> None:
-    from pipeline.tracking import open_store
-    from pipeline.tracking.probe import is_server
-    from pipeline.tracking.ui import latest_page, serve
+    from pipeline.api.viewing import sweep_links
+    from pipeline.tracking import is_server, open_store
+    from pipeline.tracking.ui import running_server, serve
 
     # The default store may be created, so that the UI can be open before the first sweep.
-    store = open_store(options.uri, OUTPUTS, create=options.uri is None)
+    store = open_store(options.uri, OUTPUTS, create=not (options.uri or options.sweep))
     _print_notes(store)
+    links_to = sweep_links(store, OUTPUTS, options.sweep)
     if is_server(store.uri):
-        print(latest_page(store, store.uri))
-        return
-    print("Starting the MLflow UI…", flush=True)
-    with suppress(KeyboardInterrupt), serve(store.uri, OUTPUTS, options.port) as (address, server):
-        print(latest_page(store, address))
-        print("Press Ctrl-C to stop.", flush=True)
-        if server.wait() > 0:
-            raise PipelineError("The MLflow UI stopped unexpectedly. Start it again.")
+        print(links_to(store.uri))
+    elif address := running_server(store.uri, options.port):
+        print(f"The MLflow UI is already running.\n{links_to(address)}")
+    else:
+        print("Starting the MLflow UI…", flush=True)
+        with (
+            suppress(KeyboardInterrupt),
+            serve(store.uri, OUTPUTS, options.port) as (address, server),
+        ):
+            print(f"{links_to(address)}\nPress Ctrl-C to stop.", flush=True)
+            if server.wait() > 0:
+                raise PipelineError("The MLflow UI stopped unexpectedly. Start it again.")
 
 
 def optimizers(options: Namespace, arguments: Sequence[str]) -> None:

@@ -45,6 +45,17 @@ def entrant_names(runs: Typed) -> dict[RunSpec, str]:
     return names
 
 
+def check_baseline(baseline: str | None, names: Mapping[RunSpec, str]) -> None:
+    if baseline is None:
+        return
+    entrants = dict.fromkeys(names.values())
+    if baseline not in entrants:
+        raise PipelineError(
+            f"compare.baseline={baseline} is not among the entrants, which are "
+            f"{listing(entrants, 10)}. Name one of them, or enter it too."
+        )
+
+
 def check_weight_decay(specs: Collection[RunSpec], search: Mapping[str, SearchSpace]) -> None:
     tuned = grouped(specs, lambda spec: "weight_decay" in search[spec.optimizer.name])
     if len(tuned) > 1:

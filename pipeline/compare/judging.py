@@ -1,4 +1,4 @@
-"""From the scores of a comparison's runs to its verdict. Only `test_error` sees the test rows."""
+"""From the scores of the runs on one table to its verdict. Only `test_error` sees the test rows."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,31 +13,17 @@ from pipeline.compare.goals import MISS
 from pipeline.compare.plan import Entry
 from pipeline.compare.profiles import rate_profile, tuned_curves
 from pipeline.compare.protocol import Evidence
-from pipeline.compare.ranking import ERROR_LUCK, Race
+from pipeline.compare.ranking import Race, Units
 from pipeline.compare.space import edges
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import (
     DataSetStanding,
     DataSetVerdict,
-    OverallStanding,
-    OverallVerdict,
-    Verdict,
 )
 from pipeline.errors import PipelineError
-from pipeline.grouping import grouped
 
 
-def make_verdict(
-    evidence: Sequence[Evidence], compare: CompareSpec, test_errors: Mapping[Entry, float | None]
-) -> Verdict:
-    by_data = grouped(evidence, lambda each: each.entry.spec.data.name)
-    judges = [_DataSetJudge(data, entries, compare) for data, entries in by_data.items()]
-    verdicts = {judge.data: judge.verdict(test_errors) for judge in judges}
-    overall = _overall(judges, verdicts, compare) if len(judges) > 1 else None
-    return Verdict(compare, verdicts, overall)
-
-
-class _DataSetJudge:
+class DataSetJudge:
     """`errors` and `work` hold each entrant's runs as (folds, seeds)."""
 
     def __init__(self, data: str, evidence: Sequence[Evidence], compare: CompareSpec) -> None:
@@ -50,14 +36,14 @@ class _DataSetJudge:
             )
         self.errors = {n: self.references.bounded(e.errors) for n, e in self.evidence.items()}
         self.work = {name: work_of(each) for name, each in self.evidence.items()}
+        self.decision = Decision(self.errors, self.work, compare, Units.folds(compare))
 
     def verdict(self, test_errors: Mapping[Entry, float | None]) -> DataSetVerdict:
-        errors, work = ({n: v[None] for n, v in each.items()} for each in (self.errors, self.work))
-        decision, references = Decision(errors, work, self._compare), self.references
+        decision, references = self.decision, self.references
         first = self.evidence[decision.recommended]
         return DataSetVerdict(
             **decision.contest_fields(),
-            optimizers={n: self._standing(n, decision, test_errors) for n in decision.names},
+            optimizers={n: self._standing(n, test_errors) for n in decision.names},
             data=self.data,
             task=references.task,
             targets=list(first.entry.whole.preprocessor.targets),
@@ -74,15 +60,13 @@ class _DataSetJudge:
             ],
         )
 
-    def _standing(
-        self, name: str, decision: Decision, test_errors: Mapping[Entry, float | None]
-    ) -> DataSetStanding:
+    def _standing(self, name: str, test_errors: Mapping[Entry, float | None]) -> DataSetStanding:
         each = self.evidence[name]
         entry, trials, final = each.entry, each.for_error.trials, each.final
         tried = [trial.settings for trial in trials]
         return DataSetStanding(
-            **decision.standing_fields(name),
-            **_speed_fields(each.costs, stats.upper_median(each.costs)),
+            **self.decision.standing_fields(name),
+            **speed_fields(each.costs, stats.upper_median(each.costs)),
             trials=self._compare.trials if entry.space else 1,
             settings={k: v for k, v in final.spec.optimizer.settings if _is_plain(v)},
             speed_settings=dict(each.for_speed.settings),
@@ -106,7 +90,9 @@ class _DataSetJudge:
             "network": np.log(self.errors[name]).mean(axis=1),
             "baseline": np.log(self.references.bounded(baseline_errors)),
         }
-        return list(Race(logs, ERROR_LUCK, self._compare).ratio("network", "baseline"))
+        units = Units.folds(self._compare)
+        race = Race(logs, units.overlap, units.error_luck, self._compare.alpha)
+        return list(race.ratio("network", "baseline"))
 
 
 def work_of(each: Evidence) -> Array:
@@ -116,42 +102,7 @@ def work_of(each: Evidence) -> Array:
     return np.minimum(costs, most) * np.reshape([job.batch_rows for job in jobs], costs.shape)
 
 
-def _overall(
-    judges: Sequence[_DataSetJudge], verdicts: Mapping[str, DataSetVerdict], compare: CompareSpec
-) -> OverallVerdict:
-    names = list(judges[0].errors)
-    errors = {
-        name: np.array([judge.errors[name] / judge.references.trivial_error for judge in judges])
-        for name in names
-    }
-    decision = Decision(errors, {n: np.array([j.work[n] for j in judges]) for n in names}, compare)
-    reached = [
-        [np.where(np.isinf(j.evidence[n].costs), np.inf, j.work[n]) for n in names] for j in judges
-    ]
-    ratios = stats.cost_ratios(np.hstack([stats.upper_median(np.array(each)) for each in reached]))
-    ranks = stats.ranks(np.array([errors[name].mean(axis=(1, 2)) for name in names])).mean(axis=1)
-    decided = [pair for each in verdicts.values() for pair in each.pairs if pair.significant]
-    standings = {}
-    for name, mean_rank, costs in zip(names, ranks, ratios, strict=True):
-        wins = sum(pair.lower == name for pair in decided)
-        losses = sum(pair.higher == name for pair in decided)
-        folds = errors[name].mean(axis=2)
-        standings[name] = OverallStanding(
-            **decision.standing_fields(name),
-            **_speed_fields(costs, costs),
-            trials=verdicts[judges[0].data].optimizers[name].trials,
-            mean_rank=float(mean_rank),
-            wins=wins,
-            ties=len(judges) * (len(names) - 1) - wins - losses,
-            losses=losses,
-            iqm=float(stats.interquartile_mean(folds.ravel())),
-            iqm_interval=stats.bootstrap_interval(folds, compare.alpha),
-        )
-    in_order = {name: standings[name] for name in decision.names}
-    return OverallVerdict(**decision.contest_fields(), optimizers=in_order)
-
-
-def _speed_fields(costs: Array, by_fold: Array) -> dict[str, Any]:
+def speed_fields(costs: Array, by_fold: Array) -> dict[str, Any]:
     values = [float(stats.upper_median(costs.ravel())), *by_fold.tolist()]
     median, *folds = (value if math.isfinite(value) else None for value in values)
     reached = [int(np.isfinite(costs).sum()), costs.size]

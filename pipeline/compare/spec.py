@@ -24,3 +24,4 @@ class CompareSpec:
     alpha: Annotated[float, Range(1e-6, 0.5, "[]")]
     margin: Annotated[float, Range(0, 1, "(]")] = 0.05
     target: Annotated[float, POSITIVE] | None = None
+    baseline: str | None = None

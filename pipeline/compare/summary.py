@@ -33,16 +33,22 @@ class Comparison:
     runs: Sequence[Run]
     details: Details
 
-    def ranked_runs(self, data: str) -> list[Run | None]:
-        """A data set's final runs: the recommended one, then by error. None has no model."""
-        verdict, trained = self.verdict.data_sets[data], [r for r in self.runs if not r.diverged]
+    def final_runs(self, data: str) -> dict[str, Run]:
+        """Each entrant's final run on a data set, lowest error first. One may have been deleted."""
         if data in self.details:
-            by_id = {run.id: run for run in trained}
+            by_id = {run.id: run for run in self.runs}
             runs = {name: by_id.get(each["run"]) for name, each in self.details[data].items()}
         else:
-            runs = {run.params["optimizer"]: run for run in trained if run.params["data"] == data}
+            runs = {run.params["optimizer"]: run for run in self.runs if run.params["data"] == data}
+        names = self.verdict.data_sets[data].optimizers
+        return {name: run for name in names if (run := runs.get(name))}
+
+    def ranked_runs(self, data: str) -> list[Run | None]:
+        """A data set's final runs: the recommended one, then by error. None has no model."""
+        verdict, runs = self.verdict.data_sets[data], self.final_runs(data)
+        trained = {name: run for name, run in runs.items() if not run.diverged}
         names = sorted(verdict.optimizers, key=lambda name: name != verdict.recommended)
-        return [runs.get(name) for name in names]
+        return [trained.get(name) for name in names]
 
     def step_seconds(self, data: str) -> dict[str, float]:
         return {name: each["step_seconds"] for name, each in self.details.get(data, {}).items()}
@@ -62,27 +68,21 @@ def load_comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
             problem = "The files of its summary run are missing or damaged"
     raise PipelineError(
         f"The store has no verdict for the comparison {sweep.id}. {problem}. Its folder is left "
-        f"as it is. Restore the run `summary {sweep.id}` in MLflow's UI, or repeat the "
+        f"as it is. Restore the run whose name holds that id in MLflow's UI, or repeat the "
         f"comparison, which reuses what it has trained:\n  {sweep.command}"
     )
 
 
-def save_comparison(
-    store: Store,
-    sweep: sweeps.StoredSweep,
-    verdict: Verdict,
-    commands: Commands,
-    details: Details,
-    evidence: Sequence["Evidence"],
-) -> None:
+def summary_files(
+    verdict: Verdict, commands: Commands, details: Details, evidence: Sequence["Evidence"]
+) -> dict[str, bytes]:
     texts = {
         VERDICT: json.dumps(verdict_json.to_json(verdict), indent=2, allow_nan=False) + "\n",
         COMMANDS: json.dumps(commands, indent=2),
         DETAILS: json.dumps(details, indent=2),
         TRIALS: json.dumps(_trial_table(evidence), allow_nan=False),
     }
-    files = {name: text.encode() for name, text in texts.items()}
-    sweeps.attach_summary(store, sweep.runs[0].experiment_id, sweep.id, files, tables=[TRIALS])
+    return {name: text.encode() for name, text in texts.items()}
 
 
 def _trial_table(evidence: Sequence["Evidence"]) -> dict[str, list[Any]]:

@@ -69,6 +69,14 @@ class OverallStanding(Standing):
     losses: int
     iqm: float
     iqm_interval: Sequence[float]
+    # Beside the baseline: the share by which its error is lower, how many times less work it
+    # needs, and the tables that it wins, ties and loses.
+    gain: WithInterval = ()
+    speed_up: WithInterval = ()
+    record: Sequence[int] = ()
+    # On each table, as multiples of the least there.
+    table_errors: Sequence[float] = ()
+    table_costs: Sequence[float | None] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +113,8 @@ class OverallVerdict(Contest):
     """Errors are shares of the trivial baseline's, and costs are multiples of a fold's least."""
 
     optimizers: Mapping[str, OverallStanding]
+    baseline: str = ""
+    tied_groups: Sequence[Sequence[str]] = ()  # in the order of mean ranks
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 LISTS = {f"data.{key}" for key in ("target", "features", "ignore", "categorical", "missing_marks")}
 PATHS = {"data.train", "data.test"}
-NEVER_SWEPT = {"tracking.uri", "tracking.experiment", "engine.address"}
+NEVER_SWEPT = {"tracking.uri", "tracking.experiment", "engine.address", "compare.baseline"}
 OTHER_TEXT = {"data.name", "data.sheet", "data.encoding"}
 OTHER_TEXT |= {"optimizer", "optimizer.name", "optimizer.function"}
 TEXT = LISTS | PATHS | NEVER_SWEPT | OTHER_TEXT

@@ -19,13 +19,18 @@ class Candidate(NamedTuple):
     reason: str
 
 
+def best_runs(results: Results) -> list[Candidate]:
+    """One for each set of runs that can be ranked together."""
+    finals = [each for comparison in results.comparisons for each in _finals(comparison)]
+    return [*finals, *(_best_of_sweep(results.analysis) if results.analysis else ())]
+
+
 def chosen_run(results: Results) -> Candidate:
     """The best run, where there is one best. Test error has no say."""
-    candidates = [each for comparison in results.comparisons for each in _finals(comparison)]
+    candidates = best_runs(results)
     contests = sum(len(comparison.verdict.data_sets) for comparison in results.comparisons)
     cause = "belong to different comparisons or data sets"
     if analysis := results.analysis:
-        candidates += _best_of_sweep(analysis)
         contests += len(analysis.groups)
         if not results.comparisons:
             cause = "are on different data sets or splits"

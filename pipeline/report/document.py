@@ -35,6 +35,8 @@ class Section:
     commands: Sequence[str] = ()
     in_terminal: Literal["all", "words", "nothing"] = "all"
     answer: Sequence[str] = ()
+    is_subsection: bool = False  # of the section before it
+    terms: Sequence[tuple[str, str]] = ()  # each with its meaning
     terminal_note: str = ""  # Where to find what the terminal leaves out.
 
     def prefixed(self, number: int, name: str) -> "Section":

@@ -5,12 +5,16 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.errors import PipelineError
 from pipeline.files import write_whole
 from pipeline.report.document import Document
+from pipeline.report.fitting import parts
+from pipeline.report.latex import latex
+from pipeline.report.table import Table, columns_of
 from pipeline.text import listing, program
 
 if TYPE_CHECKING:
@@ -20,6 +24,10 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "pdf", "svg")
 OVERVIEW = "sse.png"  # The training curves of every data set.
+MOST_WITHOUT_CONTENTS = 8  # sections and figures
+# A4 has 510 points between the page's margins, but a browser's font may be a quarter wider.
+PRINTED_WIDTH = 410
+MOST_PINNED = 26  # letters, on a phone
 
 
 @dataclass(frozen=True)
@@ -60,15 +68,34 @@ def write_page(document: Document, folder: Path, formats: Sequence[str] = ("png"
             _write(folder / "figures" / f"{chart.name}.{kind}", chart.image(kind))
     if overview := [pngs[chart.name] for chart in charts if chart.is_overview]:
         _write(folder / OVERVIEW, _stacked(overview))
-    for table in (table for s, _ in sections for table in (*s.tables, *s.folded)):
-        _write(folder / "tables" / f"{table.name}.csv", table.csv())
-        _write(folder / "tables" / f"{table.name}.md", table.markdown().encode())
-        _write(folder / "tables" / f"{table.name}.tex", table.latex().encode())
+    tables = [table for section, _ in sections for table in (*section.tables, *section.folded)]
+    files = {f"figures/{name}.png": png for name, png in pngs.items()}
+    for table in tables:
+        forms = {"csv": table.csv(), "md": table.markdown().encode(), "tex": latex(table).encode()}
+        for kind, content in forms.items():
+            files[f"tables/{table.name}.{kind}"] = content
+            _write(folder / "tables" / f"{table.name}.{kind}", content)
     notes = _font_notes(charts)
-    images = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
-    page = _template().render(document=document, sections=sections, images=images, notes=notes)
+    page = _template().render(
+        document=document,
+        sections=sections,
+        notes=notes,
+        has_contents=len(sections) + len(charts) > MOST_WITHOUT_CONTENTS,
+        embedded=lambda path: base64.b64encode(files[path]).decode(),
+        printed_parts=lambda table: parts(table, PRINTED_WIDTH),
+        pinned_columns=_pinned_columns,
+    )
     _write(folder / "report.html", page.encode())
     return Report(folder / "report.html", notes)
+
+
+def _pinned_columns(table: Table) -> list[int]:
+    """The widths, in letters, of the labels that stay in view while a table scrolls."""
+    if table.labels == len(table.header):
+        return []
+    columns = islice(zip(*table.cells, strict=True), table.labels)
+    widths = [min(max(map(columns_of, column)), 16) for column in columns]
+    return [w for w, total in zip(widths, accumulate(widths), strict=True) if total <= MOST_PINNED]
 
 
 def _template() -> "Template":

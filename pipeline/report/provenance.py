@@ -22,7 +22,11 @@ def provenance(analysis: Analysis, sweeps: Sequence[str]) -> list[Section]:
         Section("Data", paragraphs=[text for part in analysis.parts for text in _data(part)]),
         Section("Settings", tables=_settings(runs)),
         Section("Versions", paragraphs=[_versions(runs)]),
-        Section("To reproduce", commands=_commands(runs, sweeps)),
+        Section(
+            "To reproduce",
+            commands_label="Run this in the same folder, with the same data:",
+            commands=_commands(runs, sweeps),
+        ),
     ]
 
 
@@ -33,7 +37,10 @@ def _data(part: Group | Splits) -> list[str]:
     if isinstance(part, Splits):
         identity = f"Split in {len(part.groups)} ways."
     summary = re.sub(r"^.*?: (?=[\d,]+ rows?, )", "", data["summary"]).rstrip(".")
-    return [f"{part.name}: {summary}. {identity}", *data["notes"]]
+    # Runs of format 1 list their inputs only if the user named them.
+    inputs = first.runs[0].params.get("data.features", "").removeprefix("[").removesuffix("]")
+    columns = f" Input columns: {inputs.replace(',', ', ')}." if inputs else ""
+    return [f"{part.name}: {summary}.{columns} {identity}", *data["notes"]]
 
 
 def _values(mappings: Iterable[dict[str, str]]) -> dict[str, str]:
@@ -64,7 +71,7 @@ def _settings(runs: Sequence[Run]) -> list[Table]:
     shared = [
         [key, text]
         for key, text in _values(run.params for run in runs).items()
-        if not key.startswith("optimizer") and text not in ("null", "[]")
+        if not key.startswith(("optimizer", "data.features")) and text not in ("null", "[]")
     ]
     return [
         Table(

@@ -1,31 +1,20 @@
-"""A table, and how it is written for the terminal, a spreadsheet, Markdown and LaTeX."""
+"""A table, and how it is written for the terminal, a spreadsheet and Markdown."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Literal, NamedTuple
 
-from pipeline.report.numbers import number
+from pipeline.report.numbers import common_format
 from pipeline.text import as_cell
 
 WIDTH = 100
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*"}  # after \\ these would be its arguments
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "²": r"$^2$",
-    }
-)
+TIED_SIGN = "†"
 
 
 class Spread(NamedTuple):
@@ -38,12 +27,29 @@ class Share(NamedTuple):
     whole: int
 
 
-Cell = str | int | float | Spread | Share | None
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+class Placed(NamedTuple):
+    """A result beside its rivals'. The best is shown in bold, and those tied with it are marked."""
+
+    value: float
+    place: Literal["best", "tied", "worse"]
+
+
+Cell = str | int | float | Spread | Share | Interval | Placed | None
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `labels` columns name a row. `spread` says what follows a ±, for CSV headers."""
+    """The first `labels` columns name a row. `spread` says what follows a ±, for CSV headers.
+
+    A column's numbers share one format, which `decimals` may fix by its heading. If each row has
+    units of its own, a row's numbers share one.
+    """
 
     name: str
     caption: str
@@ -51,52 +57,91 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     labels: int = 1
     spread: str = "sd"
+    decimals: Mapping[str, int] = field(default_factory=dict)
+    has_units_by_row: bool = False
+    is_for_paper: bool = False  # Its LaTeX then fits one column of two.
+    chosen_rows: Sequence[int] = ()
 
+    @cached_property
     def cells(self) -> list[list[str]]:
         """The header and the rows as they are shown."""
-        return [[_shown(cell) for cell in row] for row in (self.header, *self.rows)]
+        if self.has_units_by_row:
+            rows = [_shown_alike(row) for row in self.rows]
+        else:
+            columns = zip(self.header, *self.rows, strict=True)
+            shown = [_shown_alike(cells, self.decimals.get(name)) for name, *cells in columns]
+            rows = [list(row) for row in zip(*shown, strict=True)]
+        return [[" ".join(name.split()) for name in self.header], *rows]
+
+    @cached_property
+    def holds_words(self) -> list[bool]:
+        """For each column, whether it is set flush left."""
+
+        def is_word(cell: Cell) -> bool:
+            return cell is None or (isinstance(cell, str) and cell[:1].isalpha())
+
+        columns = enumerate(zip(self.header, *self.rows, strict=True))
+        return [at < self.labels or all(map(is_word, cells)) for at, (_, *cells) in columns]
+
+    def without(self, headings: Sequence[str]) -> "Table":
+        """The same table, less some columns that are not labels."""
+        kept = [at < self.labels or name not in headings for at, name in enumerate(self.header)]
+        header, rows = (
+            list(compress(self.header, kept)),
+            [list(compress(r, kept)) for r in self.rows],
+        )
+        return replace(self, header=header, rows=rows)
+
+    def is_bold(self, row: int, column: int) -> bool:
+        """Rows count from 0, without the header."""
+        cell = self.rows[row][column]
+        return isinstance(cell, Placed) and cell.place == "best"
 
     def text(self) -> str:
-        cells = self.cells()
-        lines = self._aligned(cells)
+        """A terminal has no bold, so a star stands for it."""
+        rows = self._with_bold("*{}", str)
+        lines = self._aligned(rows)
         if max(map(len, lines)) > WIDTH:
-            lines = self._aligned([[cell.replace(" ± ", "±") for cell in row] for row in cells])
+            lines = self._aligned([[cell.replace(" ± ", "±") for cell in row] for row in rows])
         return "\n".join(lines)
 
-    def _aligned(self, cells: list[list[str]]) -> list[str]:
-        columns = []
-        for index, column in enumerate(zip(*cells, strict=True)):
-            widths = [columns_of(cell) for cell in column]
-            pads = (" " * (widest - width) for widest in [max(widths)] for width in widths)
-            pairs = zip(column, pads, strict=True)
-            columns.append([c + pad if index < self.labels else pad + c for c, pad in pairs])
-        return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-
     def csv(self) -> bytes:
-        """Exact numbers. A cell that shows two numbers becomes two columns."""
+        """Exact numbers. A cell that shows several things becomes several columns."""
         columns: list[list[object]] = []
         for name, *cells in zip(self.header, *self.rows, strict=True):
             columns.append([name, *(c[0] if isinstance(c, tuple) else c for c in cells)])
-            if pair := next((cell for cell in cells if isinstance(cell, tuple)), None):
-                second = f"{name} {self.spread if isinstance(pair, Spread) else 'out of'}"
-                columns.append([second, *(c[1] if isinstance(c, tuple) else None for c in cells)])
+            kind = next((type(cell) for cell in cells if isinstance(cell, tuple)), None)
+            further: dict[type | None, list[str]] = {
+                Spread: [self.spread],
+                Share: ["out of"],
+                Interval: ["from", "to"],
+                Placed: ["place"],
+            }
+            for at, part in enumerate(further.get(kind, []), start=1):
+                values = (cell[at] if isinstance(cell, tuple) else None for cell in cells)
+                columns.append([f"{name} {part}", *values])
         return csv_bytes(zip(*columns, strict=True))
 
     def markdown(self) -> str:
-        header, *rows = ([_markdown(cell) for cell in row] for row in self.cells())
-        rule = [":--" if index < self.labels else "--:" for index in range(len(header))]
+        header, *rows = self._with_bold("**{}**", markdown_text)
+        rule = [":--" if holds_words else "--:" for holds_words in self.holds_words]
         lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        return "\n".join([*lines, "", _markdown(self.caption), ""])
+        return "\n".join([*lines, "", markdown_text(self.caption), ""])
 
-    def latex(self) -> str:
-        """A `tabular` that needs no package. The caption is a comment, ready to be used."""
-        header, *rows = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in self.cells()
-        )
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        caption = f"% {_shown(self.caption).translate(_LATEX)}"
-        body = [r"\hline", header, r"\hline", *rows, r"\hline"]
-        return "\n".join([caption, rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
+    def _with_bold(self, template: str, escape: Callable[[str], str]) -> list[list[str]]:
+        header, *rows = ([escape(cell) for cell in row] for row in self.cells)
+        for at, row in enumerate(rows):
+            row[:] = (template.format(c) if self.is_bold(at, i) else c for i, c in enumerate(row))
+        return [header, *rows]
+
+    def _aligned(self, cells: list[list[str]]) -> list[str]:
+        columns = []
+        for holds_words, column in zip(self.holds_words, zip(*cells, strict=True), strict=True):
+            widths = [columns_of(cell) for cell in column]
+            pads = (" " * (widest - width) for widest in [max(widths)] for width in widths)
+            pairs = zip(column, pads, strict=True)
+            columns.append([cell + pad if holds_words else pad + cell for cell, pad in pairs])
+        return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
 def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
@@ -108,20 +153,36 @@ def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _shown(cell: Cell) -> str:
+def _shown_alike(cells: Sequence[Cell], decimals: int | None = None) -> list[str]:
+    values = [cell for cell in cells if isinstance(cell, float)]
+    values += [cell[0] for cell in cells if isinstance(cell, Spread | Interval | Placed)]
+    spreads = [cell.spread for cell in cells if isinstance(cell, Spread)]
+    style = common_format(values, spreads) if decimals is None else f".{decimals}f"
+    return [_shown(cell, style) for cell in cells]
+
+
+def _shown(cell: Cell, style: str) -> str:
+    def digits(value: float) -> str:
+        # Only a bound of an interval can be this large in a column without exponents.
+        return format(value, ".0e" if abs(value) >= 1e9 and "f" in style else f"z{style}")
+
     match cell:
         case None:
             return ""
         case Spread():
-            return number(*cell)
+            return f"{digits(cell.mean)} ± {digits(cell.spread)}"
         case Share():
             return f"{cell.part}/{cell.whole}"
+        case Interval():
+            return "{} ({} to {})".format(*map(digits, cell))
+        case Placed():
+            return (TIED_SIGN if cell.place == "tied" else "") + digits(cell.value)
         case float():
-            return number(cell)
+            return digits(cell)
     return " ".join(str(cell).split())
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text)
 
 

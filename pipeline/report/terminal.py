@@ -1,6 +1,7 @@
 """Renders a report as text."""
 
 import textwrap
+from dataclasses import replace
 
 from pipeline.report.document import Command, Document, Section
 from pipeline.report.table import WIDTH
@@ -11,22 +12,26 @@ MOST_COMMANDS = 6
 def render_text(document: Document) -> str:
     sections = [section for section in document.sections if section.in_terminal != "nothing"]
     blocks = list(document.warnings)
+    explained: set[tuple[str, str]] = set()
     for section in sections:
+        terms = [term for term in section.terms if term not in explained]
+        explained.update(terms)
         if len(sections) > 1:
             blocks.append(f"== {section.title} ==")
-        blocks += _blocks(section)
+        blocks += _blocks(replace(section, terms=terms))
     return "\n\n".join(filter(None, blocks))
 
 
 def _blocks(section: Section) -> list[str]:
     is_whole = section.in_terminal == "all"
-    tables = section.tables if is_whole else ()
+    tables, terms = (section.tables, section.terms) if is_whole else ((), ())
     answer = (
         f"  {line}" if isinstance(line, Command) else _paragraph(line) for line in section.answer
     )
     return [
         "\n".join(answer),
         *(f"{_paragraph(table.caption)}\n{table.text()}" for table in tables),
+        _paragraph(" ".join(f"{name}: {meaning}." for name, meaning in terms)),
         section.terminal_note,
         _paragraph(" ".join(section.finding)),
         "\n".join(_paragraph(text, "- ") for text in section.cautions),

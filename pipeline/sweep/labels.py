@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections import Counter
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,9 +34,22 @@ def run_names(specs: Sequence[RunSpec]) -> list[str]:
     def name(run: dict[str, Any]) -> str:
         keys = (key for key in run if key in shown[run["optimizer"]])
         settings = (f"{key.rpartition('.')[2]}={as_param(run[key])}" for key in keys)
-        return " ".join([run["optimizer"], *settings])[:MAX_NAME]
+        return " ".join([run["optimizer"], *settings])[: MAX_NAME - 10]
 
-    return [name(run) for run in params]
+    # Two names that were cut short, or whose keys end alike, get a number.
+    names, seen = [], Counter[str]()
+    for each in map(name, params):
+        seen[each] += 1
+        names.append(each if seen[each] == 1 else f"{each} #{seen[each]}")
+    return names
+
+
+def merged_name(stored: str, wanted: str) -> str:
+    """The name of a reused run, which must tell it apart in its earlier sweeps and in this one."""
+    old, new = stored.split(" "), wanted.split(" ")
+    if set(old) <= set(new):
+        return wanted
+    return " ".join([stored, *(word for word in new if word not in old)])[:MAX_NAME]
 
 
 def _varying(runs: Sequence[dict[str, Any]]) -> set[str]:

@@ -1,7 +1,7 @@
 """One sweep: its id, its folder, and the runs that it records in MLflow."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,7 +17,7 @@ from pipeline.files import write_whole
 from pipeline.passwords import redact
 from pipeline.sweep.console import Console
 from pipeline.sweep.identity import DATA_NAMES, identity
-from pipeline.sweep.labels import describe_data, run_names, version_tags
+from pipeline.sweep.labels import describe_data, merged_name, run_names, version_tags
 from pipeline.sweep.plan import check_disk
 from pipeline.sweep.request import SweepRequest
 from pipeline.sweep.reuse import train_missing
@@ -26,9 +26,11 @@ from pipeline.text import count, listing
 from pipeline.tracking import (
     IDENTITY_TAG,
     MAX_TAG,
+    NAME_TAG,
     SWEEP_TAG,
     Record,
     Run,
+    RunUpdate,
     as_param,
     is_server,
     make_record,
@@ -140,21 +142,24 @@ class _StoreSink:
     def expect(self, jobs: Mapping[str, Job]) -> None:
         recorder = self._recorder
         check_disk(list(jobs.values()), self._tracking.history_points, recorder.outputs)
-        renamed = defaultdict(list)
-        for key, run in self._reused.items():
-            params = self._jobs[key].spec.params()
-            names = {name: as_param(params[name]) for name in DATA_NAMES}
-            if not names.items() <= run.params.items():
-                renamed[json.dumps(names)].append(run.id)
-        for names_as_json, run_ids in renamed.items():
-            self._store.tag(run_ids, sweeps.RENAMED_TAG + recorder.id, names_as_json)
         if self._reused:
-            run_ids = [run.id for run in self._reused.values()]
-            self._store.tag(run_ids, SWEEP_TAG + recorder.id, recorder.command)
+            self._store.update({run.id: self._adopted(key) for key, run in self._reused.items()})
             recorder.mark_latest()
             recorder.console.say(
-                f"Reused {len(run_ids):,} of {len(self._jobs):,} runs; {len(jobs):,} to train."
+                f"Reused {len(self._reused):,} of {len(self._jobs):,} runs; {len(jobs):,} to train."
             )
+
+    def _adopted(self, key: str) -> RunUpdate:
+        """What makes a stored run part of this sweep."""
+        run, spec, recorder = self._reused[key], self._jobs[key].spec, self._recorder
+        tags = {SWEEP_TAG + recorder.id: recorder.command}
+        params = spec.params()
+        names = {name: as_param(params[name]) for name in DATA_NAMES}
+        if not names.items() <= run.params.items():
+            tags[sweeps.RENAMED_TAG + recorder.id] = json.dumps(names)
+        if (name := merged_name(run.name, self._names[spec])) != run.name:
+            tags[NAME_TAG] = name
+        return RunUpdate(tags)
 
     def keep(self, results: dict[str, Record]) -> None:
         for key, record in results.items():

@@ -18,16 +18,29 @@ class Classification(Task):
     name = "classification"
     loss, loss_share = CROSS_ENTROPY, 1.0
     curve, curve_name, curve_label = "loss", "loss", "Training loss (cross-entropy)"
+    curve_meaning = "the log loss, also called cross-entropy, on the rows that are trained on"
     curve_is_mean = True
     metrics = (
-        Metric("log_loss", "log loss", "log loss"),
+        Metric(
+            "log_loss",
+            "log loss",
+            "log loss",
+            meaning="minus the mean logarithm of the probability given to the true class",
+        ),
         Metric("accuracy", "accuracy", "accuracy", lower_is_better=False),
-        Metric("balanced_accuracy", "balanced accuracy", "bal. accuracy", lower_is_better=False),
+        Metric(
+            "balanced_accuracy",
+            "balanced accuracy",
+            "bal. accuracy",
+            lower_is_better=False,
+            meaning="the mean of each class's accuracy",
+        ),
         Metric(
             "auc",
             "AUC",
             "AUC",
             lower_is_better=False,
+            meaning="area under the ROC curve; 1 is perfect, and 0.5 is chance",
             if_undefined="AUC is left out: all test rows are of one class.",
         ),
     )

@@ -22,13 +22,15 @@ class Regression(Task):
     name = "regression"
     loss, loss_share = SQUARED_ERROR, 0.5
     curve, curve_name, curve_label = "sse", "SSE", "Training SSE (scaled)"
+    curve_meaning = "sum of squared errors, in the scaled units that the network trains on"
     metrics = (
-        Metric("rmse", "RMSE", "RMSE"),
-        Metric("mae", "MAE", "MAE"),
+        Metric("rmse", "RMSE", "RMSE", meaning="root mean squared error, in the target's units"),
+        Metric("mae", "MAE", "MAE", meaning="mean absolute error, in the target's units"),
         Metric(
             "mape",
             "MAPE",
             "MAPE %",
+            meaning="mean absolute percentage error",
             if_undefined="MAPE and the relative-error bands are left out: a test target is zero.",
         ),
         Metric(
@@ -36,6 +38,7 @@ class Regression(Task):
             "R²",
             "R²",
             lower_is_better=False,
+            meaning="the share of the target's variance that is explained; 1 is perfect",
             if_undefined="R² is left out: a test target does not vary.",
         ),
     )

@@ -20,6 +20,7 @@ class Metric:
     heading: str
     lower_is_better: bool = True
     if_undefined: str = ""  # Why a report leaves it out, when it does.
+    meaning: str = ""  # What a name that is short for something stands for.
 
     @property
     def direction(self) -> str:
@@ -35,6 +36,7 @@ class Task(ABC):
     curve: ClassVar[str]
     curve_name: ClassVar[str]
     curve_label: ClassVar[str]  # on an axis
+    curve_meaning: ClassVar[str] = ""
     curve_is_mean: ClassVar[bool] = False  # in place of the sum
     # The metrics that tables show. The first is the error on which runs are ranked and compared.
     metrics: ClassVar[Sequence[Metric]]
@@ -101,6 +103,17 @@ class Task(ABC):
         return replace(
             self.error, key=f"val_{key}", name=f"validation {name}", heading=f"val. {name}"
         )
+
+    @property
+    def cross_validated_error(self) -> Metric:
+        key, name = self.error.key, self.error.name
+        return replace(
+            self.error, key=f"cv_{key}", name=f"cross-validated {name}", heading=f"CV {name}"
+        )
+
+    @property
+    def validation_curve_label(self) -> str:
+        return self.curve_label.replace("Training", "Validation")
 
     @property
     def final_loss(self) -> Metric:

@@ -1,6 +1,6 @@
 """Any store, through MLflow's public client. Only new runs on PostgreSQL go past it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
@@ -10,15 +10,22 @@ from pipeline.errors import PipelineError
 from pipeline.text import count
 from pipeline.tracking import artifacts
 from pipeline.tracking.calls import calling_mlflow
+from pipeline.tracking.logged_model import ListedModel, list_by_client
 from pipeline.tracking.outbox import Destination, Outbox
 from pipeline.tracking.postgres import PostgresWriter
 from pipeline.tracking.probe import is_server, probe
-from pipeline.tracking.record import Record
-from pipeline.tracking.rows import NewRun
+from pipeline.tracking.record import DATASET_CONTEXT, FAILED, FINISHED, Record
+from pipeline.tracking.rows import NewRun, run_id_maker
 from pipeline.tracking.run import Run
-from pipeline.tracking.store import IDENTITY_TAG, deleted_experiment, has_workspaces, now_ms
+from pipeline.tracking.store import (
+    IDENTITY_TAG,
+    RunUpdate,
+    deleted_experiment,
+    has_workspaces,
+    now_ms,
+)
 
-FINISHED = "attributes.status = 'FINISHED'"
+WHOLE = (FINISHED, FAILED)
 SENDERS = 4
 MAX_ARTIFACT_URI = 200  # characters in MLflow's table of runs
 FEW = 20  # Up to this many identities are looked up one by one.
@@ -37,6 +44,7 @@ class ClientStore:
             writer = PostgresWriter(uri) if uri.startswith("postgresql") else None
         self._bulk = writer if writer and writer.is_usable else None
         self._experiments: dict[str, Any] = {}
+        self._new_id = run_id_maker()
         self._outbox = Outbox(outputs, uri)
         self._senders = ThreadPoolExecutor(1 if uri.startswith("sqlite") else SENDERS)
         self._sending: dict[Future[None], Path] = {}
@@ -67,8 +75,9 @@ class ClientStore:
         return {
             identity: self._as_run(run)
             for text in filters
-            for run in self._search([experiment], f"{text} AND {FINISHED}")
-            if (identity := run.data.tags.get(IDENTITY_TAG)) in identities
+            for run in self._search([experiment], text)
+            if run.info.status in WHOLE
+            and (identity := run.data.tags.get(IDENTITY_TAG)) in identities
         }
 
     def write(self, experiment: str, records: Sequence[Record]) -> None:
@@ -94,9 +103,20 @@ class ClientStore:
         wait([future for future in self._sending if not future.cancel()])
         self._outbox.release()
 
-    def tag(self, run_ids: Collection[str], key: str, value: str) -> None:
+    def update(self, updates: Mapping[str, RunUpdate]) -> None:
+        def send(run_id: str, update: RunUpdate) -> None:
+            from mlflow.entities import Metric, RunTag
+
+            metrics = [Metric(key, value, now_ms(), 0) for key, value in update.metrics.items()]
+            tags = [RunTag(key, value) for key, value in update.tags.items()]
+            self._client.log_batch(run_id, metrics, tags=tags, synchronous=True)
+
         with calling_mlflow(self.uri):
-            list(self._senders.map(partial(self._client.set_tag, key=key, value=value), run_ids))
+            list(self._senders.map(send, updates, updates.values()))
+
+    def list_model(self, model: ListedModel) -> None:
+        with calling_mlflow(self.uri):
+            list_by_client(self._client, model, self._write_files)
 
     def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
         with calling_mlflow(self.uri):
@@ -112,7 +132,7 @@ class ClientStore:
     def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
         with calling_mlflow(self.uri):
             uri = self._client.get_run(run_id).info.artifact_uri
-        artifacts.write(uri, self.uri, files, self._outputs)
+        self._write_files(uri, files)
 
     def tagged(self, key: str) -> list[Run]:
         return self.search(f"tags.`{key}` != ''")
@@ -134,7 +154,10 @@ class ClientStore:
                 ) from error
         experiments = [each.experiment_id for each in self._pages(self._client.search_experiments)]
         runs = self._search(experiments, filter_string)
-        return [self._as_run(run) for run in runs if run.info.status == "FINISHED"]
+        return [self._as_run(run) for run in runs if run.info.status in WHOLE]
+
+    def _write_files(self, artifact_uri: str, files: Mapping[str, bytes]) -> None:
+        artifacts.write(artifact_uri, self.uri, files, self._outputs)
 
     def _as_run(self, run: Any) -> Run:
         return Run(
@@ -154,7 +177,7 @@ class ClientStore:
 
     def _check_location(self, location: str) -> None:
         """Refuse, before any training, a location that the database could not store for a run."""
-        length = len(NewRun.of(Record(), "0", location).artifact_uri)
+        length = len(NewRun.of(Record(), "0", location, self._new_id()).artifact_uri)
         if length > MAX_ARTIFACT_URI and not (is_server(self.uri) or self.uri.startswith("sqlite")):
             raise PipelineError(
                 f"A run's artifacts would go to {artifacts.local_path(location) or location}. As a "
@@ -221,7 +244,7 @@ class ClientStore:
                 pass
             elif self._bulk:
                 self._check_location(found.artifact_location)
-                run = NewRun.of(record, experiment, found.artifact_location)
+                run = NewRun.of(record, experiment, found.artifact_location, self._new_id())
                 artifacts.write(run.artifact_uri, self.uri, record.files, self._outbox.folder)
                 self._bulk.insert(run)
             else:
@@ -233,9 +256,9 @@ class ClientStore:
         same = self._search([experiment], f"tags.{IDENTITY_TAG} = '{record.tags[IDENTITY_TAG]}'")
         attempts = [run for run in same if record.tags.items() <= run.data.tags.items()]
         for run in attempts:
-            if run.info.status != "FINISHED":
+            if run.info.status not in WHOLE:
                 self._client.delete_run(run.info.run_id)
-        return any(run.info.status == "FINISHED" for run in attempts)
+        return any(run.info.status in WHOLE for run in attempts)
 
     def _log(self, experiment: str, record: Record) -> None:
         from mlflow.entities import Metric, Param
@@ -246,11 +269,25 @@ class ClientStore:
             points = zip(curve.tolist(), steps.tolist(), strict=True)
             metrics += [Metric(key, value, now, step) for value, step in points]
         params = [Param(key, value) for key, value in record.params.items()]
-        info = self._client.create_run(experiment, now, record.tags, record.name).info
+        info = self._client.create_run(
+            experiment, record.started or now, record.tags, record.name
+        ).info
         self._client.log_batch(info.run_id, metrics, params, synchronous=True)
+        if record.dataset:
+            self._log_dataset(info.run_id, record.dataset)
         artifacts.write(info.artifact_uri, self.uri, record.files, self._outbox.folder)
         # Only now does the run count as whole.
-        self._client.set_terminated(info.run_id)
+        self._client.set_terminated(info.run_id, record.status, record.ended or None)
+
+    def _log_dataset(self, run_id: str, fields: Mapping[str, str]) -> None:
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+        from mlflow.exceptions import MlflowException
+
+        inputs = [DatasetInput(Dataset(**fields), [InputTag(*DATASET_CONTEXT)])]
+        try:
+            self._client.log_inputs(run_id, inputs)
+        except MlflowException:  # Of two runs that bring a new data set at once, one is refused.
+            self._client.log_inputs(run_id, inputs)
 
     def _search(self, experiments: list[str], text: str) -> Iterator[Any]:
         order = ["attributes.start_time ASC"]

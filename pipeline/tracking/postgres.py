@@ -1,8 +1,9 @@
 """Writes a run to PostgreSQL in one transaction, several times faster than MLflow's client."""
 
 import weakref
+from typing import Any
 
-from pipeline.tracking.rows import NewRun, is_familiar
+from pipeline.tracking.rows import NewRun, dataset_id, is_familiar
 from pipeline.tracking.store import now_ms
 
 POINTS = (
@@ -25,7 +26,13 @@ class PostgresWriter:
     def insert(self, run: NewRun) -> None:
         now = now_ms()
         with self._engine.begin() as connection:
-            for table, rows in run.rows(now).items():
+
+            def execute(sql: str, values: tuple[Any, ...]) -> Any:
+                return connection.exec_driver_sql(sql.replace("?", "%s"), values)
+
+            data = run.record.dataset
+            dataset = dataset_id(execute, run.experiment, data) if data else None
+            for table, rows in run.rows(now, dataset).items():
                 if rows:
                     marks = ",".join([f"({','.join(['%s'] * len(rows[0]))})"] * len(rows))
                     values = tuple(value for row in rows for value in row)

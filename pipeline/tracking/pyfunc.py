@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.errors import PipelineError
+from pipeline.text import listing
 from pipeline.training import Model
 
 
@@ -12,11 +14,27 @@ class _Predictor:
     def __init__(self, model: Model) -> None:
         self._model = model
 
-    def predict(self, table: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        """One column a target, in original units. Classes also get their probabilities."""
+    def predict(self, table: Any, params: Any = None) -> pd.DataFrame:
+        """One column a target, in original units. Classes also get their probabilities.
+
+        An array's columns are the model's inputs, in their order.
+        """
         table, model = pd.DataFrame(table), self._model
+        if all(isinstance(name, int) for name in table.columns.tolist()):
+            table = _with_names(table, model.preprocessor.inputs)
         predicted = model.predict(model.preprocessor.read(table).x)
         return pd.DataFrame(model.columns(predicted, prefix=""), table.index)
+
+
+def _with_names(table: pd.DataFrame, inputs: tuple[str, ...]) -> pd.DataFrame:
+    if set(map(str, table.columns)) >= set(inputs):  # The training table's were numbers too.
+        return table
+    if table.shape[1] != len(inputs):
+        raise PipelineError(
+            f"The model takes a table with the columns {listing(inputs, 20)}, or an array "
+            f"(rows, {len(inputs)}) with them in that order."
+        )
+    return table.set_axis(list(inputs), axis=1)
 
 
 def _load_pyfunc(path: str) -> _Predictor:

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-import platform
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,25 +13,24 @@ from pipeline.arrays import Array
 from pipeline.passwords import redact
 from pipeline.text import as_cell, storable
 from pipeline.tracking.artifacts import checksum
+from pipeline.tracking.mlmodel import mlmodel_file
 from pipeline.tracking.run import CHECKSUMS_TAG, TRAINING_ROWS
-from pipeline.training import Job, Model, RunResult, pack
+from pipeline.training import Job, Model, Outcome, RunResult, pack
 
 MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
 
-# `mlflow.pyfunc.log_model` would take up to 2 s to write this. It lists no requirements: this
-# project is not on PyPI, so its name there could only be a stranger's package.
-MLMODEL = f"""\
-flavors:
-  python_function:
-    loader_module: pipeline.tracking.pyfunc
-    data: model.json
-    python_version: {platform.python_version()}
-""".encode()
+NAME_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.note.content"
+DATASET_CONTEXT = ("mlflow.data.context", "training")
+# MLflow's statuses of a run that is whole. A diverged one has failed.
+FINISHED, FAILED = "FINISHED", "FAILED"
 
 
 @dataclass
 class Record:
-    """`curves` maps a metric to its steps and values, all finite. `files` are the artifacts."""
+    """`curves` maps a metric to its steps and values, all finite. `files` are the artifacts.
+
+    `dataset` holds the fields of MLflow's `Dataset`. The times are in ms, and 0 stands for now.
+    """
 
     name: str = ""
     params: dict[str, str] = field(default_factory=dict)
@@ -39,6 +38,10 @@ class Record:
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, tuple[Array, Array]] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
+    dataset: dict[str, str] = field(default_factory=dict)
+    status: str = FINISHED
+    started: int = 0
+    ended: int = 0
 
 
 def as_param(value: Any) -> str:
@@ -53,11 +56,18 @@ def as_param(value: Any) -> str:
 
 def make_record(job: Job, result: RunResult, history_points: int | None) -> Record:
     """All that follows from the run itself. The sweep adds the name and its own tags."""
+    preprocessor, (started, ended) = job.dataset.preprocessor, result.times
+    columns = {"data.target": preprocessor.targets, "data.features": preprocessor.inputs}
+    params = job.spec.params() | columns
     record = Record(
-        params={key: as_param(value)[:MAX_PARAM] for key, value in job.spec.params().items()},
+        params={key: as_param(value)[:MAX_PARAM] for key, value in params.items()},
         tags={"outcome": result.outcome.value, "data.hash": job.dataset.digest},
         metrics=dict(result.metrics),
         files={"history.npz": pack(result.history)},
+        dataset=_dataset(job),
+        status=FAILED if result.outcome is Outcome.DIVERGED else FINISHED,
+        started=math.floor(1000 * started),
+        ended=math.ceil(1000 * ended),
     )
     record.tags |= {f"version.{name}": v for name, v in job.spec.optimizer.rule.versions.items()}
     for key in (job.dataset.task.curve, job.dataset.task.validation_curve):
@@ -68,13 +78,28 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         if len(steps := _thin(curve, history_points)):
             record.curves[key] = (steps, curve[steps])
     if result.model is not None and result.predicted is not None:
-        model_files = {"MLmodel": MLMODEL, **result.model.to_files()}
+        answers = result.model.columns(result.predicted[:0], prefix="").items()
+        outputs = tuple((name, "string" if c.dtype == object else "double") for name, c in answers)
+        model_files = result.model.to_files()
+        model_files["MLmodel"] = mlmodel_file(preprocessor.inputs, outputs)
         record.files |= {f"model/{name}": content for name, content in model_files.items()}
         record.files["predictions.csv"] = _predictions_csv(job, result.model, result.predicted)
         record.files[TRAINING_ROWS] = job.dataset.training_row_hashes
     checksums = {name: checksum(content) for name, content in record.files.items()}
     record.tags[CHECKSUMS_TAG] = json.dumps(checksums)
     return record
+
+
+def _dataset(job: Job) -> dict[str, str]:
+    data, dataset = job.spec.data, job.dataset
+    rows = len(dataset.train) + len(dataset.validation or ()) + len(dataset.test)
+    return {
+        "name": as_param(data.name)[:MAX_NAME],
+        "digest": dataset.digest,
+        "source_type": "local",
+        "source": json.dumps({"uri": as_param(data.train)}),
+        "profile": json.dumps({"num_rows": rows}),
+    }
 
 
 def _thin(curve: Array, points: int | None) -> Array:

@@ -1,11 +1,12 @@
 """A record as rows of MLflow's tables, for the stores that write them in bulk."""
 
 import secrets
-import time
+import uuid
 from collections.abc import Callable, Iterable
+from itertools import count
 from typing import Any, NamedTuple
 
-from pipeline.tracking.record import Record
+from pipeline.tracking.record import DATASET_CONTEXT, NAME_TAG, Record
 
 # MLflow's schema revision changes with most releases; these columns have not since MLflow 3.0.
 COLUMNS = {
@@ -16,11 +17,39 @@ COLUMNS = {
     "metrics": "key value timestamp run_uuid step is_nan",
     "latest_metrics": "key value timestamp step is_nan run_uuid",
     "experiment_tags": "key value experiment_id",
+    "datasets": "dataset_uuid experiment_id name digest dataset_source_type dataset_source "
+    "dataset_schema dataset_profile",
+    "inputs": "input_uuid source_type source_id destination_type destination_id step",
+    "input_tags": "input_uuid name value",
+    "logged_models": "model_id experiment_id name artifact_location creation_timestamp_ms "
+    "last_updated_timestamp_ms status lifecycle_stage model_type source_run_id status_message",
+    "logged_model_params": "model_id experiment_id param_key param_value",
+    "logged_model_metrics": "model_id metric_name metric_timestamp_ms metric_step metric_value "
+    "experiment_id run_id dataset_uuid dataset_name dataset_digest",
 }
+Execute = Callable[[str, tuple[Any, ...]], Any]  # Runs SQL whose parameters are written as `?`.
 
 
 def is_familiar(columns_of: Callable[[str], Iterable[str]]) -> bool:
     return all(" ".join(columns_of(table)) == names for table, names in COLUMNS.items())
+
+
+def run_id_maker() -> Callable[[], str]:
+    """The first eight characters of its ids, which MLflow's legends show, count up from any start.
+
+    Ids that rise go into one place of every index, which keeps a full store fast.
+    """
+    numbers = count(secrets.randbits(32))
+    return lambda: f"{next(numbers) % 2**32:08x}{secrets.token_hex(12)}"
+
+
+def dataset_id(execute: Execute, experiment: int, dataset: dict[str, str]) -> str:
+    """The id of a record's data set, which is entered if the experiment lacks it."""
+    key = (experiment, dataset["name"], dataset["digest"])
+    row = (uuid.uuid4().hex, *key, dataset["source_type"], dataset["source"], dataset["profile"])
+    execute("INSERT INTO datasets VALUES (?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING", row)
+    find = "SELECT dataset_uuid FROM datasets WHERE experiment_id = ? AND name = ? AND digest = ?"
+    return str(execute(find, key).fetchone()[0])
 
 
 class NewRun(NamedTuple):
@@ -30,35 +59,27 @@ class NewRun(NamedTuple):
     artifact_uri: str
 
     @classmethod
-    def of(cls, record: Record, experiment: str, artifact_location: str) -> "NewRun":
-        # Ids that rise with time go at the end of every index, which keeps a full store fast.
-        run_id = f"{time.time_ns():016x}{secrets.token_hex(8)}"
+    def of(cls, record: Record, experiment: str, artifact_location: str, run_id: str) -> "NewRun":
         uri = f"{artifact_location.rstrip('/')}/{run_id}/artifacts"
         return cls(record, int(experiment), run_id, uri)
 
-    def rows(self, now: int) -> dict[str, list[tuple[Any, ...]]]:
+    def rows(self, now: int, dataset: str | None) -> dict[str, list[tuple[Any, ...]]]:
         """By table, in the order of COLUMNS. The points of curves are left to the caller."""
         record, run_id = self.record, self.id
-        run = (
-            run_id,
-            record.name,
-            "UNKNOWN",
-            "",
-            "",
-            "unknown",
-            "FINISHED",
-            now,
-            now,
-            "",
-            "active",
-        )
-        tags = {**record.tags, "mlflow.runName": record.name}
+        origin = ("UNKNOWN", "", "", "unknown")
+        course = (record.status, record.started or now, record.ended or now, "", "active")
+        tags = {**record.tags, NAME_TAG: record.name}
         latest = [(key, value, 0) for key, value in record.metrics.items()]
         latest += [(key, float(y[-1]), int(x[-1])) for key, (x, y) in record.curves.items()]
+        # An input needs an id of its own, and a run has one input.
         return {
-            "runs": [(*run, self.artifact_uri, self.experiment, None)],
+            "runs": [
+                (run_id, record.name, *origin, *course, self.artifact_uri, self.experiment, None)
+            ],
             "params": [(key, value, run_id) for key, value in record.params.items()],
             "tags": [(key, value, run_id) for key, value in tags.items()],
             "metrics": [(k, value, now, run_id, 0, False) for k, value in record.metrics.items()],
             "latest_metrics": [(k, value, now, step, False, run_id) for k, value, step in latest],
+            "inputs": [(run_id, "DATASET", dataset, "RUN", run_id, 0)] if dataset else [],
+            "input_tags": [(run_id, *DATASET_CONTEXT)] if dataset else [],
         }

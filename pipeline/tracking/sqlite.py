@@ -5,7 +5,7 @@ import math
 import sqlite3
 import weakref
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
@@ -16,12 +16,20 @@ from typing import Any
 from pipeline.errors import PipelineError
 from pipeline.text import listing
 from pipeline.tracking import artifacts, database, relocation
-from pipeline.tracking.record import Record
-from pipeline.tracking.rows import NewRun, is_familiar
+from pipeline.tracking.logged_model import ListedModel, list_in_sqlite
+from pipeline.tracking.record import FAILED, FINISHED, NAME_TAG, Record
+from pipeline.tracking.rows import NewRun, dataset_id, is_familiar, run_id_maker
 from pipeline.tracking.run import Run
-from pipeline.tracking.store import IDENTITY_TAG, Store, deleted_experiment, now_ms, workspace
+from pipeline.tracking.store import (
+    IDENTITY_TAG,
+    RunUpdate,
+    Store,
+    deleted_experiment,
+    now_ms,
+    workspace,
+)
 
-WHOLE = "runs.status = 'FINISHED' AND runs.lifecycle_stage = 'active'"
+WHOLE = f"runs.status IN ('{FINISHED}', '{FAILED}') AND runs.lifecycle_stage = 'active'"
 ROWS_PER_INSERT, POINTS_PER_INSERT = 100, 1000
 INSERT_POINTS = "INSERT OR FAIL INTO metrics SELECT ?, column1, ?, ?, column2, 0 FROM ({})"
 
@@ -50,6 +58,7 @@ class SqliteStore:
                 with self._transaction():
                     relocation.relocate(self._db, path)
         self._experiment_names: dict[str, str] = {}
+        self._new_id = run_id_maker()
 
     def experiment(self, name: str) -> str:
         find = (
@@ -79,11 +88,11 @@ class SqliteStore:
         # MLflow gives the id of a purged experiment to the next new one.
         if name is None or name != self._experiment_names.get(experiment, name):
             raise PipelineError("The experiment was purged or renamed. Repeat the command.")
-        runs = [NewRun.of(record, experiment, location) for record in records]
+        runs = [NewRun.of(record, experiment, location, self._new_id()) for record in records]
 
         def write_files() -> None:
             for run in runs:
-                artifacts.write(run.artifact_uri, self.uri, run.record.files, self._outputs)
+                self._write_files(run.artifact_uri, run.record.files)
 
         # A run exists only once its rows are committed, which waits for its files.
         with self._transaction(), ThreadPoolExecutor(1) as other_thread:
@@ -96,10 +105,29 @@ class SqliteStore:
 
     abandon = flush
 
-    def tag(self, run_ids: Collection[str], key: str, value: str) -> None:
+    def update(self, updates: Mapping[str, RunUpdate]) -> None:
+        if not updates:
+            return
+        tags = [(*tag, id_) for id_, update in updates.items() for tag in update.tags.items()]
+        names = [(value, id_) for key, value, id_ in tags if key == NAME_TAG]
+        metrics = [
+            {"key": key, "value": value, "now": now_ms(), "run": id_}
+            for id_, update in updates.items()
+            for key, value in update.metrics.items()
+        ]
         with self._transaction():
-            rows = [(key, value, run_id) for run_id in run_ids]
-            self._db.executemany("REPLACE INTO tags VALUES (?, ?, ?)", rows)
+            self._db.executemany("REPLACE INTO tags VALUES (?, ?, ?)", tags)
+            self._db.executemany("UPDATE runs SET name = ? WHERE run_uuid = ?", names)
+            self._db.executemany(
+                "REPLACE INTO metrics VALUES (:key, :value, :now, :run, 0, 0)", metrics
+            )
+            self._db.executemany(
+                "REPLACE INTO latest_metrics VALUES (:key, :value, :now, 0, 0, :run)", metrics
+            )
+
+    def list_model(self, model: ListedModel) -> None:
+        with self._transaction():
+            list_in_sqlite(self._db, model, self._write_files)
 
     def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
         if value is None:
@@ -118,7 +146,7 @@ class SqliteStore:
 
     def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
         [(uri,)] = self._query("SELECT artifact_uri FROM runs WHERE run_uuid = ?", [run_id])
-        artifacts.write(uri, self.uri, files, self._outputs)
+        self._write_files(uri, files)
 
     def tagged(self, key: str) -> list[Run]:
         return self._runs("SELECT run_uuid FROM tags WHERE key = ?", key)
@@ -134,6 +162,9 @@ class SqliteStore:
         from pipeline.tracking.client import ClientStore
 
         return ClientStore(self.uri, self._outputs)
+
+    def _write_files(self, artifact_uri: str, files: Mapping[str, bytes]) -> None:
+        artifacts.write(artifact_uri, self.uri, files, self._outputs)
 
     def _checked_workspace(self) -> str | None:
         if "workspace" not in self._columns("experiments"):
@@ -171,11 +202,15 @@ class SqliteStore:
         `OR FAIL` spares SQLite a journal for each statement. Errors undo the transaction anyway.
         """
         tables: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        datasets: dict[tuple[str, str], str] = {}
         # MLflow's index of points starts with their time. Each run gets a millisecond of its own,
         # so that its points lie side by side there.
         times = range(now_ms() - len(runs) + 1, now_ms() + 1)
         for run, now in zip(runs, times, strict=False):
-            for table, rows in run.rows(now).items():
+            data = run.record.dataset
+            if data and (key := (data["name"], data["digest"])) not in datasets:
+                datasets[key] = dataset_id(self._db.execute, run.experiment, data)
+            for table, rows in run.rows(now, datasets[key] if data else None).items():
                 tables[table] += rows
         for table, rows in tables.items():
             for start in range(0, len(rows), ROWS_PER_INSERT):
@@ -183,13 +218,13 @@ class SqliteStore:
                 sql = f"INSERT OR FAIL INTO {table} {_values(len(part), len(part[0]))}"
                 self._db.execute(sql, list(chain.from_iterable(part)))
         for run, now in zip(runs, times, strict=False):
-            for key, (steps, curve) in run.record.curves.items():
+            for metric, (steps, curve) in run.record.curves.items():
                 for start in range(0, len(steps), POINTS_PER_INSERT):
                     span = slice(start, start + POINTS_PER_INSERT)
                     points: list[Any] = [None] * (2 * len(steps[span]))
                     points[::2], points[1::2] = curve[span].tolist(), steps[span].tolist()
                     sql = INSERT_POINTS.format(_values(len(points) // 2, 2))
-                    self._db.execute(sql, [key, now, run.id, *points])
+                    self._db.execute(sql, [metric, now, run.id, *points])
 
     def _runs(self, ids: str, argument: str) -> list[Run]:
         """`ids` is SQL with one parameter."""

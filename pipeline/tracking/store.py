@@ -2,15 +2,18 @@
 
 import os
 import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Protocol
 
 from pipeline.errors import PipelineError
 from pipeline.ranges import Range
 from pipeline.text import storable
 from pipeline.tracking.record import Record
 from pipeline.tracking.run import Run
+
+if TYPE_CHECKING:
+    from pipeline.tracking.logged_model import ListedModel
 
 IDENTITY_TAG = "identity"
 LATEST_TAG = "latest_sweep"  # On an experiment: "<time in ms> <sweep id>".
@@ -28,6 +31,18 @@ class TrackingSpec:
             raise PipelineError("tracking.experiment must be a name of 1 to 250 characters.")
         if storable(self.experiment) != self.experiment:
             raise PipelineError("tracking.experiment must be a name in UTF-8.")
+
+
+@dataclass(frozen=True)
+class RunUpdate:
+    """What to set on a stored run. Its name is among the tags, as NAME_TAG."""
+
+    tags: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    def changes(self, run: Run) -> bool:
+        has_tags = self.tags.items() <= run.tags.items()
+        return not (has_tags and self.metrics.items() <= run.metrics.items())
 
 
 class Store(Protocol):
@@ -54,7 +69,11 @@ class Store(Protocol):
     def abandon(self) -> None:
         """Stop sending. What has not reached the store stays on disk for the next command."""
 
-    def tag(self, run_ids: Collection[str], key: str, value: str) -> None: ...
+    def update(self, updates: Mapping[str, RunUpdate]) -> None:
+        """Change runs, by their ids."""
+
+    def list_model(self, model: "ListedModel") -> None:
+        """Put a run's model on the Models page, unless it is there."""
 
     def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
         """Set a tag, or remove it if `value` is None."""

@@ -4,18 +4,19 @@ import json
 import re
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.errors import PipelineError
 from pipeline.text import program
-from pipeline.tracking.record import Record
+from pipeline.tracking.record import DESCRIPTION_TAG, MAX_NAME, NAME_TAG, Record
 from pipeline.tracking.run import DATA_TAGS, SWEEP_TAG, Run, resuming_command
-from pipeline.tracking.store import IDENTITY_TAG, LATEST_TAG, Store, now_ms
+from pipeline.tracking.store import IDENTITY_TAG, LATEST_TAG, RunUpdate, Store, now_ms
 
 # Each of these is followed by a sweep's id.
 SUMMARY_TAG = "summary."  # On the summary run, which has no SWEEP_TAG.
 UNFINISHED_TAG = "unfinished."  # On the experiment, until the sweep ends: how many runs it plans.
+BEST_TAG = "best."  # On the best run of each data set: why it is the best.
 RENAMED_TAG = "renamed."  # On a reused run: the names that this sweep has for the same data.
 
 _COMPARE_COMMAND = re.compile(
@@ -113,22 +114,24 @@ def summary_run(store: Store, sweep: str) -> Run | None:
 
 
 def attach_summary(
-    store: Store,
-    experiment: str,
-    sweep: str,
-    files: Mapping[str, bytes],
-    tables: Sequence[str] = (),
+    store: Store, experiment: str, sweep: str, record: Record, tables: Sequence[str] = ()
 ) -> None:
-    """Put files on the sweep's one summary run. Those named in `tables` are MLflow tables."""
+    """Put a record's files, name and tags on the sweep's one summary run.
+
+    The files that are named in `tables` are MLflow tables.
+    """
+    name = f"{record.name[: MAX_NAME - 30]} ({sweep})"
     if summary := summary_run(store, sweep):
-        store.attach(summary.id, files)
+        store.attach(summary.id, record.files)
+        if not summary.tags.get(DESCRIPTION_TAG):  # Once it has one, the user may have edited it.
+            store.update({summary.id: RunUpdate(record.tags | {NAME_TAG: name})})
         return
-    tags = {SUMMARY_TAG + sweep: "true", IDENTITY_TAG: SUMMARY_TAG + sweep}
+    tags = record.tags | {SUMMARY_TAG + sweep: "true", IDENTITY_TAG: SUMMARY_TAG + sweep}
     if tables:
         # What `log_table` sets, so that the UI and `load_table` find them.
         logged = [{"path": path, "type": "table"} for path in tables]
         tags |= {"mlflow.loggedArtifacts": json.dumps(logged), "comparison": "true"}
-    store.write(experiment, [Record(f"summary {sweep}", tags=tags, files=dict(files))])
+    store.write(experiment, [replace(record, name=name, tags=tags)])
     store.flush()
 
 

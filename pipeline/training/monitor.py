@@ -1,5 +1,6 @@
 """Records a stack's curves and decides when each run ends."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -32,6 +33,7 @@ class Trained:
     history: dict[str, Array]
     outcome: Outcome
     gradients: int
+    times: tuple[float, float]  # when its stack began, and when it ended, as Unix times
     final: dict[str, float] = field(default_factory=dict)
 
 
@@ -50,6 +52,7 @@ class Monitor:
         self._best_w = w.copy()
         self._best_loss = np.full(len(jobs), np.inf)
         self._best_epoch = np.zeros(len(jobs), int)
+        self._started = time.time()
         self.trained: dict[int, Trained] = {}
 
     def record(self, epoch: int, now: Measurement) -> list[int]:
@@ -114,5 +117,6 @@ class Monitor:
                 history={key: curve[:points, run].copy() for key, curve in self._history.items()},
                 outcome=outcome if sound else Outcome.DIVERGED,
                 gradients=int(now.spent[row]),
+                times=(self._started, time.time()),
             )
         return now.runs[rows].tolist()

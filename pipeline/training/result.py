@@ -24,6 +24,7 @@ class RunResult:
     outcome: Outcome
     history: dict[str, Array]
     metrics: dict[str, float]
+    times: tuple[float, float]
     model: Model | None = None
     predicted: Array | None = None
 
@@ -60,7 +61,7 @@ def _test(job: Job, trained: Trained) -> RunResult:
     task, curve = dataset.task, trained.history[dataset.task.curve]
     metrics = {"epochs": float(len(curve)), "gradient_evaluations": float(trained.gradients)}
     if trained.outcome is Outcome.DIVERGED:
-        return RunResult(trained.outcome, trained.history, metrics)
+        return RunResult(trained.outcome, trained.history, metrics, trained.times)
     model = Model(
         job.layout, spec.model.activation, spec.model.output, trained.weights, dataset.preprocessor
     )
@@ -74,4 +75,4 @@ def _test(job: Job, trained: Trained) -> RunResult:
         # In scaled units, like the curve of that name.
         validation[task.curve] = trained.final[task.validation_curve]
         metrics |= {f"val_{key}": value for key, value in validation.items() if np.isfinite(value)}
-    return RunResult(trained.outcome, trained.history, metrics, model, predicted)
+    return RunResult(trained.outcome, trained.history, metrics, trained.times, model, predicted)

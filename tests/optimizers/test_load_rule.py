@@ -244,7 +244,7 @@ def test_annotations_for_type_checkers_only_do_no_harm(tmp_path):
         ("import broken", "", r"ZeroDivisionError in .*broken\.py, line 1"),
         ("raise SystemExit(1)", "", r"SystemExit in .*r\.py, line 1"),
         ("def mine(w): ...", ":mine", r"r\.py, line 1\) must take the weights and the step"),
-        ("class mine: ...", ":mine", "not a Python function"),
+        ("class mine: ...", ":mine", "neither a function such as"),
         ("\ndef mine(w, step, lr): ...", "", r"r\.py, line 2\) has no default for lr"),
         ("def mine(w, step, search=1): ...", "", "setting called search"),
         ("def mine(w, step, betas=(0.9, 0.99)): ...", "", r"betas=\(0.9, 0.99\)"),

@@ -20,6 +20,7 @@ from pipeline.report.drawing.scale import Scale
 from pipeline.report.drawing.style import LINE, house_style
 
 WIDTH = 6.5  # inches: the text width of a one-column paper
+COLUMN_WIDTH = 3.05  # one of two columns on A4
 MARGIN = 0.8  # About what the ticks and the label of an axis take.
 Legend = Mapping[str, dict[str, Any]]  # The Line2D properties of each label's sample.
 
@@ -68,12 +69,14 @@ class Canvas:
         tall: float | None = None,
         legend: Legend | None = None,
         grid: str = "xy",
+        width: float = WIDTH,
     ) -> None:
         most_abreast = 3 if len(titles) < 10 else 4 if len(titles) < 25 else 5
         rows = math.ceil(len(titles) / most_abreast)
         columns = math.ceil(len(titles) / rows)
-        left = max(MARGIN, min(ROW_LABEL, y.longest_name / LETTERS_PER_INCH))
-        wide = (WIDTH - left) / columns
+        for_names = min(ROW_LABEL, 0.55 * width)
+        left = max(MARGIN, min(for_names, y.longest_name / LETTERS_PER_INCH))
+        wide = (width - left) / columns
         if tall is None:
             wide = tall = min(wide, 2.8 if rows == 1 else 2)
         titles = [wrapped(title, wide, 3) for title in titles]
@@ -88,7 +91,7 @@ class Canvas:
         for index, (panel, title) in enumerate(zip(self.panels, titles, strict=True)):
             panel.set(xscale=x.kind, yscale=y.kind, xlim=(x.low, x.high), ylim=(y.low, y.high))
             x.place_ticks(panel.xaxis, wide, is_labelled=index + columns >= len(titles))
-            y.place_ticks(panel.yaxis, tall, is_labelled=index % columns == 0)
+            y.place_ticks(panel.yaxis, tall, index % columns == 0, for_names)
             panel.xaxis.grid("x" in grid)
             panel.yaxis.grid("y" in grid)
             panel.set_title(title)

@@ -65,7 +65,9 @@ class Scale:
             return 2.5 * LINE + min(UPRIGHT_LABEL, self.longest_name / LETTERS_PER_INCH)
         return 3.5 * LINE
 
-    def place_ticks(self, axis: Axis, inches: float, is_labelled: bool = True) -> None:
+    def place_ticks(
+        self, axis: Axis, inches: float, is_labelled: bool = True, for_names: float = ROW_LABEL
+    ) -> None:
         """Give an axis of that length as many ticks as it has room for."""
         is_across = axis.axis_name == "x"  # type: ignore[attr-defined]
         axis.set_minor_locator(ticker.NullLocator())
@@ -77,7 +79,7 @@ class Scale:
             axis.set_major_formatter(self._tick_label)
             return
         marks = list(self.marks.items())[:: math.ceil(0.9 * len(self.marks) * LINE / inches)]
-        room, lines = (UPRIGHT_LABEL, 1) if is_across else (ROW_LABEL, 2)
+        room, lines = (UPRIGHT_LABEL, 1) if is_across else (for_names, 2)
         names = [wrapped(name, room, lines) for _, name in marks]
         axis.set_ticks([at for at, _ in marks], names, parse_math=False)
         if is_across and self._stands_upright(inches):

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import matplotlib
 
+from pipeline.report.colours import COLOURS
+
 DPI = 200
 FONT = "DejaVu Sans"  # ships with Matplotlib
 FONT_SIZE = 8.5
 LINE = 1.25 * FONT_SIZE / 72  # The height of a line of text, in inches.
 INK, GREY = "#222222", "#8a8a8a"
-# Okabe and Ito's colour-blind-safe colours, dark and light in turn.
-COLOURS = ("#0072b2", "#e69f00", "#00845f", "#56b4e9", "#b84a00", "#cc79a7")
 DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.3, 1, 1.3), (9, 2), (3, 1.2, 1, 1.2, 1, 1.2))
 MARKERS = "os^Dvp"
 MOST_OVERLAID = len(COLOURS)

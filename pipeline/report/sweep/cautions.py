@@ -109,7 +109,7 @@ def _training_loss(group: Group) -> Iterator[str]:
         if group.unranked_keys:
             text += " Settings are ranked within each value; data.validation=0.2 can rank them all."
         yield text
-    if group.tuned and not group.has_validation:
+    if (group.tuned or group.chosen) and not group.has_validation:
         yield f"{loss} rewards overfitting. data.validation=0.2 chooses on held-out rows."
 
 

@@ -5,10 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pipeline.analysis import Analysis, Group, Splits
+from pipeline.analysis.groups import groups_of
 from pipeline.report.document import Section
 from pipeline.report.sweep.cautions import cautions
 from pipeline.report.sweep.sentences import finding
-from pipeline.report.sweep.tables import tables
+from pipeline.report.sweep.tables import shown_metrics, tables
+from pipeline.report.terms import RATE, terms
 
 if TYPE_CHECKING:
     from pipeline.report.drawing import Chart
@@ -32,6 +34,7 @@ def _section(part: Group | Splits, data_name: str) -> Section:
         tables=shown,
         folded=folded,
         draw=partial(_draw, part, data_name),
+        terms=[RATE, *terms(part.task, shown_metrics(groups_of(part)))],
         terminal_note="The other settings are in runs.csv and in the report." if folded else "",
     )
 

@@ -1,10 +1,10 @@
 """A sweep's finding, in sentences that claim no more than the runs support."""
 
-from pipeline.analysis import Group, Splits, findings
+from pipeline.analysis import Group, Setting, Splits, findings
 from pipeline.analysis.findings import Finding, SplitAverage
 from pipeline.report.numbers import number
 from pipeline.stats import mean
-from pipeline.text import count, listing
+from pipeline.text import capital, count, listing
 
 ALL_DIVERGED = "Every run diverged, so there is nothing to compare. Try a lower optimizer.lr."
 OVERFLOW = "The test errors are too large to compute. Give the target in larger units."
@@ -16,10 +16,23 @@ def finding(part: Group | Splits) -> list[str]:
     return _on_one_split(part) if isinstance(part, Group) else _across_splits(part)
 
 
+def roles(group: Group) -> dict[Setting, str]:
+    """What marks the chosen setting, and the one that the finding names, in tables and figures."""
+    found, marked = findings.on_one_split(group), {}
+    if group.chosen:
+        marked[group.chosen] = "chosen"
+    if found and found.rivals:
+        is_chosen = found.leader is group.chosen
+        marked[found.leader] = "chosen, best on test" if is_chosen else "best on test"
+    return marked
+
+
 def _on_one_split(group: Group) -> list[str]:
     if (found := findings.on_one_split(group)) is None:
         return [OVERFLOW]
     name, metric = group.label(found.leader), group.task.test_error.name
+    if found.leader is group.chosen:
+        name = "it also"
     error, scope = number(mean(found.errors)), _scope(group, found)
     if found.interval is None:
         has = f"the lowest {metric}{scope}, " if found.rivals else f"a {metric} of "
@@ -32,13 +45,25 @@ def _on_one_split(group: Group) -> list[str]:
         has = f"the lowest mean {metric}{scope}, " if found.rivals else f"a mean {metric} of "
         low, high = map(number, found.interval)
         sentences = [
-            f"{name} has {has}{error} (95 % interval over {len(found.errors)} seeds: "
-            f"{low} to {high}).",
+            f"{capital(name) if found.leader is group.chosen else name} has {has}{error} "
+            f"(95 % interval over {len(found.errors)} seeds: {low} to {high}).",
             *_winner(group, found),
             "Intervals over seeds hold for this split only: other test rows may give another "
             "result.",
         ]
-    return [*sentences, _how_chosen(group)] if group.tuned else sentences
+    if group.chosen is None:
+        return [*sentences, _how_chosen(group)] if group.tuned else sentences
+    choice = (
+        f"{group.label(group.chosen)} is chosen, as it has the lowest {group.criterion.name}"
+        f"{' of those that diverged least' if _lower_one_diverged(group) else ''}. Test rows never "
+        "choose, or their error would flatter the choice."
+    )
+    return [choice, *sentences]
+
+
+def _lower_one_diverged(group: Group) -> bool:
+    lowest = min(setting.mean(group.criterion.key) for setting in group.settings)
+    return group.ranked[0].mean(group.criterion.key) > lowest
 
 
 def _scope(group: Group, found: Finding) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pipeline.analysis import Group, Setting, Splits
 from pipeline.analysis.groups import split_means
 from pipeline.analysis.settings import short
+from pipeline.report.sweep.sentences import roles
 from pipeline.report.table import Cell, Share, Spread, Table, csv_bytes
 from pipeline.stats import deviation, mean, standard_error
 from pipeline.tasks import Metric
@@ -39,38 +40,46 @@ def tables(part: Group | Splits) -> tuple[list[Table], list[Table]]:
             return [_by_split(part), across], []
         best = _across_splits(part, "best", list(part.contenders.values()), [])
         return [_by_split(part), best], [across]
-    every = _on_one_split(part, "settings", [s for ranking in part.rankings for s in ranking])
+    every = _on_one_split(part, "settings", part.ranked)
     if len(part.settings) <= max(MOST_ROWS, len(part.best)):
         return [every], []
     return [_on_one_split(part, "best", part.best)], [every]
 
 
 def _on_one_split(group: Group, name: str, settings: Sequence[Setting]) -> Table:
-    keys, metrics = group.columns, _metrics([group])
-    marked = group.finished_best if group.tuned and name != "best" else []
+    keys, metrics = group.columns, shown_metrics([group])
+    header = [*_header(["optimizer"], keys, metrics), "note"]
+    notes = roles(group)
+    if group.tuned and name != "best" and len(group.optimizers) > 1:
+        notes = {setting: f"best {setting.optimizer}" for setting in group.finished_best} | notes
     rows: list[list[Cell]] = [
         [
-            f"{setting.optimizer} *" if setting in marked else setting.optimizer,
+            setting.optimizer,
             *setting.pick(keys),
             *(_summary(setting.values(metric.key), deviation) for metric in metrics),
             Share(setting.diverged, len(setting.runs)),
+            notes.get(setting),
         ]
         for setting in settings
     ]
-    rows += _baselines([group], len(keys), metrics)
+    rows += [[*row, None] for row in _baselines([group], len(keys), metrics)]
     what = "Each optimizer's best setting" if name == "best" else "Settings"
     caption = f"{what} in order of {group.criterion.name}" if len(settings) > 1 else "Errors"
     if any(len(setting.finished) > 1 for setting in settings):
         caption += ", as mean ± standard deviation over seeds"
     caption += f"; tested on {count(group.data['rows']['test'], 'row')}."
-    if marked:
-        caption += " * Best for its optimizer."
-    return Table(name, caption, _header(["optimizer"], keys, metrics), rows, 1 + len(keys))
+    table = Table(
+        name, caption, header, rows, 1 + len(keys), chosen_rows=[0] if group.chosen else []
+    )
+    needless = [] if notes else ["note"]
+    if not any(setting.diverged for setting in group.settings):
+        needless.append("diverged")
+    return table.without(needless)
 
 
 def _by_split(splits: Splits) -> Table:
     groups, task = list(splits.groups.values()), splits.task
-    metrics, has_choice = _metrics(groups), len(splits.settings) > 1
+    metrics, has_choice = shown_metrics(groups), len(splits.settings) > 1
     labels = ["split", "best setting"] if has_choice else ["split"]
     rows: list[list[Cell]] = [
         [
@@ -94,7 +103,7 @@ def _across_splits(
     splits: Splits, name: str, settings: Sequence[list[Setting]], keys: Sequence[str]
 ) -> Table:
     groups = list(splits.groups.values())
-    metrics = _metrics(groups)
+    metrics = shown_metrics(groups)
     rows: list[list[Cell]] = [
         [
             groups[0].contender(across[0]) if name == "best" else across[0].optimizer,
@@ -110,7 +119,7 @@ def _across_splits(
     return Table(name, caption, _header(["optimizer"], keys, metrics), rows, 1 + len(keys), "se")
 
 
-def _metrics(groups: Sequence[Group]) -> list[Metric]:
+def shown_metrics(groups: Sequence[Group]) -> list[Metric]:
     """The task's metrics that some run has."""
     task = groups[0].task
     trained = [s.finished[0] for group in groups for s in group.settings if s.finished]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from pipeline.compare.spec import CompareSpec
-from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict
+from pipeline.compare.verdict import Contest, DataSetVerdict
 from pipeline.report.numbers import number, percent
 from pipeline.text import listing
 
@@ -20,17 +20,9 @@ def data_set_answer(verdict: DataSetVerdict, protocol: CompareSpec) -> list[str]
     return [
         *_simple_baseline_wins(verdict),
         f"Use {name}{f' with {settings}' if settings else ''}:",
-        _error(verdict, protocol),
-        _speed(verdict, "steps" if same_batches else "passes over the rows"),
+        error_line(verdict, protocol),
+        speed_line(verdict, "steps" if same_batches else "passes over the rows"),
         _baselines(verdict, protocol),
-    ]
-
-
-def overall_answer(verdict: OverallVerdict, protocol: CompareSpec, data_sets: int) -> list[str]:
-    return [
-        f"On average over these {data_sets} data sets, use {verdict.recommended}.",
-        _error(verdict, protocol),
-        _speed(verdict, "passes over the rows"),
     ]
 
 
@@ -52,7 +44,7 @@ def _simple_baseline_wins(verdict: DataSetVerdict) -> Iterator[str]:
         )
 
 
-def _error(verdict: Contest, protocol: CompareSpec) -> str:
+def error_line(verdict: Contest, protocol: CompareSpec) -> str:
     name, standings = verdict.recommended, verdict.optimizers
     worse = [other for other, each in standings.items() if each.status == "worse"]
     if verdict.winner:
@@ -72,7 +64,7 @@ def _error(verdict: Contest, protocol: CompareSpec) -> str:
     return text
 
 
-def _speed(verdict: Contest, steps: str) -> str:
+def speed_line(verdict: Contest, steps: str) -> str:
     name, standings = verdict.recommended, verdict.optimizers
     missed = [other for other in verdict.speed_ranking if standings[other].cost is None]
     if len(missed) == len(standings):

@@ -29,28 +29,30 @@ _DASHED: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
 Curve = tuple[Sequence[float], Sequence[float]]
 
 
-def overall_charts(verdict: OverallVerdict, protocol: CompareSpec) -> list[Chart]:
+def format_1_overall_charts(verdict: OverallVerdict, protocol: CompareSpec) -> list[Chart]:
     with house_style():
-        return [_iqm(verdict, protocol), _improvement(verdict), _profiles(verdict)]
+        return [interquartile_means(verdict, protocol), improvement(verdict), _profiles(verdict)]
 
 
-def data_set_charts(verdict: DataSetVerdict, protocol: CompareSpec) -> list[Chart]:
+def data_set_charts(verdict: DataSetVerdict, protocol: CompareSpec, is_brief: bool) -> list[Chart]:
     with house_style():
-        shown = [_errors(verdict, protocol), _improvement(verdict), *_tuned_curves(verdict)]
+        if is_brief:
+            return [_errors(verdict, protocol)]
+        shown = [_errors(verdict, protocol), improvement(verdict), *_tuned_curves(verdict)]
         shown += [*_rates(verdict), *_budgets(verdict)]
         if any(s.diverged_trials or s.diverged_retrains for s in verdict.optimizers.values()):
             shown.append(_divergence(verdict, protocol))
         return shown
 
 
-def _pens(verdict: Contest) -> dict[str, Pen]:
+def pens_of(verdict: Contest) -> dict[str, Pen]:
     """An optimizer keeps its pen in all figures. With many, each has its own row or panel."""
     names = sorted(verdict.optimizers)
     return {name: pen(at if len(names) <= MOST_OVERLAID else 0) for at, name in enumerate(names)}
 
 
 def _errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
-    standings, pens, task = verdict.optimizers, _pens(verdict), verdict.task
+    standings, pens, task = verdict.optimizers, pens_of(verdict), verdict.task
     lines = [Strip(name, s.fold_errors, pens[name], s.error) for name, s in standings.items()]
     bar, ends = verdict.baselines[task.linear_baseline], [s.interval for s in standings.values()]
     values = [bar, *(value for line in lines for value in line.values)]
@@ -69,22 +71,22 @@ def _errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
     )
 
 
-def _iqm(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
+def interquartile_means(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
     ranked = dict(sorted(verdict.optimizers.items(), key=lambda item: item[1].iqm))
-    ends, pens = np.array([standing.iqm_interval for standing in ranked.values()]), _pens(verdict)
+    ends, pens = np.array([standing.iqm_interval for standing in ranked.values()]), pens_of(verdict)
     x = Scale.around("Error over that of ignoring the inputs", ends.ravel())
     lines = [Strip(name, [standing.iqm], pens[name]) for name, standing in ranked.items()]
     canvas = strips(x, lines, "", {f"bootstrap {confidence(protocol)}": _BAR})
     canvas.panels[0].hlines(range(len(ends)), *ends.T, zorder=1, **_BAR)
-    return canvas.chart(
-        "interquartile_mean",
-        "Interquartile mean of normalised error",
-        "The mean of the middle half of all folds of all data sets. Folds are resampled within "
-        "each data set. They share rows, so these intervals are too narrow to name a winner.",
-    )
+    caption = "The mean of the middle half of all folds of all data sets. "
+    if verdict.baseline:
+        caption += "The intervals come from resampling the data sets, which differ in difficulty."
+    else:
+        caption += "Folds were resampled, and share rows, so the intervals are too narrow."
+    return canvas.chart("interquartile_mean", "Interquartile mean of normalised error", caption)
 
 
-def _improvement(verdict: Contest) -> Chart:
+def improvement(verdict: Contest) -> Chart:
     names = list(verdict.optimizers)
     size, few = len(names), len(names) <= MOST_NUMBERED
     chance, significant = np.full((size, size), np.nan), np.zeros((size, size), bool)
@@ -125,7 +127,7 @@ def _tuned_curves(verdict: DataSetVerdict) -> Iterator[Chart]:
     if not curves:
         return
     costs = [cost for curve in curves.values() for cost in curve["costs"]]
-    x, pens = Scale.around("Gradient evaluations", costs, log=True, pad=0.02), _pens(verdict)
+    x, pens = Scale.around("Gradient evaluations", costs, log=True, pad=0.02), pens_of(verdict)
     losses = (loss for c in curves.values() for loss in (*c["training"], *c["validation"]))
     y = Scale.around(f"{capital(verdict.task.curve_name)} per row", losses, log=True)
     legend = {"training": _BAR | {"linestyle": "-"}, "validation": _BAR | {"linestyle": "--"}}
@@ -155,7 +157,7 @@ def _rates(verdict: DataSetVerdict) -> Iterator[Chart]:
     y = Scale.around(label, np.hstack(list(errors.values())))
     widths = {name: scan["good"][1] / scan["good"][0] for name, scan in scans.items()}
     titles = [f"{n}: {f'{w:,.0f}-fold' if w > 1 else 'one rate'}" for n, w in widths.items()]
-    canvas, pens = Canvas(x, y, titles, tall=1.4 if len(scans) < 10 else 0.8), _pens(verdict)
+    canvas, pens = Canvas(x, y, titles, tall=1.4 if len(scans) < 10 else 0.8), pens_of(verdict)
     for panel, (name, scan) in zip(canvas.panels, scans.items(), strict=True):
         low, high = scan["good"]
         panel.axvspan(low / 1.2, high * 1.2, color=pens[name].colour, alpha=0.15, linewidth=0)
@@ -216,7 +218,7 @@ def _curves(
     """In one panel, or with many optimizers in one each, where the first is drawn beside it."""
     looks: dict[str, dict[str, Any]] = {
         name: look.line | ({"marker": look.marker} if marked else {})
-        for name, look in _pens(verdict).items()
+        for name, look in pens_of(verdict).items()
     }
     steps, first = "default" if marked else "steps-post", next(iter(curves))
     if len(curves) <= MOST_OVERLAID:
@@ -233,7 +235,7 @@ def _curves(
 
 
 def _divergence(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
-    pens = _pens(verdict)
+    pens = pens_of(verdict)
     canvas = rows(Scale("Trials that diverged (%)", 0, 100), list(verdict.optimizers), {})
     [panel], folds = canvas.panels, protocol.folds * protocol.repeats
     for row, (name, standing) in enumerate(verdict.optimizers.items()):

@@ -1,17 +1,27 @@
 """How a verdict was reached, and what could mislead."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.compare.verdict import DataSetVerdict, Verdict
 from pipeline.report.numbers import number, percent
 from pipeline.text import count, listing
+from pipeline.tracking import Run
+from pipeline.training import Outcome
 
 DEAR = 3  # A step that takes this many times as long as the cheapest is pointed out.
+FEW_STEPS = 10
+ACROSS_TABLES = (
+    "Across the tables, each gives one log ratio for a pair of entrants: the mean over its folds. "
+    "The same test runs on those, with the tables as independent units."
+)
 
 
-def cautions(verdict: DataSetVerdict, step_seconds: Mapping[str, float]) -> list[str]:
-    checks = (_divergence, _edges, _untuned, _pooled)
-    return [*_dear_steps(step_seconds), *(text for check in checks for text in check(verdict))]
+def cautions(verdict: DataSetVerdict) -> list[str]:
+    return [text for check in (_divergence, _edges, _untuned, _pooled) for text in check(verdict)]
+
+
+def cost_cautions(step_seconds: Mapping[str, float], finals: Sequence[Run]) -> list[str]:
+    return [*_dear_steps(step_seconds), *_few_steps(finals)]
 
 
 def method(verdict: Verdict) -> list[str]:
@@ -29,6 +39,7 @@ def method(verdict: Verdict) -> list[str]:
         f"at most {percent(protocol.margin)} worse than the best. One setting serves all folds, "
         "so the cross-validated errors are slightly optimistic. The test error is not: it is that "
         "of a final run on the non-test rows, and took no part in the verdict.",
+        *([ACROSS_TABLES] if verdict.overall else []),
     ]
 
 
@@ -43,6 +54,22 @@ def _dear_steps(step_seconds: Mapping[str, float]) -> Iterator[str]:
                 f"Speed counts gradients, not seconds. On the same rows, one takes much longer "
                 f"for {listing(dear)} than for {cheapest}."
             )
+
+
+def _few_steps(finals: Sequence[Run]) -> Iterator[str]:
+    """The allowance is the same for all, and one Jacobian may use up much of it."""
+    names = {
+        run.params["optimizer"]
+        for run in finals
+        if run.outcome == Outcome.OUT_OF_GRADIENTS
+        and run.metrics["epochs"] <= min(FEW_STEPS, int(run.params["train.epochs"]) / FEW_STEPS)
+    }
+    if names:
+        yield (
+            f"A step of {listing(sorted(names))} costs so many gradients that the common allowance "
+            f"buys fewer than {FEW_STEPS}. To see it converge, raise train.epochs or lower "
+            "model.hidden."
+        )
 
 
 def _divergence(verdict: DataSetVerdict) -> Iterator[str]:

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict
 from pipeline.report.numbers import percent
-from pipeline.report.table import Cell, Share, Spread, Table
+from pipeline.report.table import Cell, Interval, Share, Spread, Table
 from pipeline.report.verdict.answer import share
 from pipeline.text import listing
+
+WORK_RATIO = "work over the recommended's"
 
 
 def confidence(protocol: CompareSpec) -> str:
@@ -21,10 +23,12 @@ def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Table:
         rows.append([*_error_and_gap(verdict, name), test])
     for key, error in sorted(verdict.baselines.items(), key=lambda item: item[1]):
         rows.append([f"({task.baseline_names[key]})", error, None, None, None])
-    header = ["optimizer", f"CV {task.error.name}", *_gap_headings(verdict)]
-    caption = f"Cross-validated {task.error.name} of {listing(verdict.targets, 3)}"
+    header = ["optimizer", task.cross_validated_error.heading, *_gap_headings(verdict)]
+    caption = f"Cross-validated (CV) {task.error.name} of {listing(verdict.targets, 3)}"
     caption += _gap_note(verdict, protocol)
-    return Table("errors", caption, [*header, task.test_error.heading], rows, spread="margin")
+    header.append(task.test_error.heading)
+    chosen = [at for at, name in enumerate(verdict.optimizers) if name == verdict.recommended]
+    return Table("errors", caption, header, rows, spread="margin", chosen_rows=chosen)
 
 
 def overall_errors(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
@@ -82,7 +86,8 @@ def pairs(verdict: Contest, protocol: CompareSpec) -> Table:
     return Table(
         "pairs",
         f"Every pair. The difference is ± a {confidence(protocol)} that is not corrected for "
-        "their number, and decides nothing.",
+        "their number, and decides nothing. P(improvement) is how often a run of the first beats "
+        "one of the second.",
         ["lower error", "higher error", "difference", *tested, "P(improvement)"],
         [
             [
@@ -94,6 +99,7 @@ def pairs(verdict: Contest, protocol: CompareSpec) -> Table:
         ],
         labels=2,
         spread="margin",
+        decimals={"P(improvement)": 2},
     )
 
 
@@ -129,9 +135,8 @@ def _speeds(verdict: Contest, caption: str, counted: str, shown: Callable[[float
             [name, "missed" if each.cost is None else shown(each.cost), Share(*each.reached)]
         )
         if verdict.recommended:
-            mean, low, high = each.work_ratio
-            interval = "" if name == verdict.recommended else f" ({low:.2f} to {high:.2f})"
-            rows[-1] += [f"{mean:.2f}{interval}", "yes" if name in verdict.slower else "no"]
+            ratio = 1.0 if name == verdict.recommended else Interval(*each.work_ratio)
+            rows[-1] += [ratio, "yes" if name in verdict.slower else "no"]
     if verdict.recommended:
-        header += ["work over the recommended's", "shown slower"]
-    return Table("speed", caption, header, rows)
+        header += [WORK_RATIO, "shown slower"]
+    return Table("speed", caption, header, rows, decimals={WORK_RATIO: 2})

@@ -25,9 +25,9 @@ def confusion_matrix(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
     if len(names := group.data["classes"]) == classes:
         x = Scale.of_names(x.label, names)
     y = replace(x, label=f"True {target}", low=x.high, high=x.low)
-    tall = 4.2 if classes > MOST_WITH_COUNTS else None
+    tall = 4.2 if classes > MOST_WITH_COUNTS and len(shown) == 1 else None
     canvas, edges = (
-        Canvas(x, y, [s.label for s in shown], tall=tall, grid=""),
+        Canvas(x, y, [s.label_with_role for s in shown], tall=tall, grid=""),
         np.arange(classes + 1),
     )
     for panel, (measured, predicted) in zip(canvas.panels, pairs, strict=True):
@@ -54,7 +54,7 @@ def calibration(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
     is_binary = pairs[0][0].shape[1] == 2
     subject = group.data["classes"][1] if is_binary else "the predicted class"
     x = Scale(f"Predicted probability of {subject}", -0.03, 1.03)
-    canvas = Canvas(x, replace(x, label="Observed share"), [one.label for one in shown])
+    canvas = Canvas(x, replace(x, label="Observed share"), [one.label_with_role for one in shown])
     for panel, one, (measured, predicted) in zip(canvas.panels, shown, pairs, strict=True):
         chosen = np.arange(len(measured)), 1 if is_binary else predicted.argmax(axis=1)
         panel.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)

@@ -1,4 +1,4 @@
-"""How fast the training loss falls, by epoch and by cost."""
+"""How fast the training and validation losses fall, by epoch and by cost."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -32,22 +32,30 @@ def curves(group: Group, series: Sequence[Series], heading: str) -> Iterator[Cha
     if len(series) > MOST_OVERLAID and not group.scale_keys:
         caption += f" The thin grey line is {series[0].label}, for comparison."
     for clock in useful_clocks(settings):
-        yield _curves(group, series, clock, heading).chart(
+        yield _curves(group, series, task.curve, clock, heading).chart(
             task.curve + SUFFIXES[clock],
             f"Training {task.curve_name} against {clock.value}",
             caption + choice_note(group),
             is_overview=clock is Clock.EPOCHS,
         )
+    if group.has_validation:
+        yield _curves(group, series, task.validation_curve, Clock.EPOCHS, heading).chart(
+            task.validation_curve,
+            f"Validation {task.curve_name} against epochs",
+            f"A curve that rises again shows overfitting. {caption}{choice_note(group)}",
+        )
 
 
-def _curves(group: Group, series: Sequence[Series], clock: Clock, heading: str) -> Canvas:
-    lines = {one: quartiles(one.setting, group.task.curve, clock) for one in series}
+def _curves(
+    group: Group, series: Sequence[Series], curve: str, clock: Clock, heading: str
+) -> Canvas:
+    lines = {one: quartiles(one.setting, curve, clock) for one in series}
     last = max(times[-1] for times, _ in lines.values()) + 1
     x = Scale("Epoch", -0.01 * last, last, whole=True)
     if clock is Clock.COST:
         x = Scale("Gradient evaluations", 1, last, log=True)
     x = replace(x, label=f"{x.label}, on {heading}" if heading else x.label)
-    y = _loss_scale(group, lines)
+    y = _loss_scale(group, curve, lines)
     overlaid = len(series) <= MOST_OVERLAID
     if overlaid:
         panels = grouped(series, lambda one: assignments(one.setting.params, group.scale_keys))
@@ -71,15 +79,17 @@ def _curves(group: Group, series: Sequence[Series], clock: Clock, heading: str) 
     return canvas
 
 
-def _loss_scale(group: Group, lines: dict[Series, tuple[Array, Array]]) -> Scale:
+def _loss_scale(group: Group, curve: str, lines: dict[Series, tuple[Array, Array]]) -> Scale:
     """A curve that explodes leaves the picture rather than flatten all the others."""
     every = np.concatenate([losses.ravel() for _, losses in lines.values()])
     if any(one.setting.finished for one in lines):
-        whole = (history[group.task.curve] for one in lines for history in one.setting.histories)
-        every = every[every <= 10 * max(curve[0] for curve in whole if len(curve))]
+        whole = (history[curve] for one in lines for history in one.setting.histories)
+        every = every[every <= 10 * max(losses[0] for losses in whole if len(losses))]
     shown = every[np.isfinite(every) & (every > 0)]
     ends = shown.min(initial=np.inf), shown.max(initial=0)
-    return Scale.around(group.task.curve_label, ends, log=True, pad=0.04)
+    task = group.task
+    label = task.curve_label if curve == task.curve else task.validation_curve_label
+    return Scale.around(label, ends, log=True, pad=0.04)
 
 
 def speeds(group: Group, series: Sequence[Series]) -> Iterator[Chart]:

@@ -25,7 +25,9 @@ def predictions(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
     for column, target in enumerate(targets[:MOST_TARGETS] if shown else []):
         every = np.array([side[:, column] for pair in pairs for side in pair])
         x = Scale.around(f"Measured {target}", (every.min(), every.max()), log=False)
-        canvas = Canvas(x, replace(x, label=f"Predicted {target}"), [one.label for one in shown])
+        canvas = Canvas(
+            x, replace(x, label=f"Predicted {target}"), [one.label_with_role for one in shown]
+        )
         for panel, one, (measured, predicted) in zip(canvas.panels, shown, pairs, strict=True):
             panel.plot([x.low, x.high], [x.low, x.high], color=GREY, linewidth=0.8)
             size, alpha = (4.5, 0.8) if len(measured) < 200 else (2.5, 0.4)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.analysis import Group, Setting
+from pipeline.analysis import Group, Setting, findings
 from pipeline.arrays import Array
 from pipeline.report.drawing import MOST_OVERLAID, Pen, pen
+from pipeline.report.sweep.sentences import roles
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,10 +14,16 @@ class Series:
     label: str
     setting: Setting
     pen: Pen
+    role: str = ""  # in the table and the finding
+
+    @property
+    def label_with_role(self) -> str:
+        return f"{self.label}: {self.role}" if self.role else self.label
 
     @property
     def label_with_diverged(self) -> str:
-        return self.label_with(self.setting.diverged, "diverged")
+        label = self.label_with(self.setting.diverged, "diverged")
+        return f"{label}: {self.role}" if self.role else label
 
     def label_with(self, runs: int, remark: str) -> str:
         """The label, and of how many runs a remark is true, if of any."""
@@ -29,15 +36,13 @@ class Series:
 
 def series_of(group: Group) -> list[Series]:
     """Every setting if there are few, else each optimizer's best; best first."""
-    settings = group.best
+    settings, name = group.best, group.contender
     if _draws_all(group):
-        settings = [setting for ranking in group.rankings for setting in ranking]
-    name = group.label if _draws_all(group) else group.contender
+        settings, name = group.ranked, group.label
+    looks, marked = pens(group, [setting.optimizer for setting in settings]), roles(group)
     return [
-        Series(name(setting), setting, look)
-        for setting, look in zip(
-            settings, pens(group, [s.optimizer for s in settings]), strict=True
-        )
+        Series(name(setting), setting, look, marked.get(setting, ""))
+        for setting, look in zip(settings, looks, strict=True)
     ]
 
 
@@ -68,11 +73,15 @@ def predictions_to_show(
 ) -> tuple[list[Series], list[tuple[Array, Array]], str]:
     """The series that get a panel, their measured and predicted values, and a caption's note."""
     trained = [one for one in series if one.setting.finished]
-    shown = trained[: min(most, 3)] if len(trained) > most else trained
+    # Those that the finding names come before the rest, and the marked ones in any case.
+    found = findings.on_one_split(group)
+    named = [*found.tied, *found.beaten] if found and found.interval else []
+    first = sorted(trained, key=lambda one: (not one.role, one.setting not in named))
+    kept = first[: max(most, sum(bool(one.role) for one in trained))]
+    shown = [one for one in trained if one in kept]
     criterion, note = group.criterion.name, choice_note(group)
     if shown != trained:
-        which = "This is the first" if len(shown) == 1 else f"These are the first {len(shown)}"
-        note += f" {which} by {criterion}."
+        note += f" Of {len(trained)}, the first by {criterion} and by the finding are drawn."
     if any(len(one.setting.runs) > 1 for one in shown):
         note += f" Each panel shows the seed with the lowest {criterion}."
     return shown, [one.setting.best_run(group.criterion).predictions() for one in shown], note

@@ -1,0 +1,114 @@
+"""What MLflow's UI shows of a report: the order and colours of runs, and the finding."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pipeline.analysis import Analysis
+from pipeline.analysis.settings import LR, swept_keys
+from pipeline.compare.summary import Comparison
+from pipeline.grouping import grouped
+from pipeline.report.colours import colour
+from pipeline.report.contents import Results
+from pipeline.report.document import Command, Document
+from pipeline.report.table import markdown_text
+from pipeline.tasks import Task
+from pipeline.text import capital
+from pipeline.tracking import MAX_TAG, Run
+from pipeline.tracking.view import RUNS_ON_A_PAGE, SweepView
+
+MOST_PARAMS = 12  # columns
+
+
+class _Row(NamedTuple):
+    """`contender` is the optimizer or entrant. `is_best` if the run has its best setting there."""
+
+    run: Run
+    data: str
+    contender: str
+    is_best: bool
+    colour: str
+
+
+def sweep_view(results: Results) -> SweepView:
+    """The view of one sweep or comparison."""
+    if results.analysis:
+        rows = list(_sweep_rows(results.analysis))
+    else:
+        rows = list(_comparison_rows(results.comparisons[0]))
+    runs, tasks = [row.run for row in rows], list(dict.fromkeys(row.run.task for row in rows))
+    logged = {key for run in runs for key in run.metrics}
+    curves = {key: title for task in tasks for key, title in _curves(task) if key in logged}
+    return SweepView(
+        ranked=runs,
+        shown=[row.run for row in _within_a_page(rows)],
+        colours={row.run.id: row.colour for row in rows},
+        curves=curves,
+        params=_varying_params(runs),
+        metrics=[key for task in tasks for key in headline_metrics(task) if key in logged],
+    )
+
+
+def headline_metrics(task: Task) -> list[str]:
+    """Those that choose come before those of the test rows."""
+    choosing = (task.cross_validated_error, task.validation_error, task.final_loss)
+    return [metric.key for metric in (*choosing, *task.test_metrics)]
+
+
+def description(document: Document, command: str) -> str:
+    """The finding and the command, in Markdown."""
+    blocks = [markdown_text(warning) for warning in document.warnings]
+    for section in document.sections:
+        if section.in_terminal != "nothing":
+            blocks += [f"**{markdown_text(section.title)}**"]
+            for line in section.answer:
+                blocks.append(_code(line) if isinstance(line, Command) else markdown_text(line))
+            blocks += [markdown_text(" ".join(section.finding))]
+    ending = f"The command:\n\n{_code(command[: MAX_TAG // 2])}"
+    while len(text := "\n\n".join(filter(None, [*blocks, ending]))) > MAX_TAG:
+        blocks.pop()
+    return text
+
+
+def _code(command: str) -> str:
+    return re.sub(r"(?m)^", "    ", command)
+
+
+def _curves(task: Task) -> list[tuple[str, str]]:
+    labels = task.curve_label, task.validation_curve_label
+    keys = task.curve, task.validation_curve
+    return [(key, f"{capital(label)} by epoch") for key, label in zip(keys, labels, strict=True)]
+
+
+def _sweep_rows(analysis: Analysis) -> Iterator[_Row]:
+    for group in analysis.groups:
+        names = sorted(group.optimizers)
+        for at, setting in enumerate(group.ranked):
+            # As in the figures: a colour for each optimizer, or if it is alone for each setting.
+            own = colour(names.index(setting.optimizer) if len(names) > 1 else at)
+            for run in setting.ranked_runs(group.criterion):
+                yield _Row(run, group.name, setting.optimizer, setting in group.best, own)
+
+
+def _comparison_rows(comparison: Comparison) -> Iterator[_Row]:
+    for data, verdict in comparison.verdict.data_sets.items():
+        names = sorted(verdict.optimizers)
+        for name, run in comparison.final_runs(data).items():
+            yield _Row(run, data, name, True, colour(names.index(name)))
+
+
+def _within_a_page(rows: list[_Row]) -> list[_Row]:
+    """The most that fits: all, the best settings, their best runs, or one for each optimizer."""
+    best = [row for row in rows if row.is_best]
+    best_runs = [same[0] for same in grouped(best, lambda r: (r.data, r.contender)).values()]
+    one_each = [same[0] for same in grouped(best, lambda row: row.contender).values()]
+    return next((each for each in (rows, best, best_runs) if len(each) <= RUNS_ON_A_PAGE), one_each)
+
+
+def _varying_params(runs: list[Run]) -> list[str]:
+    """The optimizer, and the keys that tell runs apart."""
+    data = ["data"] if len({run.params["data"] for run in runs}) > 1 else []
+    by_data = grouped(runs, lambda run: run.params["data"]).values()
+    swept = (key for same in by_data for key in swept_keys([run.params for run in same]))
+    keys = dict.fromkeys(["optimizer", *data, LR, *swept])
+    return [key for key in keys if any(key in run.params for run in runs)][:MOST_PARAMS]
