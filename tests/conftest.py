@@ -3,12 +3,15 @@
 import gc
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from support import needs_program
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -74,7 +77,10 @@ def spawn():
     def start(*arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         command = [sys.executable, "-m", "pipeline", *map(str, arguments)]
+        # In a shell's background job Ctrl-C is ignored, and a child would inherit that.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(command, start_new_session=True, **pipes | options))
+        signal.signal(signal.SIGINT, inherited)
         return started[-1]
 
     yield start
@@ -89,3 +95,16 @@ def client(project):
     from mlflow import MlflowClient
 
     return MlflowClient(f"sqlite:///{project / 'outputs' / 'mlflow.db'}")
+
+
+@pytest.fixture
+def page():
+    """A page of a new browser, on a laptop's screen. It can reach this machine only."""
+    from playwright.sync_api import sync_playwright
+
+    path = needs_program("chromium", "chromium-browser", "google-chrome")
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=flags)
+        yield browser.new_page(viewport={"width": 1280, "height": 800})

@@ -58,6 +58,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         raise PipelineError(f"unrecognized arguments: {shown}. See `{program()} --help`.")
     if getattr(parsed, "shell_completion", None):
         return argparse.Namespace(command="complete", request=parsed.shell_completion)
+    if command == "ui" and SCHEME.match(parsed.sweep or ""):
+        raise PipelineError("To show another store, write tracking.uri= before its address.")
     for word in getattr(parsed, "overrides", []):
         if ("=" not in word and not word.startswith("~")) or SCHEME.match(word):
             hint = did_you_mean(word, COMMANDS) or " For a file, write data.train=FILE."

@@ -165,7 +165,7 @@ class Expansion:
 
     def _option(self, prefix: str, group: str, value: Any) -> AxisValue:
         option = str(value)
-        if group == "optimizer" and re.search(r"\.py|:", option):
+        if group == "optimizer" and re.search(r"\.py|:|^<", option):
             option = plugin_option(option)
         self._composer.require_option(group.partition("@")[0], option)
         text = f"{prefix}{group}={quote(option)}"

@@ -68,7 +68,7 @@ def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
         for name in inputs
         if (found := relations[name]) in ("time", "group")
         and name not in categorical
-        and (name in free or is_text(table.columns[names.index(name)]))
+        and (name in free or is_text(table, names.index(name)))
     }
     if not spec.target and not features and relations[targets[0]] == "time":
         undecided[targets[0]] = "time"

@@ -72,7 +72,7 @@ def _role(parts: list[Column]) -> str:
         return "ignore"
     if not any(len(part.text) for part in parts):
         return "usable"
-    if not is_text(column.cells) or not len(column.text):
+    if not is_text(column.table, column.position) or not len(column.text):
         return "usable"
     words = column.cells.take(column.text).text.unique()
     labels = len(words) + len(np.unique(column.values[~np.isnan(column.values)]))

@@ -44,7 +44,7 @@ def relation(table: ParsedTable, position: int) -> Relation | None:
         return None
     sample = cells.take(present[:_SAMPLE_ROWS])
     is_named = bool(_IDENTIFIER.fullmatch(words) or _ROW_NUMBER.fullmatch(name))
-    if is_text(cells):
+    if is_text(table, position):
         if arrow.matches(sample.text, DATE).mean() >= 0.8:
             return "time" if len(_sizes(cells, present)) > 1 else None
         if not is_named and arrow.matches(sample.text, AMOUNT).mean() > 0.5:
@@ -66,13 +66,16 @@ def relation(table: ParsedTable, position: int) -> Relation | None:
     return "group" if is_place and FEWEST_CODES <= len(sizes) <= len(present) / 2 else None
 
 
-def is_text(cells: Cells) -> bool:
+def is_text(table: ParsedTable, position: int) -> bool:
     """Whether a column is one of words, rather than of numbers with some remarks among them."""
+    cells = table.columns[position]
     kinds = cells.numerals.kinds
     words = np.flatnonzero(kinds == numerals.TEXT)
     if 2 * len(words) <= ((kinds != numerals.EMPTY) & (kinds != numerals.GAP)).sum():
         return False
-    numbers = np.unique(cells.numerals.values[kinds == numerals.NUMBER])
+    # In a row that is shorter than most, a number may have slipped in from the next column.
+    is_whole = table.lengths >= np.median(table.lengths)
+    numbers = np.unique(cells.numerals.values[(kinds == numerals.NUMBER) & is_whole])
     return len(numbers) <= len(cells.take(words).text.unique())
 
 
@@ -106,6 +109,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", spaced))
 
 
+@np.errstate(invalid="ignore")
 def _are_days(values: np.ndarray) -> bool:
     """Whether all are numbers like 20240131."""
     year, month, day = values // 10_000, values // 100 % 100, values % 100
@@ -113,7 +117,7 @@ def _are_days(values: np.ndarray) -> bool:
     return bool(is_day.all())
 
 
-@np.errstate(invalid="ignore")  # Infinite values are reported later.
+@np.errstate(invalid="ignore", over="ignore")  # Infinite values are reported later.
 def _numbers_blocks(table: ParsedTable) -> bool:
     """Whether the first column counts blocks of rows in which another one does not change."""
     steps = np.diff(table.columns[0].numerals.values)

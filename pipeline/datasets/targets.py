@@ -83,7 +83,7 @@ def suits_logarithm(values: Array) -> bool:
 
 
 def _holds_classes(column: Column) -> bool:
-    if not is_text(column.cells):
+    if not is_text(column.table, column.position):
         return len(_distinct(column)) == 2
     if relation(column.table, column.position) in ("time", "name"):
         return False

@@ -43,7 +43,7 @@ def _first_with_data(book: CalamineWorkbook, names: list[str]) -> tuple[str, She
 
 
 def _rows(book: CalamineWorkbook, name: str) -> SheetRows:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     check_size(f"The sheet {name}", sheet.total_height, sheet.total_width)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     filled = [sum(bool(str(cell).strip()) for cell in cells) for cells in rows]

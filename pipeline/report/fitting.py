@@ -13,7 +13,7 @@ WORDS_SHARE = 0.4  # for any other column of words
 NARROW, USUAL, BROAD, BROADEST = 3.4, 4.8, 6.9, 8.8
 
 
-class Column(NamedTuple):
+class FittedColumn(NamedTuple):
     """`lines` is its heading, broken to its width. If it `wraps`, its cells are broken too."""
 
     place: int
@@ -22,7 +22,7 @@ class Column(NamedTuple):
     wraps: bool
 
 
-def parts(table: Table, width: float) -> list[list[Column]]:
+def parts(table: Table, width: float) -> list[list[FittedColumn]]:
     """Sets of columns that each fit the width. All of them start with the row's labels."""
     texts = list(zip(*table.cells, strict=True))
     natural = [_natural_width(heading, cells) for heading, *cells in texts]
@@ -35,7 +35,7 @@ def parts(table: Table, width: float) -> list[list[Column]]:
     for index, (heading, *_) in enumerate(texts):
         most = limit if index < table.labels else width * WORDS_SHARE
         own = natural[index] if for_labels == width and has_values else min(natural[index], most)
-        columns.append(Column(index, own, _broken(heading, own), own < natural[index]))
+        columns.append(FittedColumn(index, own, _broken(heading, own), own < natural[index]))
     labels, values = columns[: table.labels], columns[table.labels :]
     found = [list(labels)]
     for column in values:

@@ -3,12 +3,13 @@
 import math
 import re
 
-from pipeline.report.fitting import GAP, Column, parts, text_width
+from pipeline.report.fitting import GAP, FittedColumn, parts, text_width
 from pipeline.report.table import TIED_SIGN, Table
 
 # In points: the text of `article` on A4 paper, and one of its two columns.
 PAGE_WIDTH, COLUMN_WIDTH = 345, 221
 MOST_LINES = 48  # of one part, which cannot break across pages
+WRAP_LOSS = 1.3
 _ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}  # after \\ these would be its arguments
@@ -46,27 +47,32 @@ def latex(table: Table) -> str:
     return "\n".join([caption, *_OPENING, body, r"\endgroup", ""])
 
 
-def _pages(table: Table, columns: list[Column]) -> list[list[int]]:
+def _pages(table: Table, columns: list[FittedColumn]) -> list[list[int]]:
     """The numbers of the rows, in runs that each fit on a page."""
+
+    def lines(row: list[str]) -> int:
+        # Lines end early where the next word does not fit.
+        wrapped = (WRAP_LOSS * text_width(row[c.place]) / c.width for c in columns if c.wraps)
+        return math.ceil(max([1, *wrapped]))
+
+    header, *rows = table.cells
+    room = MOST_LINES - max(lines(header), *(len(column.lines) for column in columns))
     pages: list[list[int]] = [[]]
     used = 0
-    for number, row in enumerate(table.cells[1:]):
-        lines = max(
-            math.ceil(text_width(row[c.place]) / c.width) if c.wraps else 1 for c in columns
-        )
-        if pages[-1] and used + lines > MOST_LINES:
+    for number, row in enumerate(rows):
+        if pages[-1] and used + lines(row) > room:
             pages.append([])
             used = 0
         pages[-1].append(number)
-        used += lines
+        used += lines(row)
     return pages
 
 
-def _tabular(table: Table, columns: list[Column], rows: list[int]) -> str:
-    def side(column: Column) -> str:
+def _tabular(table: Table, columns: list[FittedColumn], rows: list[int]) -> str:
+    def side(column: FittedColumn) -> str:
         return "l" if table.holds_words[column.place] else "r"
 
-    def heading(column: Column) -> str:
+    def heading(column: FittedColumn) -> str:
         if column.wraps:
             return _wrapped(table.cells[0][column.place], column, "b")
         lines = r"\\".join(line.translate(_ESCAPES) for line in column.lines)
@@ -74,7 +80,7 @@ def _tabular(table: Table, columns: list[Column], rows: list[int]) -> str:
             return lines
         return rf"\begin{{tabular}}[b]{{@{{}}{side(column)}@{{}}}}{lines}\end{{tabular}}"
 
-    def cell(row: int, column: Column) -> str:
+    def cell(row: int, column: FittedColumn) -> str:
         text = table.cells[row + 1][column.place]
         if column.wraps:
             return _wrapped(text, column, "t")
@@ -96,7 +102,7 @@ def _tabular(table: Table, columns: list[Column], rows: list[int]) -> str:
     )
 
 
-def _wrapped(text: str, column: Column, anchor: str) -> str:
+def _wrapped(text: str, column: FittedColumn, anchor: str) -> str:
     """A word that is wider than the column may break after any letter."""
     words = (
         (r"\allowbreak{}" if text_width(word) > column.width else "").join(

@@ -98,12 +98,11 @@ class Table:
         return isinstance(cell, Placed) and cell.place == "best"
 
     def text(self) -> str:
-        """A terminal has no bold, so a star stands for it."""
         rows = self._with_bold("*{}", str)
         lines = self._aligned(rows)
         if max(map(len, lines)) > WIDTH:
             lines = self._aligned([[cell.replace(" ± ", "±") for cell in row] for row in rows])
-        return "\n".join(lines)
+        return "\n".join(lines if rows == self.cells else [*lines, "* stands for bold."])
 
     def csv(self) -> bytes:
         """Exact numbers. A cell that shows several things becomes several columns."""

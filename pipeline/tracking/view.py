@@ -15,7 +15,7 @@ from pipeline.tracking.sweeps import BEST_TAG
 RUNS_ON_A_PAGE = 100  # The UI loads no more until it is asked to.
 RANK_TAG = "rank."  # Followed by a sweep's id, on the runs that its view shows.
 COLOUR_TAG, VIEW_TAG = "mlflow.runColor", "mlflow.sharedViewState."
-CHART_HEIGHT = 440  # pixels, which a laptop's screen has left for it
+CHART_HEIGHT = 330  # pixels, about what a laptop's screen has left for it
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def link(address: str, page: str = "", **options: str) -> str:
 
 def _view_state(sweep: str, view: SweepView) -> dict[str, Any]:
     rank = f"tags.`{RANK_TAG}{sweep}`"
-    columns = [rank, f"tags.`{BEST_TAG}{sweep}`", "attributes.`Duration`"]
-    columns += [f"params.`{key}`" for key in view.params]
-    columns += [f"metrics.`{key}`" for key in view.metrics]
+    best = f"tags.`{BEST_TAG}{sweep}`"
+    columns = [best, *(f"metrics.`{key}`" for key in view.metrics)]
+    columns += [*(f"params.`{key}`" for key in view.params), rank, "attributes.`Duration`"]
     shared = {"deleted": False, "isGenerated": False}
     section = shared | {"display": True, "isReordered": True, "columns": 1}
     chart = shared | {
@@ -90,6 +90,7 @@ def _view_state(sweep: str, view: SweepView) -> dict[str, Any]:
         "orderByKey": rank,
         "orderByAsc": True,
         "selectedColumns": columns,
+        "columnOrder": columns,
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,
         "compareRunSections": [

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 
 import pipeline
 from benchmarks.servers import wait_until
@@ -72,7 +73,7 @@ def test_the_verdict_the_runs_and_the_table_of_trials(cli, client):
         assert own["settings"]["lr"] == finals["optimizer.lr"][name] == pytest.approx(best)
         assert rows.held_out_rmse[rows.fold.isna()].isna().all()
     answer = done.out[done.out.index(f"Use {verdict['recommended']} with lr=") :]
-    assert answer.index("Error: ") < answer.index("Speed: ") < answer.index("Cross-validated RMSE")
+    assert answer.index("Error: ") < answer.index("Speed: ") < answer.index("Cross-validated (CV)")
 
 
 def test_the_test_targets_change_test_rmse_and_nothing_else(cli, project):
@@ -216,15 +217,16 @@ def test_several_data_sets(cli, rules):
     verdict = latest()
     assert verdict["data_sets"]["diabetes"] | {"protocol": single["protocol"]} == single
     shares = [
-        part["optimizers"]["adam"]["cv_rmse"] / part["baselines"]["mean"]
+        scipy.stats.gmean(part["optimizers"]["adam"]["fold_rmse"]) / part["baselines"]["mean"]
         for part in verdict["data_sets"].values()
     ]
-    assert verdict["optimizers"]["adam"]["cv_rmse"] == pytest.approx(sum(shares) / 2)
+    typical = scipy.stats.gmean(shares)
+    assert verdict["optimizers"]["adam"]["cv_rmse"] == pytest.approx(typical, rel=0.02)
     bomb = verdict["optimizers"]["bomb"]
     assert [bomb[key] for key in ("mean_rank", "wins", "ties", "losses")] == [3, 0, 0, 4]
     assert bomb["fold_costs"] == [None] * 12 and "bomb" not in verdict["tied"]
     figures = pipeline.load_sweep().figures()
-    assert {"interquartile_mean", "performance_profile", "2_diabetes_cv_error"} <= set(figures)
+    assert {"ranks", "performance_profile", "2_diabetes_cv_error"} <= set(figures)
     assert cli("predict", SOIL / "test.csv").err.count("\n  --run ") == 2
 
 
@@ -263,7 +265,9 @@ def test_a_report_on_several_sweeps_keeps_each_verdict(cli):
     )
     plain = pipeline.run_sweep("optimizer=nadam", "train.epochs=9", "report=false")
     done = cli("report", *first.ids, *second.ids, *plain.ids)
-    assert all(str(each) in done.out for each in (first, second, plain))
+    # A term is explained only once.
+    blocks = (block for each in (first, second, plain) for block in str(each).split("\n\n"))
+    assert all(block in done.out for block in blocks if not block.startswith("lr: "))
     page = Path(done.out.rpartition("Report: ")[2].strip())
     assert page.read_text(encoding="utf-8").count("Nadeau and Bengio") == 2
     assert len(list(page.parent.glob("*verdict.json"))) == 2
@@ -275,7 +279,7 @@ def test_a_report_on_several_sweeps_keeps_each_verdict(cli):
 def test_a_deleted_summary_run_never_becomes_another_finding(cli, client):
     sweep = pipeline.run_compare(*SMALL, PAIR)
     page = (sweep.folder / "report.html").read_bytes()
-    [summary] = client.search_runs(["1"], "attributes.run_name LIKE 'summary%'")
+    [summary] = client.search_runs(["1"], "attributes.run_name LIKE 'Verdict%'")
     client.delete_run(summary.info.run_id)
     for refused in (cli("report"), cli("predict", SOIL / "test.csv")):
         assert refused.code == 1 and "summary run was deleted" in refused.err

@@ -10,7 +10,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from pipeline.compare.cache import CachedRunner
 from pipeline.compare.entrants import entrant_names
-from pipeline.compare.judging import make_verdict
+from pipeline.compare.overall import make_verdict
 from pipeline.compare.plan import make_entries, with_validation
 from pipeline.compare.protocol import cross_validate
 from pipeline.compare.verdict_json import from_json, to_json

@@ -18,24 +18,19 @@ def normal(*shape, seed=0):
 
 def test_the_corrected_test_matches_baycomp():
     # baycomp 1.0.3: two_on_single(GAPS[0], zeros, runs=2) gives the mass on each side of zero.
-    assert stats.corrected_mean(GAPS, 1 / 4).p / 2 == pytest.approx(0.06016869629047017, rel=1e-9)
+    assert stats.corrected_mean(GAPS[0], 1 / 4).p / 2 == pytest.approx(
+        0.06016869629047017, rel=1e-9
+    )
 
 
 def test_without_overlap_it_is_students_test():
-    ours, theirs = stats.corrected_mean(GAPS, 0), scipy.stats.ttest_1samp(GAPS[0], 0)
+    ours, theirs = stats.corrected_mean(GAPS[0], 0), scipy.stats.ttest_1samp(GAPS[0], 0)
     assert ours.p == pytest.approx(theirs.pvalue)
     assert ours.mean + ours.margin(0.1) == pytest.approx(theirs.confidence_interval(0.9).high)
 
 
-def test_data_sets_combine_as_in_welchs_test():
-    values = normal(2, 10) * [[1], [3]] + 0.5
-    ours = stats.corrected_mean(values, 0)
-    theirs = scipy.stats.ttest_ind(values[0], -values[1], equal_var=False)
-    assert (ours.p, ours.freedom) == pytest.approx((theirs.pvalue, theirs.df))
-
-
 def test_the_detectable_difference_is_found_four_times_in_five():
-    estimate = stats.corrected_mean(GAPS, 1 / 4)
+    estimate = stats.corrected_mean(GAPS[0], 1 / 4)
     shift = estimate.detectable(0.05 / 3) / estimate.error
     power = scipy.stats.nct.sf(scipy.stats.t.isf(0.025 / 3, 9), 9, shift)
     assert power == pytest.approx(0.8, abs=0.02)
@@ -60,13 +55,15 @@ def test_ranks_and_the_interquartile_mean_match_scipy():
     assert stats.interquartile_mean(values) == pytest.approx(scipy.stats.trim_mean(values, 0.25, 1))
 
 
-def test_the_stratified_bootstrap_matches_scipy():
-    values = normal(3, 10) + np.array([[0], [2], [9]])
+def test_the_bootstrap_of_tables_matches_scipy():
+    values = 0.2 * normal(20, 5) + normal(20, 1, seed=1)
 
-    def iqm(*strata, axis):
-        return scipy.stats.trim_mean(np.concatenate(strata, axis), 0.25, axis)
+    def iqm(tables):
+        return scipy.stats.trim_mean(values[tables].ravel(), 0.25)
 
-    theirs = scipy.stats.bootstrap(list(values), iqm, method="percentile", rng=0)
+    theirs = scipy.stats.bootstrap(
+        [np.arange(20)], iqm, method="percentile", n_resamples=2000, rng=0
+    )
     assert stats.bootstrap_interval(values, 0.05) == pytest.approx(
         theirs.confidence_interval, abs=0.06
     )

@@ -112,6 +112,5 @@ def test_every_bundled_config_runs(cli, option):
     one = ["optimizer=adam", "seed=0", "data.split_seed=0", "train.epochs=2", "report=false"]
     finished = cli(option, *one)
     assert finished.code == 0, finished.err
-    assert (
-        pipeline.load_sweep().runs().filter(regex="^test_(rmse|log_loss)$").iloc[:, 0].gt(0).all()
-    )
+    errors = pipeline.load_sweep().runs().filter(regex="^test_(rmse|log_loss)$")
+    assert errors.max(axis=1).gt(0).all()

@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pipeline.datasets import DataSpec, Loader
@@ -182,6 +182,7 @@ BLEMISHES = ["", "NA", "?", "INS", "wet", "-999", "<0.5", ">90", "n.d.", "<LOQ",
 
 
 @settings(max_examples=120)
+@example(seed=0, blemishes=["slip"] * 3, style=(",", "."))
 @given(
     seed=st.integers(0, 10_000),
     blemishes=st.lists(st.sampled_from(BLEMISHES), min_size=1, max_size=8),

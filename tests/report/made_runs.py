@@ -38,7 +38,8 @@ def make_run(
     predicted = measured + rmse * (-1.0) ** np.arange(len(measured))[:, None]
     metrics = {"epochs": float(len(curve)), "gradient_evaluations": float(cost * len(curve))}
     history = io.BytesIO()
-    np.savez(history, sse=curve, gradients=cost * np.arange(len(curve)))
+    validation = {} if val is None else {"val_sse": curve[::-1] + curve}
+    np.savez(history, **validation, sse=curve, gradients=cost * np.arange(len(curve)))
     files = {"history.npz": history.getvalue()}
     if not diverged:
         metrics |= {"final_sse": float(curve[-1]), "best_sse": float(curve.min())}

@@ -41,7 +41,7 @@ def test_choice_is_on_training_sse_without_validation_rows():
     run, how = best_run([tests_well, fits])
     assert run is fits
     assert "training SSE" in how
-    assert "chosen on final training SSE" in finding([tests_well, fits])
+    assert "chosen, as it has the lowest final training SSE" in finding([tests_well, fits])
 
 
 def test_choice_is_on_validation_error_where_there_is_one():

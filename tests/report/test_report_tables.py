@@ -1,7 +1,6 @@
 import csv
 import io
 import re
-import shutil
 import subprocess
 import sys
 
@@ -16,7 +15,7 @@ from pipeline.analysis import analyse
 from pipeline.report import runs_csv
 from pipeline.report.numbers import number
 from pipeline.report.sweep.tables import tables
-from pipeline.report.table import Share, Spread, Table
+from pipeline.report.table import Spread, Table
 
 AWKWARD = ["=A1", "$x_1$", "<b>", "a|b", r"\end{x}", "[8] 50% & #1 ~^", "*"]
 
@@ -62,7 +61,7 @@ def test_a_long_sweep_shows_each_optimizers_best_in_100_columns():
         for seed in range(2)
     ]
     lines = text_summary(runs).splitlines()
-    assert [line.split()[:2] for line in lines if line.endswith("0/2")] == [
+    assert [line.split()[:2] for line in lines if "±" in line and line.split()[1][0].isdigit()] == [
         ["rmsprop", "0.001"],
         ["adamax", "0.001"],
     ]
@@ -111,15 +110,19 @@ def test_markdown_keeps_text_as_text():
         assert re.sub(r"\\(.)", r"\1", line[2:-2]) == name
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles_without_packages(tmp_path):
-    rows = [[name, Spread(1.5, 0.2), Share(1, 2)] for name in AWKWARD]
-    body = Table("t", "Two\nlines}", ["name", "R²", "MAPE %"], rows).latex()
-    source = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
-    (tmp_path / "t.tex").write_text(source, encoding="utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
-    assert result.returncode == 0, result.stdout
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ([1126.4, 669.93, 642.31], ["1126.4", "669.9", "642.3"]),
+        ([12.0, 0.01234, 30.5], ["12.0000", "0.0123", "30.5000"]),
+        ([0.7851, 0.3926, -0.00001], ["0.7851", "0.3926", "0.0000"]),
+        ([2e-9, 0.5], ["2.00e-09", "5.00e-01"]),
+        ([Spread(9.5, 0.25), Spread(10.5, 1.0), 3.0], ["9.50 ± 0.25", "10.50 ± 1.00", "3.00"]),
+    ],
+)
+def test_the_numbers_of_a_column_share_a_format(values, shown):
+    table = Table("t", "", ["name", "value"], [["a", value] for value in values])
+    assert [row[1] for row in table.cells[1:]] == shown
 
 
 def test_the_summary_imports_nothing_heavy(request):

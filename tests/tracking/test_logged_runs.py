@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 import mlflow
@@ -16,6 +17,8 @@ from benchmarks.servers import postgres, postgres_programs
 from pipeline.tracking import Record, open_store
 from support import QUICK, ROOT, train, trained_runs
 
+SWEEP_ID = r"\d{8}-\d{6}-\w{6}"
+
 
 def as_seen(client, run):
     """All that the client can tell of a run, apart from ids and times."""
@@ -25,13 +28,32 @@ def as_seen(client, run):
     return {
         "info": {key: value for key, value in dict(run.info).items() if key not in varying},
         "data": (run.data.params, run.data.metrics),
-        "tags": {key: value for key, value in run.data.tags.items() if "sweep" not in key},
+        "tags": {
+            re.sub(SWEEP_ID, "", key): re.sub(SWEEP_ID, "", value)
+            for key, value in run.data.tags.items()
+            if "sweep" not in key
+        },
         "history": {
             key: sorted((m.step, m.value) for m in client.get_metric_history(run_id, key))
             for key in run.data.metrics
         },
         "files": {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()},
         "place": run.info.artifact_uri.replace(run_id, "ID"),
+        "datasets": [each.to_dictionary() for each in run.inputs.dataset_inputs],
+        "models": [
+            model_as_seen(client, each.model_id, run_id) for each in run.outputs.model_outputs
+        ],
+    }
+
+
+def model_as_seen(client, model_id, run_id):
+    model = client.get_logged_model(model_id)
+    folder = Path(mlflow.artifacts.download_artifacts(model.artifact_location))
+    return {
+        "info": (model.name, model.status, model.model_type, model.source_run_id == run_id),
+        "data": (model.params, model.tags, sorted((m.key, m.step, m.value) for m in model.metrics)),
+        "files": {path.name: path.read_bytes() for path in folder.iterdir()},
+        "place": model.artifact_location.replace(model_id, "ID"),
     }
 
 
@@ -63,6 +85,9 @@ def test_the_client_cannot_tell_bulk_runs_from_its_own(uri, monkeypatch):
     for runs in zip(first.runs().run_id, second.runs().run_id, strict=True):
         in_bulk, by_client = (as_seen(client, client.get_run(run)) for run in runs)
         assert in_bulk == by_client
+        is_sound = in_bulk["tags"]["outcome"] != "diverged"
+        assert in_bulk["info"]["status"] == ("FINISHED" if is_sound else "FAILED")
+        assert (len(in_bulk["datasets"]), len(in_bulk["models"])) == (1, is_sound)
 
 
 def test_a_run_holds_its_settings_curve_and_metrics(client):
@@ -116,6 +141,13 @@ def test_pyfunc_predicts_in_original_units(client, monkeypatch, overrides):
     logged = pd.read_csv(io.StringIO(mlflow.artifacts.load_text(f"runs:/{run_id}/predictions.csv")))
     assert_allclose(logged.measured_Ti, table.Ti)
     assert_allclose(model.predict(table).Ti, logged.predicted_Ti, rtol=1e-12)
+    inputs = [name for name in model.metadata.signature.inputs.input_names() if name in table]
+    assert inputs == trained_runs(client)[0].data.params["data.features"][1:-1].split(",")
+    assert "Ti" in model.metadata.signature.outputs.input_names()
+    assert_allclose(model.predict(table[inputs].to_numpy()).Ti, logged.predicted_Ti, rtol=1e-12)
+    assert len(model.predict(table.round().astype(int))) == len(table)
+    with pytest.raises(pipeline.PipelineError, match="in that order"):
+        model.predict(np.ones((3, 2)))
 
 
 def test_a_failed_write_leaves_no_part_of_a_run(project, client):

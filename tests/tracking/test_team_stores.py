@@ -1,5 +1,6 @@
 """A real MLflow server and a real PostgreSQL."""
 
+import json
 import os
 import shutil
 import socket
@@ -16,6 +17,7 @@ from benchmarks.servers import (
     postgres_programs,
     wait_until,
 )
+from pipeline.api.viewing import sweep_links
 from pipeline.tracking import Record
 from pipeline.tracking.outbox import Destination, Outbox
 from support import QUICK, ROOT, numbers, trained_runs
@@ -40,9 +42,30 @@ def check_round_trip(cli, project, uri):
     assert numbers(pipeline.load_sweep(uri=uri)) == numbers(local)
     runs = trained_runs(mlflow.MlflowClient(uri))
     assert len(runs) == 24
+    check_review(uri, runs)
     saved = [path.read_bytes() for path in project.rglob("*") if path.is_file()]
     assert PASSWORD not in f"{said}{runs}{saved}"
     assert [path.name for path in project.iterdir()] == ["outputs"]
+
+
+def check_review(uri, runs):
+    """The view, the marks and the Models page."""
+    client, sweep = mlflow.MlflowClient(uri), pipeline.load_sweep(uri=uri)
+    sweep_links(sweep.store, sweep.folder, None)
+    tags = client.get_experiment(sweep.experiment_id).tags
+    view = json.loads(tags[f"mlflow.sharedViewState.{sweep.ids[0]}"])
+    shown = client.search_runs(
+        [sweep.experiment_id], view["searchFilter"], order_by=[view["orderByKey"]]
+    )
+    best = sweep.predict(ROOT / "data" / "soil" / "test.csv").run_id
+    assert len(shown) == 24 and shown[0].info.run_id == best
+    assert len({run.info.run_name for run in runs}) == len({r.info.run_id[:8] for r in runs}) == 24
+    assert all(
+        run.inputs.dataset_inputs and run.info.end_time > run.info.start_time for run in runs
+    )
+    [model] = client.search_logged_models([sweep.experiment_id], f"source_run_id = '{best}'")
+    assert model.status == "READY"
+    assert "MLmodel" in [file.path for file in client.list_logged_model_artifacts(model.model_id)]
 
 
 def check_damage_is_noticed(cli, uri, artifacts):
@@ -93,10 +116,10 @@ def test_a_server_that_works_then_goes_away(cli, spawn, project, tmp_path, empty
     sweep = ("optimizer=sgd", "seed=range(60)", *QUICK, "tracking.experiment=optimizers")
     with MlflowServer(tmp_path) as server:
         check_round_trip(cli, project, server.uri.replace("//", f"//lab:{PASSWORD}@"))
-        assert len(list((tmp_path / "served").rglob("MLmodel"))) == 24
+        assert len(list((tmp_path / "served").rglob("model/MLmodel"))) == 24
         check_damage_is_noticed(cli, server.uri, tmp_path / "served")
         running = spawn(*sweep, f"tracking.uri={server.uri}")
-        wait_until(lambda: len(list((tmp_path / "served").rglob("MLmodel"))) > 28)
+        wait_until(lambda: len(list((tmp_path / "served").rglob("model/MLmodel"))) > 28)
     assert "The next command that reaches the store delivers them" in running.communicate()[1]
     assert running.returncode == 1
     with server:

@@ -15,8 +15,8 @@ from numpy.testing import assert_allclose
 
 import pipeline
 from benchmarks.servers import QUIET, free_port, wait_until
+from pipeline.api.viewing import sweep_links
 from pipeline.tracking import open_store
-from pipeline.tracking.ui import latest_page
 from support import QUICK, ROOT
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the servers are stopped the POSIX way")
@@ -38,7 +38,8 @@ def test_the_ui_link_selects_the_latest_sweep_while_others_write(spawn, project)
     listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
-    search = {"experiment_ids": [latest.experiment_id], "filter": query["searchFilter"][0]}
+    [view] = latest.store.experiment_tags(f"mlflow.sharedViewState.{query['viewStateShareKey'][0]}")
+    search = {"experiment_ids": [latest.experiment_id], "filter": json.loads(view)["searchFilter"]}
     others = [spawn(f"seed={10 + n}", *QUICK) for n in range(8)]
     while True:
         runs = post(f"{address}/api/2.0/mlflow/runs/search", search)["runs"]
@@ -54,14 +55,18 @@ def test_the_ui_link_selects_the_latest_sweep_while_others_write(spawn, project)
 
 
 def test_the_ui_may_be_open_before_the_first_sweep(project):
-    line = latest_page(open_store(None, project / "outputs"), "http://lab:secret@127.0.0.1:1/")
+    line = sweep_links(open_store(None, project / "outputs"), project, None)(
+        "http://lab:secret@127.0.0.1:1/"
+    )
     assert line.endswith("http://lab@127.0.0.1:1/#/experiments?workflowType=machine_learning")
 
 
 def test_the_ui_opens_after_the_latest_sweep_was_deleted(client):
     sweep = pipeline.run_sweep(*QUICK)
     client.delete_run(sweep.runs().run_id[0])
-    assert "/#/experiments?workflowType" in latest_page(sweep.store, "http://127.0.0.1:1")
+    assert "/#/experiments?workflowType" in sweep_links(sweep.store, sweep.folder, None)(
+        "http://127.0.0.1:1"
+    )
 
 
 def test_models_serve_answers_with_the_same_numbers(project):

@@ -34,12 +34,12 @@ OTHER_NAMES = {
 }
 # These choose an implementation, or take objects.
 NOT_SETTINGS = ("foreach", "fused", "capturable", "differentiable", "maximize", *RESERVED)
-NOT_SETTINGS_ENDINGS = ("mask", "dtype", "_fn")
+NOT_SETTINGS_ENDINGS = ("mask", "dtype")
 OBJECTS = ("model", "optimizer")  # How the names of arguments that are no numbers end.
 _PLAIN = (float, int, bool, str, type(None))
 
 
-class _Source(NamedTuple):
+class _Origin(NamedTuple):
     """The argument that a setting fills. `is_item` if it is one number of a tuple."""
 
     argument: str
@@ -52,7 +52,7 @@ class Arguments:
     """Each number of a tuple becomes a setting: `etas` gives `etas_1` and `etas_2`."""
 
     def __init__(self, factory: Callable[..., Any], takes_weights: bool) -> None:
-        sources: dict[str, _Source] = {}
+        sources: dict[str, _Origin] = {}
         for parameter in _parameters(factory, takes_weights):
             sources |= _sources(parameter)
         names = _our_names(sources)
@@ -96,13 +96,13 @@ def _parameters(factory: Callable[..., Any], takes_weights: bool) -> list[Parame
     return named
 
 
-def _sources(parameter: Parameter) -> dict[str, _Source]:
+def _sources(parameter: Parameter) -> dict[str, _Origin]:
     """The settings that an argument gives. One that takes an object keeps its default."""
     name, default = parameter.name, parameter.default
     if name in RATE_NAMES and default in (None, Parameter.empty):
-        return {name: _Source(name, DEFAULT_RATE)}
+        return {name: _Origin(name, DEFAULT_RATE)}
     if default is Parameter.empty:
-        return {name: _Source(name, None, is_required=True)}
+        return {name: _Origin(name, None, is_required=True)}
     if name in NOT_SETTINGS or name.endswith(NOT_SETTINGS_ENDINGS):
         return {}
     hint = str(parameter.annotation)
@@ -113,14 +113,14 @@ def _sources(parameter: Parameter) -> dict[str, _Source]:
         return float(value) if is_float and type(value) is int else value
 
     if type(default) in _PLAIN:
-        return {name: _Source(name, number(default))}
+        return {name: _Origin(name, number(default))}
     if type(default) in (tuple, list) and all(type(item) in _PLAIN for item in default):
         items = enumerate(default, start=1)
-        return {f"{name}_{at}": _Source(name, number(item), is_item=True) for at, item in items}
+        return {f"{name}_{at}": _Origin(name, number(item), is_item=True) for at, item in items}
     return {}
 
 
-def _our_names(sources: Mapping[str, _Source]) -> dict[str, str]:
+def _our_names(sources: Mapping[str, _Origin]) -> dict[str, str]:
     """Our name for each setting that has one. An argument that is called so already keeps it."""
     floats = {name: each.default for name, each in sources.items() if type(each.default) is float}
     candidates = {"lr": [name for name in RATE_NAMES if name in floats]}

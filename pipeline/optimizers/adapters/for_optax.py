@@ -44,7 +44,7 @@ class OptaxFunction(AdaptedFunction):
 
 
 @dataclass
-class _Chunk:
+class _RunChunk:
     """Slot i holds the run in row `rows[i]` of the stack, if `is_used[i]`."""
 
     rows: Array
@@ -66,7 +66,7 @@ class _Chunks:
         if self._traced != floats:  # The others are compiled in, and may differ between runs.
             size = 1
         slots = (np.arange(start, start + size) for start in range(0, len(w), size))
-        self._chunks = [_Chunk(rows % len(w), rows < len(w)) for rows in slots]
+        self._chunks = [_RunChunk(rows % len(w), rows < len(w)) for rows in slots]
         self._shared = self._compiled(others) if self._traced == floats else None
         self._points: Array | None = None  # Where to take the gradient, if not at the weights.
         inputs = self._with_settings([w], settings)
@@ -106,7 +106,7 @@ class _Chunks:
             joined[:, column : column + 1] = settings[name]
         return joined
 
-    def _functions(self, chunk: _Chunk, settings: Mapping[str, Any]) -> "_Functions":
+    def _functions(self, chunk: _RunChunk, settings: Mapping[str, Any]) -> "_Functions":
         if self._shared:
             return self._shared
         own = settings_of_run(settings, chunk.rows[0]).items()

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
@@ -131,8 +132,14 @@ class Canvas:
     def _add_legend(self, legend: Legend) -> None:
         width, height = self.figure.get_size_inches()
         labels = [wrapped(label, width - MARGIN, 1) for label in legend]
-        most_abreast = max(1, int(width / (max(map(len, labels)) / LETTERS_PER_INCH + 0.6)))
-        rows = math.ceil(len(labels) / most_abreast)
+
+        def fits(rows: int) -> bool:
+            columns = np.array_split(
+                [len(label) for label in labels], math.ceil(len(labels) / rows)
+            )
+            return sum(column.max() / LETTERS_PER_INCH + 0.6 for column in columns) <= width
+
+        rows = next(filter(fits, range(1, len(labels))), len(labels))
         samples = [Line2D([], [], **look) for look in legend.values()]
         self.figure.legend(
             samples,

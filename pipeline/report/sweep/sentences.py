@@ -55,8 +55,8 @@ def _on_one_split(group: Group) -> list[str]:
         return [*sentences, _how_chosen(group)] if group.tuned else sentences
     choice = (
         f"{group.label(group.chosen)} is chosen, as it has the lowest {group.criterion.name}"
-        f"{' of those that diverged least' if _lower_one_diverged(group) else ''}. Test rows never "
-        "choose, or their error would flatter the choice."
+        f"{' of those that diverged least' if _lower_one_diverged(group) else ''}; test rows have "
+        "no say in that."
     )
     return [choice, *sentences]
 

@@ -6,6 +6,7 @@ from statistics import median
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import DataSetVerdict, OverallStanding, OverallVerdict
+from pipeline.grouping import grouped
 from pipeline.report.numbers import percent
 from pipeline.report.table import TIED_SIGN, Cell, Interval, Placed, Table
 from pipeline.report.verdict.answer import error_line, speed_line
@@ -83,17 +84,18 @@ def by_table(verdict: OverallVerdict, protocol: CompareSpec, parts: Parts) -> Ta
             return Placed(each.error, "best")
         return Placed(each.error, "worse" if each.status == "worse" else "tied")
 
-    in_order = sorted(parts.values(), key=lambda part: part.task.error.name)
+    by_error = grouped(parts.values(), lambda part: part.task.error.name)
+    errors = [f"{name} for {count(len(same), 'table')}" for name, same in by_error.items()]
     return Table(
         "by_table",
-        "Cross-validated error on each table. The lowest is in bold (* in a terminal), and "
-        f"{TIED_SIGN} marks those that are not shown to be worse, at {percent(protocol.alpha)}.",
-        ["table", "error", *verdict.optimizers],
+        f"Cross-validated error: {', then '.join(errors)}. The lowest is in bold, and {TIED_SIGN} "
+        f"marks those that are not shown to be worse, at {percent(protocol.alpha)}.",
+        ["table", *verdict.optimizers],
         [
-            [part.data, part.task.error.name, *(cell(part, name) for name in verdict.optimizers)]
-            for part in in_order
+            [part.data, *(cell(part, name) for name in verdict.optimizers)]
+            for same in by_error.values()
+            for part in same
         ],
-        labels=2,
         has_units_by_row=True,
         is_for_paper=True,
     )

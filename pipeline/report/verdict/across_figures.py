@@ -10,7 +10,7 @@ from pipeline.compare.verdict import OverallVerdict
 from pipeline.report.drawing import INK, MOST_OVERLAID, Canvas, Chart, Scale, house_style, pen
 from pipeline.report.drawing.canvas import COLUMN_WIDTH
 from pipeline.report.drawing.style import LINE
-from pipeline.report.verdict.figures import improvement, interquartile_means, pens_of
+from pipeline.report.verdict.figures import improvement, pens_of
 from pipeline.report.verdict.tables import confidence
 
 MOST_GAIN = 50  # per cent. An axis that went further would hide the differences that matter.
@@ -24,7 +24,6 @@ def charts(verdict: OverallVerdict, protocol: CompareSpec) -> list[Chart]:
             _ranks(verdict),
             _error_profile(verdict),
             _cost_profile(verdict),
-            interquartile_means(verdict, protocol),
             improvement(verdict),
         ]
 
@@ -90,7 +89,7 @@ def _ranks(verdict: OverallVerdict) -> Chart:
 
 def _error_profile(verdict: OverallVerdict) -> Chart:
     ratios = {name: each.table_errors for name, each in verdict.optimizers.items()}
-    return _profile(verdict, ratios, "Error over the table's lowest", most=3).chart(
+    return _profile(verdict, ratios, "Error / lowest error", most=3).chart(
         "error_profile",
         "Performance profile of error",
         "On what share of the tables an optimizer's error is within a multiple of the lowest. "
@@ -100,7 +99,7 @@ def _error_profile(verdict: OverallVerdict) -> Chart:
 
 def _cost_profile(verdict: OverallVerdict) -> Chart:
     ratios = {name: verdict.optimizers[name].table_costs for name in verdict.speed_ranking}
-    return _profile(verdict, ratios, "Work over the table's least", most=100).chart(
+    return _profile(verdict, ratios, "Work / least work", most=100).chart(
         "performance_profile",
         "Performance profile of work",
         "On what share of the tables an optimizer reaches the target within a multiple of the "

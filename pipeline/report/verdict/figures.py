@@ -31,7 +31,7 @@ Curve = tuple[Sequence[float], Sequence[float]]
 
 def format_1_overall_charts(verdict: OverallVerdict, protocol: CompareSpec) -> list[Chart]:
     with house_style():
-        return [interquartile_means(verdict, protocol), improvement(verdict), _profiles(verdict)]
+        return [_iqm(verdict, protocol), improvement(verdict), _profiles(verdict)]
 
 
 def data_set_charts(verdict: DataSetVerdict, protocol: CompareSpec, is_brief: bool) -> list[Chart]:
@@ -71,19 +71,19 @@ def _errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
     )
 
 
-def interquartile_means(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
+def _iqm(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
     ranked = dict(sorted(verdict.optimizers.items(), key=lambda item: item[1].iqm))
     ends, pens = np.array([standing.iqm_interval for standing in ranked.values()]), pens_of(verdict)
     x = Scale.around("Error over that of ignoring the inputs", ends.ravel())
     lines = [Strip(name, [standing.iqm], pens[name]) for name, standing in ranked.items()]
     canvas = strips(x, lines, "", {f"bootstrap {confidence(protocol)}": _BAR})
     canvas.panels[0].hlines(range(len(ends)), *ends.T, zorder=1, **_BAR)
-    caption = "The mean of the middle half of all folds of all data sets. "
-    if verdict.baseline:
-        caption += "The intervals come from resampling the data sets, which differ in difficulty."
-    else:
-        caption += "Folds were resampled, and share rows, so the intervals are too narrow."
-    return canvas.chart("interquartile_mean", "Interquartile mean of normalised error", caption)
+    return canvas.chart(
+        "interquartile_mean",
+        "Interquartile mean of normalised error",
+        "The mean of the middle half of all folds of all data sets. Folds are resampled within "
+        "each data set. They share rows, so these intervals are too narrow to name a winner.",
+    )
 
 
 def improvement(verdict: Contest) -> Chart:

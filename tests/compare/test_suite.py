@@ -1,0 +1,81 @@
+"""A comparison across tables, and what it gives to a paper."""
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import pipeline
+from pipeline.config import Reader
+from pipeline.optimizers import RULES
+from support import compile_latex
+
+TABLES = "data=auto_mpg,biomass,diabetes,concrete,quakes,car_prices,phishing"
+BRIEF = ("experiment=suite", TABLES, "train.epochs=8", "compare.trials=2", "compare.folds=3")
+BRIEF += ("model.hidden=8",)
+RULE = """
+def barely_moving_rule_with_a_long_name(w, step):
+    return w - 1e-6 * step.grad(w)
+"""
+SLOW = "barely_moving_rule_with_a_long_name"
+
+
+def test_the_suite_has_twenty_tables_of_both_tasks_and_the_league_every_rule():
+    runs = Reader(["experiment=league"]).request().runs
+    tables = {run.data.name: run.data.task for run in runs}
+    assert len(tables) == 20 and "soil" not in tables and len(set(tables.values())) == 2
+    assert len(runs) == 20 * len(RULES) and {run.model.name for run in runs} == {"auto"}
+
+
+def test_gains_tables_and_figures(cli, project, tmp_path):
+    (project / "slow.py").write_text(RULE, encoding="utf-8")
+    assert cli("compare", *BRIEF, "optimizer=adamw,lion", "report=false").code == 0
+    done = cli("compare", *BRIEF, "optimizer=lion,adamw,slow.py", "compare.baseline=adamw")
+    assert "On tables like these 7, use" in done.out and "Use " not in done.out
+    reused, asked = (int(n.replace(",", "")) for n in done.out.split("Reused ")[1].split()[:3:2])
+    assert asked - reused == 7 * 3 * 2  # Only the new rule, which has nothing to tune.
+
+    sweep = pipeline.load_sweep()
+    verdict, slow = sweep.verdict, sweep.verdict["optimizers"][SLOW]
+    logs = {
+        name: [
+            np.log(own.get("fold_rmse") or own["fold_log_loss"]).mean()
+            for own in (part["optimizers"][name] for part in verdict["data_sets"].values())
+        ]
+        for name in verdict["optimizers"]
+    }
+    students = scipy.stats.ttest_rel(logs["lion"], logs["adamw"]).confidence_interval()
+    gain, least, most = verdict["optimizers"]["lion"]["gain"]
+    assert gain == pytest.approx(1 - np.exp(np.mean(students)))
+    # Capping the outliers can only narrow Student's interval.
+    assert (
+        1 - np.exp(students.high) - 1e-12 <= least < gain < most <= 1 - np.exp(students.low) + 1e-12
+    )
+    assert slow["gain"][2] < 0 and slow["speed_up"][2] < 1 and slow["record"][0] == 0
+    assert sum(slow["record"]) == 7 and slow["record"][2] >= 5
+    assert [sorted(group) for group in verdict["tied_groups"]] == [["adamw", "lion"]]
+
+    sweep.write_report(["pdf"])
+    tables = (rf"\begin{{table}}\input{{tables/{n}}}\end{{table}}" for n in ("by_table", "gains"))
+    names = ("gains", "ranks", "error_profile", "performance_profile")
+    figures = (rf"\noindent\includegraphics{{figures/{name}.pdf}}\par" for name in names)
+    packages = r"\usepackage{booktabs,graphicx}"
+    overfull, pages = compile_latex(
+        sweep.folder, "".join([*tables, *figures]), "twocolumn", packages
+    )
+    assert overfull == [] and "phishing" in pages[0]
+    source = (sweep.folder / "tables" / "by_table.tex").read_text(encoding="utf-8")
+    assert source.count(r"\textbf") == 7 and r"$^\dagger$" in source.partition(r"\midrule")[2]
+
+
+def test_an_unknown_baseline_is_refused_before_training(cli, project):
+    done = cli("compare", *BRIEF, "optimizer=adam,lion", "compare.baseline=adamw")
+    assert done.code == 1 and "adam and lion" in done.err
+    assert not (project / "outputs" / "sweeps").exists()
+
+
+def test_tuning_is_not_misled_by_a_lucky_epoch(project):
+    # At a rate near 1, some epoch gets all of a fold's 51 validation rows right by chance.
+    overrides = ("experiment=suite", "data=breast_cancer", "optimizer=adamw,adam", "report=false")
+    verdict = pipeline.run_compare(*overrides).verdict
+    for each in verdict["optimizers"].values():
+        assert each["cv_log_loss"] < verdict["baselines"]["class_shares"] / 3
