@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.avx2 import hold_to_avx2
 from benchmarks.servers import MlflowServer, postgres
@@ -210,14 +211,15 @@ def stacks_of(*overrides):
 
 def step_ratio(jobs, others):
     """How many times longer an epoch of one stack takes than one of another, once both are warm."""
-    from pipeline.training import run_stack
+    from pipeline.training.loop import train
 
     def epoch_seconds(stack):
         began = time.perf_counter()
-        results = run_stack(stack)
-        return (time.perf_counter() - began) / max(len(r.history["sse"]) for r in results)
+        trained = train(stack)
+        return (time.perf_counter() - began) / max(len(run.history["sse"]) for run in trained)
 
-    return median(epoch_seconds(jobs) / epoch_seconds(others) for _ in range(5))
+    with threadpool_limits(1):
+        return median(epoch_seconds(jobs) / epoch_seconds(others) for _ in range(5))
 
 
 def rules():
@@ -234,12 +236,27 @@ def adapters():
     recipe = ("data=concrete", "train.epochs=30", "train.dtype=float32")
     for work, overrides in {
         "`soil`, one run": ("train.epochs=300",),
-        "`soil`, 300 runs": ("train.epochs=100", "seed=range(300)"),
+        "`soil`, 300 runs": ("train.epochs=200", "seed=range(300)"),
         "`concrete` under the recipe, one run": recipe,
         "`concrete` under the recipe, 6 runs": (*recipe, "seed=range(6)"),
     }.items():
         twin, *others = stacks_of("optimizer=adam,optax:adam,torch.optim:Adam", *overrides).values()
         row(work, *(f"{step_ratio(stack, twin):.1f}×" for stack in others))
+
+
+def suite():
+    heading("Entrants", "Time", "Memory")
+    folder, names = with_store(), ["adamw", "nesterov"]
+    for work, name in {
+        "`adamw`, `nesterov` and a NumPy plug-in": ROOT / "tests/fixtures/cases/power_rule.py",
+        "Then also `optax:yogi`": "optax:yogi",
+        "Then also `torch.optim:Adam`": "torch.optim:Adam",
+    }.items():
+        names.append(str(name))
+        timed = pipeline(
+            "compare", "experiment=suite", f"optimizer={','.join(names)}", folder=folder
+        )
+        row(work, f"{timed.seconds / 60:.1f} min", memory(timed))
 
 
 def commands():
@@ -313,6 +330,7 @@ SECTIONS = [
     comparisons,
     rules,
     adapters,
+    suite,
     commands,
     scale,
     servers,

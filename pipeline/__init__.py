@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pipeline.errors import PipelineError
     from pipeline.optimizers import Knob, Step, check_optimizer, requires
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Array",
     "Knob",

@@ -25,6 +25,7 @@ examples:
   python -m pipeline -m optimizer=adam,lion optimizer.lr=0.001,0.01 "seed=range(20)"
   python -m pipeline -m data.train=samples.xlsx data.target=Ti "optimizer=glob(*)"
   python -m pipeline compare optimizer=rmsprop,adamax,nadam data=concrete
+  python -m pipeline compare experiment=suite optimizer=adamw,my_rule.py,torch.optim:RAdam
   python -m pipeline predict new_samples.csv
 
 common keys (--cfg job lists all):
