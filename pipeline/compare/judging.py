@@ -38,6 +38,10 @@ class DataSetJudge:
         self.work = {name: work_of(each) for name, each in self.evidence.items()}
         self.decision = Decision(self.errors, self.work, compare, Units.folds(compare))
 
+    def work_or_miss(self, name: str) -> Array:
+        """An entrant's work, with infinity where a run missed the target."""
+        return np.where(np.isinf(self.evidence[name].costs), np.inf, self.work[name])
+
     def verdict(self, test_errors: Mapping[Entry, float | None]) -> DataSetVerdict:
         decision, references = self.decision, self.references
         first = self.evidence[decision.recommended]

@@ -1,13 +1,14 @@
 """The verdict across several tables. The table is the unit, so it speaks of tables like these."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from pipeline import stats
+from pipeline.arrays import Array
 from pipeline.compare.decision import Decision
 from pipeline.compare.judging import DataSetJudge, speed_fields
 from pipeline.compare.plan import Entry
@@ -26,68 +27,99 @@ def make_verdict(
     judges = [DataSetJudge(data, entries, compare) for data, entries in by_data.items()]
     verdicts = {judge.data: judge.verdict(test_errors) for judge in judges}
     baseline = compare.baseline or evidence[0].entry.name
-    overall = _overall(judges, verdicts, compare, baseline) if len(judges) > 1 else None
-    return Verdict(compare, verdicts, overall)
+    if len(judges) == 1:
+        return Verdict(compare, verdicts, None)
+    return Verdict(compare, verdicts, _OverallJudge(judges, verdicts, compare, baseline).verdict())
 
 
-def _overall(
-    judges: Sequence[DataSetJudge],
-    verdicts: Mapping[str, DataSetVerdict],
-    compare: CompareSpec,
-    baseline: str,
-) -> OverallVerdict:
-    names = list(judges[0].errors)
-    errors = {
-        n: np.array([j.errors[n] / j.references.trivial_error for j in judges]) for n in names
-    }
-    work = {name: np.array([judge.work[name] for judge in judges]) for name in names}
-    decision = Decision(errors, work, compare, TABLES)
-    # As (entrants, tables, folds, seeds). A miss is infinite.
-    reached = np.array(
-        [
-            [np.where(np.isinf(j.evidence[n].costs), np.inf, j.work[n]) for j in judges]
-            for n in names
-        ]
-    )
-    fold_costs = stats.cost_ratios(stats.upper_median(reached).reshape(len(names), -1))
-    costs = stats.cost_ratios(stats.upper_median(reached.reshape(len(names), len(judges), -1)))
-    means = np.array([errors[name].mean(axis=(1, 2)) for name in names])
-    ranks = dict(zip(names, stats.ranks(means).mean(axis=1).tolist(), strict=True))
-    decided = [pair for each in verdicts.values() for pair in each.pairs if pair.significant]
-    standings = {}
-    for at, name in enumerate(names):
-        wins = sum(pair.lower == name for pair in decided)
-        losses = sum(pair.higher == name for pair in decided)
-        folds = errors[name].mean(axis=2)
-        typical = stats.estimate_mean(np.log(errors[name]).mean(axis=(1, 2)).tolist())
-        margin = min(typical.margin(compare.alpha), LARGEST_GAP)
-        geometric: dict[str, Any] = {
-            "error": math.exp(typical.mean),
-            "interval": [math.exp(typical.mean + side * margin) for side in (-1, 1)],
-        }
-        standings[name] = OverallStanding(
-            **decision.standing_fields(name) | geometric,
-            **speed_fields(fold_costs[at], fold_costs[at]),
-            trials=verdicts[judges[0].data].optimizers[name].trials,
-            mean_rank=ranks[name],
-            wins=wins,
-            ties=len(judges) * (len(names) - 1) - wins - losses,
-            losses=losses,
-            iqm=float(stats.interquartile_mean(folds.ravel())),
-            iqm_interval=stats.bootstrap_interval(folds, compare.alpha),
-            gain=[1 - ratio for ratio in _reversed(decision.on_error.ratio_alone(name, baseline))],
-            speed_up=list(decision.on_speed.ratio_alone(baseline, name)),
-            record=_record(judges, name, baseline),
-            table_errors=(means[at] / means.min(axis=0)).tolist(),
-            table_costs=[cost if math.isfinite(cost) else None for cost in costs[at].tolist()],
+class _OverallJudge:
+    """Runs are held as (tables, folds, seeds), and errors as shares of the trivial baseline's."""
+
+    def __init__(
+        self,
+        judges: Sequence[DataSetJudge],
+        verdicts: Mapping[str, DataSetVerdict],
+        compare: CompareSpec,
+        baseline: str,
+    ) -> None:
+        self._judges, self._verdicts = judges, verdicts
+        self._compare, self._baseline = compare, baseline
+        self._names = list(judges[0].errors)
+        self._errors = self._stacked(
+            lambda judge, n: judge.errors[n] / judge.references.trivial_error
         )
-    contest = decision.contest_fields()
-    return OverallVerdict(
-        **contest,
-        optimizers={name: standings[name] for name in decision.names},
-        baseline=baseline,
-        tied_groups=tied_groups(sorted(decision.names, key=ranks.__getitem__), contest["pairs"]),
-    )
+        work = self._stacked(lambda judge, name: judge.work[name])
+        self._decision = Decision(self._errors, work, compare, TABLES)
+
+    def verdict(self) -> OverallVerdict:
+        decision, relative = self._decision, self._relative_fields()
+        standings = {
+            name: OverallStanding(
+                **decision.standing_fields(name) | self._typical_error(name),
+                **relative[name],
+                **self._beside_baseline(name),
+                **self._beside_all_rivals(name),
+                trials=self._verdicts[self._judges[0].data].optimizers[name].trials,
+            )
+            for name in decision.names
+        }
+        contest = decision.contest_fields()
+        by_rank = sorted(standings, key=lambda name: standings[name].mean_rank)
+        groups = tied_groups(by_rank, contest["pairs"])
+        return OverallVerdict(
+            **contest, optimizers=standings, baseline=self._baseline, tied_groups=groups
+        )
+
+    def _stacked(self, on_table: Callable[[DataSetJudge, str], Array]) -> dict[str, Array]:
+        return {n: np.array([on_table(judge, n) for judge in self._judges]) for n in self._names}
+
+    def _typical_error(self, name: str) -> dict[str, Any]:
+        errors, alpha = self._errors[name], self._compare.alpha
+        log = stats.estimate_mean(np.log(errors).mean(axis=(1, 2)).tolist())
+        margin, folds = min(log.margin(alpha), LARGEST_GAP), errors.mean(axis=2)
+        return {
+            "error": math.exp(log.mean),
+            "interval": [math.exp(log.mean - margin), math.exp(log.mean + margin)],
+            "iqm": float(stats.interquartile_mean(folds.ravel())),
+            "iqm_interval": stats.bootstrap_interval(folds, alpha),
+        }
+
+    def _relative_fields(self) -> dict[str, dict[str, Any]]:
+        """Each entrant's ranks, and its errors and work as multiples of the lowest."""
+        entrants, tables = len(self._names), len(self._judges)
+        errors = np.array([each.mean(axis=(1, 2)) for each in self._errors.values()])
+        ranks = stats.ranks(errors).mean(axis=1)
+        work = np.array(list(self._stacked(DataSetJudge.work_or_miss).values()))
+        by_fold = stats.cost_ratios(stats.upper_median(work).reshape(entrants, -1))
+        by_table = stats.cost_ratios(stats.upper_median(work.reshape(entrants, tables, -1)))
+        return {
+            name: {
+                **speed_fields(by_fold[at], by_fold[at]),
+                "mean_rank": float(ranks[at]),
+                "table_errors": (errors[at] / errors.min(axis=0)).tolist(),
+                "table_costs": [c if math.isfinite(c) else None for c in by_table[at].tolist()],
+            }
+            for at, name in enumerate(self._names)
+        }
+
+    def _beside_baseline(self, name: str) -> dict[str, Any]:
+        baseline = self._baseline
+        ratio = self._decision.on_error.ratio_alone(name, baseline)
+        on_tables = [judge.decision.on_error.ratio_alone(name, baseline) for judge in self._judges]
+        wins = sum(each.high < 1 for each in on_tables)
+        losses = sum(each.low > 1 for each in on_tables)
+        return {
+            "gain": [1 - ratio.mean, 1 - ratio.high, 1 - ratio.low],
+            "speed_up": list(self._decision.on_speed.ratio_alone(baseline, name)),
+            "record": [wins, len(on_tables) - wins - losses, losses],
+        }
+
+    def _beside_all_rivals(self, name: str) -> dict[str, Any]:
+        pairs = [pair for each in self._verdicts.values() for pair in each.pairs]
+        own = [pair for pair in pairs if name in (pair.lower, pair.higher)]
+        wins = sum(pair.significant and pair.lower == name for pair in own)
+        losses = sum(pair.significant and pair.higher == name for pair in own)
+        return {"wins": wins, "ties": len(own) - wins - losses, "losses": losses}
 
 
 def tied_groups(ranked: Sequence[str], pairs: Sequence[Pair]) -> list[list[str]]:
@@ -106,16 +138,3 @@ def tied_groups(ranked: Sequence[str], pairs: Sequence[Pair]) -> list[list[str]]
             groups.append(list(ranked[start:end]))
             covered = end
     return groups
-
-
-def _record(judges: Sequence[DataSetJudge], name: str, baseline: str) -> list[int]:
-    """On how many tables an entrant is shown to be better than the baseline, neither, and worse."""
-    ratios = [judge.decision.on_error.ratio_alone(name, baseline) for judge in judges]
-    wins, losses = sum(each.high < 1 for each in ratios), sum(each.low > 1 for each in ratios)
-    return [wins, len(judges) - wins - losses, losses]
-
-
-def _reversed(ratio: Sequence[float]) -> list[float]:
-    """The highest ratio of errors is the lowest gain."""
-    mean, low, high = ratio
-    return [mean, high, low]

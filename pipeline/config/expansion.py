@@ -1,5 +1,6 @@
 """Turns overrides into one config a job, in the order of Hydra's own sweeper."""
 
+import json
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -165,7 +166,7 @@ class Expansion:
 
     def _option(self, prefix: str, group: str, value: Any) -> AxisValue:
         option = str(value)
-        if group == "optimizer" and re.search(r"\.py|:|^<", option):
+        if group == "optimizer" and re.search(r"(?i)\.py|:|^<", option):
             option = plugin_option(option)
         self._composer.require_option(group.partition("@")[0], option)
         text = f"{prefix}{group}={quote(option)}"
@@ -210,7 +211,9 @@ def _text(value: Any) -> str:
         return f"[{','.join(map(_text, value))}]"
     if isinstance(value, dict):
         return f"{{{','.join(f'{key}:{_text(item)}' for key, item in value.items())}}}"
-    return quote(value) if isinstance(value, str) else "null" if value is None else str(value)
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return quote(value) if isinstance(value, str) else str(value)
 
 
 def _plain(text: str) -> str:

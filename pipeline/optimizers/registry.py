@@ -60,7 +60,7 @@ def load_rule(reference: str | Callable[..., Any], folders: Sequence[PathLike[st
     if not isinstance(reference, str | PathLike):
         return loading.from_object(reference)
     text = str(reference)
-    if match := re.fullmatch(r"(.+\.py)(?::([^:/\\]*))?", text):
+    if match := re.fullmatch(r"(?i)(.+\.py)(?::([^:/\\]*))?", text):
         return loading.from_file(match[1], match[2] or "", folders)
     if match := re.fullmatch(r"(\w+(?:\.\w+)*):(\w+)", text):
         return loading.from_module(match[1], match[2])

@@ -26,16 +26,11 @@ def parts(table: Table, width: float) -> list[list[FittedColumn]]:
     """Sets of columns that each fit the width. All of them start with the row's labels."""
     texts = list(zip(*table.cells, strict=True))
     natural = [_natural_width(heading, cells) for heading, *cells in texts]
-    has_values = table.labels < len(texts)
-    for_labels = width * LABELS_SHARE if has_values else width
-    if sum(natural) + GAP * (len(texts) - 1) <= width:
-        for_labels = width
-    limit = _fair_limit(natural[: table.labels], for_labels - GAP * (table.labels - 1))
-    columns = []
-    for index, (heading, *_) in enumerate(texts):
-        most = limit if index < table.labels else width * WORDS_SHARE
-        own = natural[index] if for_labels == width and has_values else min(natural[index], most)
-        columns.append(FittedColumn(index, own, _broken(heading, own), own < natural[index]))
+    widths = _limited(natural, table.labels, width)
+    columns = [
+        FittedColumn(at, widths[at], _broken(heading, widths[at]), widths[at] < natural[at])
+        for at, (heading, *_) in enumerate(texts)
+    ]
     labels, values = columns[: table.labels], columns[table.labels :]
     found = [list(labels)]
     for column in values:
@@ -51,9 +46,20 @@ def text_width(text: str) -> float:
     return sum(map(_letter_width, text))
 
 
-def pieces(text: str) -> list[str]:
+def _pieces(text: str) -> list[str]:
     """The text, cut wherever a line may end."""
     return re.findall(r"[^\s_:/,;]*[\s_:/,;]+|[^\s_:/,;]+", text)
+
+
+def _limited(natural: list[float], labels: int, width: float) -> list[float]:
+    """The columns' widths. In a table that is too wide, long texts give way."""
+    if sum(natural) + GAP * (len(natural) - 1) <= width:
+        return natural
+    for_labels = width * LABELS_SHARE if labels < len(natural) else width
+    limit = _fair_limit(natural[:labels], for_labels - GAP * (labels - 1))
+    return [
+        min(each, limit if at < labels else width * WORDS_SHARE) for at, each in enumerate(natural)
+    ]
 
 
 def _letter_width(letter: str) -> float:
@@ -66,12 +72,12 @@ def _letter_width(letter: str) -> float:
 
 def _natural_width(heading: str, cells: list[str]) -> float:
     """A heading may take several lines, so only its longest word counts."""
-    return max(map(text_width, [*cells, *(piece.strip() for piece in pieces(heading))]), default=0)
+    return max(map(text_width, [*cells, *(piece.strip() for piece in _pieces(heading))]), default=0)
 
 
 def _broken(heading: str, width: float) -> list[str]:
     lines = [""]
-    for piece in pieces(heading):
+    for piece in _pieces(heading):
         if lines[-1] and text_width((lines[-1] + piece).strip()) > width:
             lines.append("")
         lines[-1] += piece

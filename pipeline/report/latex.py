@@ -9,7 +9,7 @@ from pipeline.report.table import TIED_SIGN, Table
 # In points: the text of `article` on A4 paper, and one of its two columns.
 PAGE_WIDTH, COLUMN_WIDTH = 345, 221
 MOST_LINES = 48  # of one part, which cannot break across pages
-WRAP_LOSS = 1.3
+WRAP_LOSS = 1.3  # Lines end early where the next word does not fit.
 _ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}  # after \\ these would be its arguments
@@ -51,7 +51,6 @@ def _pages(table: Table, columns: list[FittedColumn]) -> list[list[int]]:
     """The numbers of the rows, in runs that each fit on a page."""
 
     def lines(row: list[str]) -> int:
-        # Lines end early where the next word does not fit.
         wrapped = (WRAP_LOSS * text_width(row[c.place]) / c.width for c in columns if c.wraps)
         return math.ceil(max([1, *wrapped]))
 

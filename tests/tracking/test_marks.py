@@ -1,9 +1,18 @@
 """What tells a sweep's runs apart in MLflow."""
 
+import shutil
 import time
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pytest
 
 import pipeline
-from support import QUICK, ROOT, trained_runs
+from pipeline.api.viewing import sweep_links
+from pipeline.tracking import open_store
+from pipeline.training import Model
+from support import FIXTURES, QUICK, ROOT, trained_runs
 
 
 def test_ids_times_and_data_of_a_run(client):
@@ -63,3 +72,24 @@ def test_a_comparison_s_final_runs_carry_their_cross_validated_error(client):
 def test_ui_names_a_sweep_that_does_not_exist(cli):
     done = cli("ui", "20200101-000000-abcdef")
     assert done.code == 1 and "no run of the sweep" in done.err
+
+
+@pytest.mark.parametrize("archive", ["store_format_1", "comparisons_format_1", "store_format_2"])
+def test_every_stored_sweep_gets_a_view_and_a_model_that_takes_an_array(tmp_path, archive):
+    shutil.unpack_archive(FIXTURES / f"{archive}.zip", tmp_path)
+    [database] = tmp_path.rglob("mlflow.db")
+    store = open_store(None, database.parent)
+    client = mlflow.MlflowClient(store.uri)
+    experiments = [each.experiment_id for each in client.search_experiments()]
+    tags = {key for run in client.search_runs(experiments) for key in run.data.tags}
+    for sweep in (key.removeprefix("sweep.") for key in tags if key.startswith("sweep.")):
+        sweep_links(store, database.parent, sweep)
+        ranked = client.search_runs(experiments, f"tags.`rank.{sweep}` != ''")
+        assert len(ranked) == len(client.search_runs(experiments, f"tags.`sweep.{sweep}` != ''"))
+    models = client.search_logged_models(experiments)
+    assert models
+    for model in models:
+        folder = Path(mlflow.artifacts.download_artifacts(model.artifact_location))
+        files = {path.name: path.read_bytes() for path in folder.iterdir()}
+        inputs = Model.from_files(files.get).preprocessor.inputs
+        assert len(mlflow.pyfunc.load_model(str(folder)).predict(np.ones((2, len(inputs))))) == 2
