@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from pipeline.compare.scores import FORMAT, RunScore, score_run
 from pipeline.datasets import Dataset
@@ -68,15 +68,28 @@ class CachedRunner:
             raise PipelineError(f"No verdict, as the budgets would be unequal. {error}") from None
         return [RunScore(*sink.scores[key]) for key in keys]
 
-    def of_dataset(self, dataset: Dataset, compute: Callable[[Dataset], T]) -> T:
-        """What a function gives for some rows, as JSON would hold it."""
-        rows = f"{dataset.digest} {dataset.preprocessor.scaling}"
-        key = f"{compute.__name__} {rows} {code_digest()} {FORMAT}"
+    def of_folds(
+        self, folds: Sequence[Dataset], compute: Callable[[Dataset], T]
+    ) -> Callable[[], list[T]]:
+        """Start on what a function gives for each fold. Returns a function that waits for it."""
+        rows = (f"{fold.digest} {fold.preprocessor.scaling}" for fold in folds)
+        keys = [f"{compute.__name__} {each} {code_digest()} {FORMAT}" for each in rows]
         with self._database() as db:
             sink = _ScoreSink(db, self.reuse)
-            if not sink.look_up([key]):
-                sink.keep({key: compute(dataset)})
-        return cast(T, sink.scores[key])
+            sink.look_up(keys)
+        known = sink.scores
+        missing = {key: fold for key, fold in zip(keys, folds, strict=True) if key not in known}
+        if not missing:
+            return lambda: [known[key] for key in keys]
+        computed = self.runner.in_background(lambda: list(map(compute, missing.values())))
+
+        def wait() -> list[T]:
+            new = dict(zip(missing, computed(), strict=True))
+            with self._database() as db:
+                _ScoreSink(db, self.reuse).keep(new)
+            return [(known | new)[key] for key in keys]
+
+        return wait
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:

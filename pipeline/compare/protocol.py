@@ -11,7 +11,7 @@ from pipeline.arrays import Array
 from pipeline.compare.cache import CachedRunner
 from pipeline.compare.goals import FewSteps, Goal, LowError
 from pipeline.compare.plan import Entry, Settings
-from pipeline.compare.references import References, make_references
+from pipeline.compare.references import References
 from pipeline.compare.scores import RunScore
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.tuning import LAST, Steps, Tuner, TuningRun
@@ -63,17 +63,17 @@ def cross_validate(
     entries: Sequence[Entry], compare: CompareSpec, trainer: CachedRunner
 ) -> list[Evidence]:
     references = {
-        data: make_references(first.folds, compare, trainer)
+        data: References(first.folds, compare, trainer)
         for data, [first, *_] in grouped(entries, lambda entry: entry.spec.data.name).items()
     }
     own = [references[entry.spec.data.name] for entry in entries]
-    goals: list[Goal] = [
-        kind(entry, each)
-        for entry, each in zip(entries, own, strict=True)
-        for kind in (LowError, FewSteps)
-    ]
-    tuned = _together([_tune_and_score(goal, compare) for goal in goals], trainer.scores)
-    return list(map(Evidence, entries, own, tuned[::2], tuned[1::2]))
+
+    def tuned_for(kind: type[Goal]) -> list[Tuned]:
+        goals = (kind(entry, each) for entry, each in zip(entries, own, strict=True))
+        return _together([_tune_and_score(goal, compare) for goal in goals], trainer.scores)
+
+    # Error comes first, since the target for speed has to wait for the baselines.
+    return list(map(Evidence, entries, own, tuned_for(LowError), tuned_for(FewSteps)))
 
 
 def _tune_and_score(goal: Goal, compare: CompareSpec) -> Steps[Tuned]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib import import_module
 
 import numpy as np
@@ -12,7 +12,6 @@ from pipeline.arrays import Array
 from pipeline.compare.cache import CachedRunner
 from pipeline.compare.spec import CompareSpec
 from pipeline.datasets import Dataset
-from pipeline.tasks import Task
 
 LINEAR_FIT = "linear fit"  # the linear baseline's error on its own training rows
 # As shares of the error of ignoring the inputs. Beyond these, one error is as good as another.
@@ -20,21 +19,36 @@ LEAST_ERROR, WORST_ERROR = 1e-4, 10
 LOWEST_TARGET, HIGHEST_TARGET = 0.05, 0.95
 
 
-@dataclass(frozen=True, eq=False)
 class References:
-    """They depend on the folds alone, and so not on who else has entered."""
+    """They depend on the folds alone, and so not on who else has entered.
 
-    task: Task
-    errors: dict[str, Array]  # of each baseline, by fold
-    target: float  # the training error that a run must reach to be timed
+    The baselines are fitted in the background. Only `errors` and the target wait for them.
+    """
 
-    @property
-    def trivial_error(self) -> float:
-        return max(float(self.errors[self.task.trivial_baseline].mean()), 1e-300)
+    def __init__(
+        self, folds: Sequence[Dataset], compare: CompareSpec, trainer: CachedRunner
+    ) -> None:
+        self.task, self._given_target = folds[0].task, compare.target
+        self._by_fold = cache(trainer.of_folds(folds, baseline_errors))
+        self.trivial_error = max(float(np.mean(list(map(_trivial_error, folds)))), 1e-300)
+        self.diverged_error = WORST_ERROR * self.trivial_error
 
-    @property
-    def diverged_error(self) -> float:
-        return WORST_ERROR * self.trivial_error
+    @cached_property
+    def errors(self) -> dict[str, Array]:
+        """Of each baseline, by fold."""
+        names = (name for name in self._by_fold()[0] if name != LINEAR_FIT)
+        return {name: np.array([fold[name] for fold in self._by_fold()]) for name in names}
+
+    @cached_property
+    def target(self) -> float:
+        """The training error that a run must reach to be timed."""
+        linear_fit = float(np.mean([fold[LINEAR_FIT] for fold in self._by_fold()]))
+        means = {name: float(each.mean()) for name, each in self.errors.items()}
+        # As close a fit as a line's, or halfway on to the best baseline: most networks get there.
+        halfway = math.sqrt(means[self.task.linear_baseline] * min(means.values()))
+        lowest, highest = (share * self.trivial_error for share in (LOWEST_TARGET, HIGHEST_TARGET))
+        usual = min(max(min(linear_fit, halfway), lowest), highest)
+        return self._given_target or float(f"{usual:.3g}")
 
     def bounded(self, errors: Array | float) -> Array:
         return np.clip(errors, LEAST_ERROR * self.trivial_error, self.diverged_error)
@@ -44,18 +58,10 @@ class References:
         return self.task.curve_at(self.target / self.trivial_error, fold.working_copy().train.y)
 
 
-def make_references(
-    folds: Sequence[Dataset], compare: CompareSpec, trainer: CachedRunner
-) -> References:
-    task, by_fold = folds[0].task, [trainer.of_dataset(fold, baseline_errors) for fold in folds]
-    errors = {name: np.array([fold[name] for fold in by_fold]) for name in by_fold[0]}
-    linear_fit = float(errors.pop(LINEAR_FIT).mean())
-    means = {name: float(each.mean()) for name, each in errors.items()}
-    # As close a fit as a line's, and halfway on to the best baseline: most networks can get there.
-    halfway = math.sqrt(means[task.linear_baseline] * min(means.values()))
-    trivial = means[task.trivial_baseline]
-    usual = min(max(min(linear_fit, halfway), LOWEST_TARGET * trivial), HIGHEST_TARGET * trivial)
-    return References(task, errors, compare.target or float(f"{usual:.3g}"))
+def _trivial_error(fold: Dataset) -> float:
+    rows, task = fold.working_copy(), fold.task
+    predicted = task.trivial_predictions(rows.train.measured, len(rows.test))
+    return task.score(rows.test.measured, predicted)[task.error.key]
 
 
 def baseline_errors(fold: Dataset) -> dict[str, float]:

@@ -86,6 +86,14 @@ class Runner:
         finally:
             self.console.progress(len(jobs), len(jobs))
 
+    def in_background(self, work: Callable[[], list[T]]) -> Callable[[], list[T]]:
+        """Let a worker do other work while jobs train. Returns a function that waits for it."""
+        if self._executor is None and self.workers > 1 and can_fork():
+            self._executor = LocalExecutor(self.workers)
+        if self._executor is None:
+            return work
+        return self._executor.submit(lambda progress: work(), lambda done: None).result
+
     def raise_failures(self) -> None:
         if self.failures:
             causes = "".join(f"\n  {n} × {cause}" for cause, n in self.failures.items())

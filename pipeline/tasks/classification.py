@@ -81,7 +81,7 @@ class Classification(Task):
         from pipeline.tasks.baselines import logistic
 
         return {
-            "class_shares": np.tile(y.mean(axis=0), (len(new_x), 1)),
+            "class_shares": self.trivial_predictions(y, len(new_x)),
             "logistic_regression": logistic((x, y), new_x),
         }
 

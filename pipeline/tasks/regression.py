@@ -80,7 +80,7 @@ class Regression(Task):
         x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
         slopes = np.linalg.lstsq(x - x_mean, y - y_mean)[0]
         return {
-            "mean": np.tile(y_mean, (len(new_x), 1)),
+            "mean": self.trivial_predictions(y, len(new_x)),
             "least_squares": (new_x - x_mean) @ slopes + y_mean,
         }
 

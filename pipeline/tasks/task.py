@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
+
 from pipeline.arrays import Array
 
 SQUARED_ERROR, CROSS_ENTROPY = range(2)
@@ -55,6 +57,10 @@ class Task(ABC):
     @abstractmethod
     def baseline_predictions(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
         """Fit each baseline to scaled inputs and measured targets, and predict for `new_x`."""
+
+    def trivial_predictions(self, y: Array, rows: int) -> Array:
+        """Those of the first baseline: the mean, which for classes is their shares."""
+        return np.tile(y.mean(axis=0), (rows, 1))
 
     @abstractmethod
     def tuned_predictions(
