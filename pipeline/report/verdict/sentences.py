@@ -8,7 +8,7 @@ from pipeline.text import count, listing
 from pipeline.tracking import Run
 from pipeline.training import Outcome
 
-DEAR = 3  # A step that takes this many times as long as the cheapest is pointed out.
+DEAR = 3  # A step that takes this many times as long as a cheap one is pointed out.
 FEW_STEPS = 10
 ACROSS_TABLES = (
     "Across the tables, each gives one log ratio for a pair of entrants: the mean over its folds. "
@@ -44,15 +44,16 @@ def method(verdict: Verdict) -> list[str]:
 
 
 def _dear_steps(step_seconds: Mapping[str, float]) -> Iterator[str]:
-    if step_seconds and (least := min(step_seconds.values())):
-        cheapest = min(step_seconds, key=step_seconds.__getitem__)
-        ratios = {name: seconds / least for name, seconds in step_seconds.items()}
+    if step_seconds and min(step_seconds.values()):
+        # Among many entrants, the very cheapest may be an oddity.
+        cheap = sorted(step_seconds, key=step_seconds.__getitem__)[len(step_seconds) // 4]
+        ratios = {name: seconds / step_seconds[cheap] for name, seconds in step_seconds.items()}
         if dear := [
             f"{name} ({ratio:,.0f} times)" for name, ratio in ratios.items() if ratio >= DEAR
         ]:
             yield (
                 f"Speed counts gradients, not seconds. On the same rows, one takes much longer "
-                f"for {listing(dear)} than for {cheapest}."
+                f"for {listing(dear)} than for {cheap}."
             )
 
 
