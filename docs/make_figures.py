@@ -1,4 +1,4 @@
-"""Regenerates every figure in the README and the docs: python docs/make_figures.py"""
+"""Redraws the figure of the README: python docs/make_figures.py"""
 
 import shutil
 import tempfile
