@@ -71,16 +71,19 @@ class Fingerprint:
     def _function_parts(self, function: FunctionType) -> object:
         # A library's function too may wrap the user's, as a decorator does.
         held = tuple(cell.cell_contents for cell in function.__closure__ or ())
-        shared = held, function.__defaults__, function.__kwdefaults__, vars(function)
+        shared = held, function.__defaults__, function.__kwdefaults__
         if not self._enters(function.__globals__.get("__name__", "__main__")):
-            return function.__module__, function.__qualname__, shared
+            # Not its other attributes: importing PyTorch adds some to Python's own functions.
+            wrapped = vars(function).get("__wrapped__")
+            return function.__module__, function.__qualname__, shared, wrapped
         nodes = _syntax_nodes(function.__code__)
         _refuse_late_imports(function.__code__, nodes)
         # `step.t` does not read a notebook's variable `t`.
         attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         attributes -= {node.id for node in nodes if isinstance(node, ast.Name)}
         names, scope = sorted(_names_used(function.__code__) - attributes), function.__globals__
-        return function.__code__, tuple(scope[name] for name in names if name in scope), shared
+        used = tuple(scope[name] for name in names if name in scope)
+        return function.__code__, used, shared, vars(function)
 
     def _enters(self, module_name: str) -> bool:
         if is_users(module_name):
