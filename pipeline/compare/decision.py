@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline import stats
 from pipeline.arrays import Array
-from pipeline.compare.ranking import TABLES, Race, Units
+from pipeline.compare.ranking import Race, Units
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import Pair, Status
 
@@ -30,7 +30,7 @@ class Decision:
         self.on_error = Race(_logs(errors), units.overlap, units.error_luck, compare.alpha)
         self.on_speed = Race(_logs(work), units.overlap, units.speed_luck, compare.alpha)
         self.names = sorted(errors, key=lambda name: (errors[name].mean(), name))
-        if units is TABLES:  # Their errors differ in size, so only ratios can be averaged.
+        if not units.overlap:  # Tables differ in their errors, so only ratios are averaged.
             self.names = self.on_error.order
         self.status = {name: self._status(name) for name in self.names}
         self.recommended = self._recommend()

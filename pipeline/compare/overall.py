@@ -13,7 +13,7 @@ from pipeline.compare.decision import Decision
 from pipeline.compare.judging import DataSetJudge, speed_fields
 from pipeline.compare.plan import Entry
 from pipeline.compare.protocol import Evidence
-from pipeline.compare.ranking import LARGEST_GAP, TABLES
+from pipeline.compare.ranking import LARGEST_GAP, Units
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import DataSetVerdict, OverallStanding, OverallVerdict, Pair, Verdict
 from pipeline.grouping import grouped
@@ -49,7 +49,7 @@ class _OverallJudge:
             lambda judge, n: judge.errors[n] / judge.references.trivial_error
         )
         work = self._stacked(lambda judge, name: judge.work[name])
-        self._decision = Decision(self._errors, work, compare, TABLES)
+        self._decision = Decision(self._errors, work, compare, Units.tables(len(judges)))
 
     def verdict(self) -> OverallVerdict:
         decision, relative = self._decision, self._relative_fields()

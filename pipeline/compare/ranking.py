@@ -9,6 +9,7 @@ from pipeline import stats
 from pipeline.arrays import Array
 from pipeline.compare.spec import CompareSpec
 
+ERROR_LUCK, SPEED_LUCK = 0.02, 0.2
 LARGEST_GAP = 50  # on a log scale. With two units, a bound could otherwise overflow.
 
 
@@ -26,10 +27,13 @@ class Units(NamedTuple):
 
     @classmethod
     def folds(cls, compare: CompareSpec) -> "Units":
-        return cls(1 / (compare.folds - 1), error_luck=0.02, speed_luck=0.2)
+        return cls(1 / (compare.folds - 1), ERROR_LUCK, SPEED_LUCK)
 
-
-TABLES = Units(0, 0, 0)  # They share no rows, and each is tuned by itself.
+    @classmethod
+    def tables(cls, count: int) -> "Units":
+        """Each is tuned by itself, so luck shows in their spread, unless a few agree by chance."""
+        weight = 1 / math.sqrt(count - 1)
+        return cls(0, weight * ERROR_LUCK, weight * SPEED_LUCK)
 
 
 class Ratio(NamedTuple):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipeline.compare.decision import Decision
 from pipeline.compare.overall import tied_groups
-from pipeline.compare.ranking import TABLES, Race, Units
+from pipeline.compare.ranking import Race, Units
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import Pair
 
@@ -70,10 +70,11 @@ def test_the_margin_says_what_is_equivalent(margin, status):
     assert Decision(errors, errors, replace(PROTOCOL, margin=margin), FOLDS).status["b"] == status
 
 
-def test_more_folds_do_not_make_up_for_few_tables():
-    gaps = np.array([1.3, 1.2, 0.9])[:, None, None]
-    errors = {"a": np.ones((3, 1000, 2)), "b": gaps * np.ones((3, 1000, 2))}
-    assert Decision(errors, errors, PROTOCOL, TABLES).status["b"] == "undecided"
+@pytest.mark.parametrize("gaps", [[1.3, 1.2, 0.9], [1.08, 1.0801]])
+def test_more_folds_do_not_make_up_for_few_tables(gaps):
+    ones = np.ones((len(gaps), 1000, 2))
+    errors = {"a": ones, "b": np.reshape(gaps, (-1, 1, 1)) * ones}
+    assert Decision(errors, errors, PROTOCOL, Units.tables(len(gaps))).status["b"] == "undecided"
 
 
 @pytest.mark.parametrize("draw", ["normal", "laplace"])

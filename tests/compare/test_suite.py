@@ -46,10 +46,9 @@ def test_gains_tables_and_figures(cli, project, tmp_path):
     students = scipy.stats.ttest_rel(logs["lion"], logs["adamw"]).confidence_interval()
     gain, least, most = verdict["optimizers"]["lion"]["gain"]
     assert gain == pytest.approx(1 - np.exp(np.mean(students)))
-    # Capping the outliers can only narrow Student's interval.
-    assert (
-        1 - np.exp(students.high) - 1e-12 <= least < gain < most <= 1 - np.exp(students.low) + 1e-12
-    )
+    # Capping the outliers narrows Student's interval, and the allowance for luck widens it.
+    width = np.exp(students.high) - np.exp(students.low)
+    assert least < gain < most and most - least == pytest.approx(width, rel=0.3)
     assert slow["gain"][2] < 0 and slow["speed_up"][2] < 1 and slow["record"][0] == 0
     assert sum(slow["record"]) == 7 and slow["record"][2] >= 5
     assert [sorted(group) for group in verdict["tied_groups"]] == [["adamw", "lion"]]
