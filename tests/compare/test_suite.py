@@ -1,13 +1,18 @@
 """A comparison across tables, and what it gives to a paper."""
 
+import json
+import shutil
+
+import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.stats
 
 import pipeline
 from pipeline.config import Reader
 from pipeline.optimizers import RULES
-from support import compile_latex
+from support import FIXTURES, ROOT, compile_latex
 
 TABLES = "data=auto_mpg,biomass,diabetes,concrete,quakes,car_prices,phishing"
 BRIEF = ("experiment=suite", TABLES, "train.epochs=8", "compare.trials=2", "compare.folds=3")
@@ -78,3 +83,18 @@ def test_tuning_is_not_misled_by_a_lucky_epoch(project):
     verdict = pipeline.run_compare(*overrides).verdict
     for each in verdict["optimizers"].values():
         assert each["cv_log_loss"] < verdict["baselines"]["class_shares"] / 3
+
+
+def test_a_stored_verdict_across_tables_opens_with_its_models(cli, project):
+    """Never regenerate this fixture: it stands for what users have stored."""
+    shutil.rmtree(project / "outputs")
+    shutil.unpack_archive(FIXTURES / "suite_format_2.zip", project)
+    [stored] = (json.loads(path.read_bytes()) for path in project.glob("*/sweeps/*/verdict.json"))
+    assert f"On tables like these 2, use {stored['recommended']}." in cli("report").out
+    sweep = pipeline.load_sweep()
+    assert sweep.verdict == stored and "gains" in sweep.figures()
+    models = mlflow.MlflowClient(sweep.store.uri).search_logged_models([sweep.experiment_id])
+    assert len(models) == 2
+    for model in models:  # The store has moved since it was written.
+        table = pd.read_csv(ROOT / "data" / f"{model.params['data']}.csv")
+        assert len(mlflow.pyfunc.load_model(model.artifact_location).predict(table)) == len(table)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import pipeline
 from benchmarks.servers import postgres, postgres_programs
-from pipeline.tracking import Record, open_store
+from pipeline.tracking import Record, RunUpdate, open_store
 from support import QUICK, ROOT, train, trained_runs
 
 SWEEP_ID = r"\d{8}-\d{6}-\w{6}"
@@ -81,6 +81,9 @@ def test_the_client_cannot_tell_bulk_runs_from_its_own(uri, monkeypatch):
         db.exec_driver_sql("ALTER TABLE params ADD COLUMN novelty TEXT")
     second = pipeline.run_sweep(*sweep, f"tracking.uri={uri}", "tracking.reuse=false")
     assert len(created) == 2
+    for each in (first, second):
+        update = RunUpdate({"mlflow.runName": "renamed", "remark": "é"}, {"cv_rmse": 1.5})
+        each.store.update(dict.fromkeys(each.runs().run_id, update))
     client = mlflow.MlflowClient(uri)
     for runs in zip(first.runs().run_id, second.runs().run_id, strict=True):
         in_bulk, by_client = (as_seen(client, client.get_run(run)) for run in runs)
