@@ -60,11 +60,13 @@ def shell_command(arguments: Sequence[str]) -> str:
     words = [*program().split(), *map(redact_argument, arguments)]
     if os.name == "nt":
         return storable(subprocess.list2cmdline(words))
-    return storable(" ".join(map(_quoted, words)))
+    return storable(" ".join(map(_quoted_if_needed, words)))
 
 
-def _quoted(word: str) -> str:
-    """Double quotes where they are safe, as all shells read them, and they can hold single ones."""
-    if re.fullmatch(r"[\w@%+=:,./-]+", word):
-        return word
+def quoted_for_shell(word: str) -> str:
+    """Double quotes work in every shell, but POSIX shells expand some signs inside them."""
     return shlex.quote(word) if re.search(r'[$`"\\!]', word) else f'"{word}"'
+
+
+def _quoted_if_needed(word: str) -> str:
+    return word if re.fullmatch(r"[\w@%+=:,./-]+", word) else quoted_for_shell(word)

@@ -1,6 +1,7 @@
 """Which optimizer has the lowest test error, and whether the seeds can tell it from the others."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,12 +20,34 @@ class Finding:
     """The optimizers' best settings on one split, compared on test error."""
 
     leader: Setting
-    errors: list[float]  # The leader's, one for each seed.
-    interval: tuple[float, float] | None  # For their mean. One seed gives none.
     rivals: list[Setting]
-    tied: list[Setting]  # The rivals that finished and are not shown to be worse.
-    beaten: list[Setting]
-    lower_error_diverged: bool  # A rival's error is lower, but it diverged more often.
+    metric: Metric
+
+    @property
+    def errors(self) -> list[float]:
+        """The leader's, one for each seed."""
+        return self.leader.values(self.metric.key)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """For their mean. One seed gives none."""
+        return stats.estimate_mean(self.errors).interval(ALPHA) if len(self.errors) > 1 else None
+
+    @cached_property
+    def beaten(self) -> list[Setting]:
+        finished = [rival for rival in self.rivals if rival.finished]
+        return _beaten(self.leader, finished, self.metric) if len(self.errors) > 1 else []
+
+    @property
+    def tied(self) -> list[Setting]:
+        """The rivals that finished and are not shown to be worse."""
+        return [rival for rival in self.rivals if rival.finished and rival not in self.beaten]
+
+    @property
+    def lower_error_diverged(self) -> bool:
+        """Whether a rival's error is lower, though it diverged more often."""
+        key = self.metric.key
+        return any(rival.mean(key) < self.leader.mean(key) for rival in self.rivals)
 
 
 class SplitAverage(NamedTuple):
@@ -40,21 +63,7 @@ def on_one_split(group: Group) -> Finding | None:
     """None if no run has a test error."""
     metric = group.task.test_error
     leader, *rivals = sorted(group.best, key=lambda setting: setting.rank(metric))
-    if not (errors := leader.values(metric.key)):
-        return None
-    finished, beaten, interval = [rival for rival in rivals if rival.finished], [], None
-    if len(errors) > 1:
-        interval = stats.estimate_mean(errors).interval(ALPHA)
-        beaten = _beaten(leader, finished, metric)
-    return Finding(
-        leader,
-        errors,
-        interval,
-        rivals,
-        tied=[rival for rival in finished if rival not in beaten],
-        beaten=beaten,
-        lower_error_diverged=any(r.mean(metric.key) < leader.mean(metric.key) for r in rivals),
-    )
+    return Finding(leader, rivals, metric) if leader.values(metric.key) else None
 
 
 def across_splits(splits: Splits) -> list[SplitAverage]:

@@ -18,7 +18,7 @@ from pipeline.compare.summary import TRIALS, VERDICT, Commands, Comparison, Deta
 from pipeline.compare.timing import announcement, rows_in_all_folds, seconds_for_all_folds
 from pipeline.compare.verdict import Verdict
 from pipeline.errors import PipelineError
-from pipeline.report import Results
+from pipeline.report import Results, make_document
 from pipeline.text import listing
 from pipeline.tracking import RunUpdate, as_param, sweeps
 from pipeline.tracking.store import now_ms
@@ -89,7 +89,7 @@ def compare(call: Call) -> Sweep:
     comparison = Comparison(finals.id, verdict, files[VERDICT], commands, finals.runs, details)
     # All its runs are there, although it is not yet marked as finished.
     results = Results(None, [comparison], [replace(finals, planned=len(finals.runs))])
-    write_summary(recorder.store, results, files, began, tables=[TRIALS])
+    write_summary(recorder.store, results, make_document(results), files, began, tables=[TRIALS])
     return conclude(recorder, runner)
 
 

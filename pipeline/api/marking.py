@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pipeline import report
+from pipeline.report.document import Document
 from pipeline.report.for_mlflow import description, headline_metrics
 from pipeline.tracking import DESCRIPTION_TAG, Record, RunUpdate, Store
 from pipeline.tracking.logged_model import ListedModel
@@ -26,12 +27,13 @@ def mark_best_runs(store: Store, sweep: str, results: report.Results) -> None:
 def write_summary(
     store: Store,
     results: report.Results,
+    document: Document,
     files: dict[str, bytes],
     started: int,
     tables: Sequence[str] = (),
 ) -> None:
     """Put files on the summary run of one sweep, with its finding as the description."""
-    [sweep], document = results.sweeps, report.make_document(results)
+    [sweep] = results.sweeps
     record = Record(
         f"{'Verdict' if sweep.is_comparison else 'Report'}: {document.title}",
         tags={DESCRIPTION_TAG: description(document, sweep.command)},

@@ -94,7 +94,7 @@ class Sweep:
         written = report.write_page(document, self.folder, formats)
         if len(self.ids) == 1:
             files = {"report.html": written.path.read_bytes()}
-            write_summary(self.store, self.results, files, started)
+            write_summary(self.store, self.results, document, files, started)
         return written
 
     def predict(

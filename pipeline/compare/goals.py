@@ -17,7 +17,6 @@ MOST_SHORTFALL = 10  # on a log scale
 
 
 class LowError:
-    name = "error"
     # Short runs favour high rates, so the rates that are tried reach further down than up.
     rate_window = (1 / 20, 4)
 
@@ -41,7 +40,6 @@ class LowError:
 
 
 class FewSteps:
-    name = "speed"
     rate_window = (1 / 6, 4)
 
     def __init__(self, entry: Entry, references: References) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.datasets import arrow
-from pipeline.datasets.numerals import EMPTY, Numerals, read_numerals
+from pipeline.datasets.numerals import EMPTY, GAP, Numerals, read_numerals
 from pipeline.datasets.spec import Array, BoolArray, IntArray
 
 if TYPE_CHECKING:
@@ -59,6 +59,11 @@ class Cells:
     @property
     def is_empty(self) -> BoolArray:
         return self.numerals.kinds == EMPTY
+
+    @property
+    def is_empty_or_gap(self) -> BoolArray:
+        """A gap is a mark such as `-` or `?`, which among numbers means no value."""
+        return self.is_empty | (self.numerals.kinds == GAP)
 
     def quote(self, row: int) -> str:
         return str(self.text[int(row)].as_py()).strip()

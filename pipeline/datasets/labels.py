@@ -64,8 +64,7 @@ def respelt(column: Column, known: tuple[str, ...]) -> tuple[Column, list[str]]:
             for label in others:
                 if len(found := alike.get(likeness(label), [])) == 1:
                     spellings.setdefault(label, found[0])
-    changes = [f'"{old}" as "{new}"' for old, new in spellings.items() if old != new]
-    notes = column.notes + ((f"in {name}, read {first_few(changes)}.",) if changes else ())
+    notes = (*column.notes, *_spelling_notes(name, spellings))
     unknown = [label for label in labels if label not in spellings]
     return _with_labels(column, [spellings.get(label, label) for label in labels], notes), unknown
 
@@ -105,9 +104,7 @@ def _labelled(
     commonest = {likeness(label): label for label, _ in reversed(counts.most_common())}
     spellings = {label: commonest[likeness(label)] for label in counts}
 
-    notes = []
-    if merged := [f'"{old}" as "{new}"' for old, new in spellings.items() if old != new]:
-        notes.append(f"in {name}, read {first_few(merged)}.")
+    notes = _spelling_notes(name, spellings)
     by_case = grouped(commonest.values(), key).values()
     if similar := [" and ".join(sorted(alike)) for alike in by_case if len(alike) > 1]:
         notes.append(f"in {name}, these differ only in case and stay apart: {first_few(similar)}.")
@@ -115,6 +112,11 @@ def _labelled(
     values[present] = codes
     column = Column(table, position, values, np.flatnonzero(is_missing))
     return _with_labels(column, [spellings[label] for label in typed], tuple(notes))
+
+
+def _spelling_notes(name: str, spellings: dict[str, str]) -> list[str]:
+    changes = [f'"{old}" as "{new}"' for old, new in spellings.items() if old != new]
+    return [f"in {name}, read {first_few(changes)}."] if changes else []
 
 
 def _with_labels(column: Column, spellings: list[str], notes: tuple[str, ...]) -> Column:

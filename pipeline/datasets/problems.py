@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.datasets import arrow
 from pipeline.datasets.advice import advice
 from pipeline.datasets.choice import ColumnChoice
-from pipeline.datasets.column import Column, Columns, short_rows
+from pipeline.datasets.column import NO_ROWS, Column, Columns, short_rows
 from pipeline.datasets.dates import DATE, as_times
 from pipeline.datasets.findings import HEADINGS, HEADINGS_FOR_PREDICTION, Findings
 from pipeline.datasets.quantities import stand_ins
@@ -28,7 +28,7 @@ def check_for_prediction(inputs: Columns, targets: Columns, reading: Reading) ->
         for kind, rows in unsettled.items():
             findings.add(kind, name, column, np.setdiff1d(rows, short))
     for name, column in targets.items():
-        findings.add("doubtful", name, column, column.unsettled.get("doubtful", short[:0]))
+        findings.add("doubtful", name, column, column.unsettled.get("doubtful", NO_ROWS))
     if findings:
         raise PipelineError(findings.message(HEADINGS_FOR_PREDICTION))
 

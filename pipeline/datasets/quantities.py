@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.datasets import arrow, numerals
 from pipeline.datasets.cells import Cells
-from pipeline.datasets.column import Column
+from pipeline.datasets.column import NO_ROWS, Column
 from pipeline.datasets.notation import COMMA, POINT, key
 from pipeline.datasets.numerals import Numerals
 from pipeline.datasets.spec import Array, BoolArray, IntArray, Reading
@@ -22,7 +22,7 @@ def as_quantities(table: ParsedTable, position: int, reading: Reading) -> Column
     cells = table.columns[position]
     kinds = cells.numerals.kinds
     values, is_doubtful = _by_decimal_mark(table, cells.numerals, reading)
-    is_missing = (kinds == numerals.EMPTY) | (kinds == numerals.GAP)
+    is_missing = cells.is_empty_or_gap
     is_missing |= marked_missing(cells, values, reading.marks_of(table.names[position]))
     if is_missing.any() or kinds.any():
         values = np.where(is_missing, np.nan, values)
@@ -64,7 +64,7 @@ def stand_ins(values: Array, real_values: tuple[float, ...]) -> IntArray:
         return bool(_STAND_IN.fullmatch(f"{value:.15g}")) and value not in real_values
 
     if not any(is_suspect(end.reduce(values)) for end in (np.fmin, np.fmax)):
-        return np.arange(0)
+        return NO_ROWS
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     low, high = 0, len(distinct)
     while low < high and distinct[low] < 0 and is_suspect(distinct[low]):
@@ -72,7 +72,7 @@ def stand_ins(values: Array, real_values: tuple[float, ...]) -> IntArray:
     while low < high and distinct[high - 1] > 0 and is_suspect(distinct[high - 1]):
         high -= 1
     if high - low < 2:
-        return np.arange(0)
+        return NO_ROWS
     least, greatest = distinct[low], distinct[high - 1]
     found = []
     for at in (*range(low), *range(high, len(distinct))):

@@ -39,8 +39,8 @@ _SAMPLE_ROWS = 1000
 
 def relation(table: ParsedTable, position: int) -> Relation | None:
     cells, name = table.columns[position], table.names[position]
-    kinds, words = cells.numerals.kinds, _words(name)
-    if len(present := np.flatnonzero((kinds != numerals.EMPTY) & (kinds != numerals.GAP))) < 2:
+    words = _words(name)
+    if len(present := np.flatnonzero(~cells.is_empty_or_gap)) < 2:
         return None
     sample = cells.take(present[:_SAMPLE_ROWS])
     is_named = bool(_IDENTIFIER.fullmatch(words) or _ROW_NUMBER.fullmatch(name))
@@ -71,7 +71,7 @@ def is_text(table: ParsedTable, position: int) -> bool:
     cells = table.columns[position]
     kinds = cells.numerals.kinds
     words = np.flatnonzero(kinds == numerals.TEXT)
-    if 2 * len(words) <= ((kinds != numerals.EMPTY) & (kinds != numerals.GAP)).sum():
+    if 2 * len(words) <= (~cells.is_empty_or_gap).sum():
         return False
     # In a row that is shorter than most, a number may have slipped in from the next column.
     is_whole = table.lengths >= np.median(table.lengths)

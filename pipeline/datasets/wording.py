@@ -1,10 +1,10 @@
 """How lists and settings are put in messages."""
 
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 
 from pipeline.datasets.spec import IntArray
+from pipeline.text import quoted_for_shell
 
 
 def first_few(items: Sequence[object] | IntArray, most: int = 6) -> str:
@@ -18,18 +18,13 @@ def places(unit: str, lines: Sequence[int] | IntArray) -> str:
 
 def option(name: str, values: Iterable[str]) -> str:
     """A list setting that survives both a shell and Hydra's grammar."""
-    return _for_shell(f"data.{name}=[{','.join(map(_quoted, values))}]")
+    return quoted_for_shell(f"data.{name}=[{','.join(map(_quoted, values))}]")
 
 
 def setting(name: str, value: str) -> str:
     """The same for a single value, which is quoted only if it has to be."""
     text = f"data.{name}={_quoted(value)}"
-    return text if _quoted(value) == value else _for_shell(text)
-
-
-def _for_shell(text: str) -> str:
-    # Double quotes work on Windows too, but POSIX shells expand some signs inside them.
-    return shlex.quote(text) if re.search(r'[$`!"\\]', text) else f'"{text}"'
+    return text if _quoted(value) == value else quoted_for_shell(text)
 
 
 def _quoted(value: str) -> str:

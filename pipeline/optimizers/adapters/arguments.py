@@ -52,26 +52,26 @@ class Arguments:
     """Each number of a tuple becomes a setting: `etas` gives `etas_1` and `etas_2`."""
 
     def __init__(self, factory: Callable[..., Any], takes_weights: bool) -> None:
-        sources: dict[str, _Origin] = {}
+        origins: dict[str, _Origin] = {}
         for parameter in _parameters(factory, takes_weights):
-            sources |= _sources(parameter)
-        names = _our_names(sources)
-        self._sources = {names.get(name, name): source for name, source in sources.items()}
+            origins |= _origins(parameter)
+        names = _our_names(origins)
+        self._origins = {names.get(name, name): origin for name, origin in origins.items()}
 
     @property
     def signature(self) -> inspect.Signature:
         """That of a rule with these settings."""
         first = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in ("_w", "_step")]
         settings = [
-            Parameter(name, Parameter.KEYWORD_ONLY, default=source.default)
-            for name, source in self._sources.items()
+            Parameter(name, Parameter.KEYWORD_ONLY, default=origin.default)
+            for name, origin in self._origins.items()
         ]
         return inspect.Signature(first + settings)
 
     def keywords(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """One run's settings, as the optimizer takes them."""
         keywords: dict[str, Any] = {}
-        for name, (argument, _, is_item, is_required) in self._sources.items():
+        for name, (argument, _, is_item, is_required) in self._origins.items():
             value = settings[name]
             if is_required and value is None:
                 remedy = "" if name.endswith(OBJECTS) else f". Give it as optimizer.{name}=VALUE"
@@ -96,7 +96,7 @@ def _parameters(factory: Callable[..., Any], takes_weights: bool) -> list[Parame
     return named
 
 
-def _sources(parameter: Parameter) -> dict[str, _Origin]:
+def _origins(parameter: Parameter) -> dict[str, _Origin]:
     """The settings that an argument gives. One that takes an object keeps its default."""
     name, default = parameter.name, parameter.default
     if name in RATE_NAMES and default in (None, Parameter.empty):
@@ -120,10 +120,10 @@ def _sources(parameter: Parameter) -> dict[str, _Origin]:
     return {}
 
 
-def _our_names(sources: Mapping[str, _Origin]) -> dict[str, str]:
+def _our_names(origins: Mapping[str, _Origin]) -> dict[str, str]:
     """Our name for each setting that has one. An argument that is called so already keeps it."""
-    floats = {name: each.default for name, each in sources.items() if type(each.default) is float}
+    floats = {name: each.default for name, each in origins.items() if type(each.default) is float}
     candidates = {"lr": [name for name in RATE_NAMES if name in floats]}
     for ours, others in OTHER_NAMES.items():
         candidates[ours] = [n for n, usual in others.items() if n in floats and floats[n] in usual]
-    return {found[0]: ours for ours, found in candidates.items() if found and ours not in sources}
+    return {found[0]: ours for ours, found in candidates.items() if found and ours not in origins}

@@ -88,8 +88,9 @@ class _TorchRun:
 
     def training_point(self) -> Array:
         self._optimizer.train()
-        point = np.empty(self._layout.size, self._weights().dtype)
-        point[_tensor_order(self._layout)] = self._weights()
+        weights = self._weights()
+        point = np.empty_like(weights)
+        point[_tensor_order(self._layout)] = weights
         return point
 
     def take_step(

@@ -29,10 +29,12 @@ def verdict_sections(comparison: Comparison) -> list[Section]:
     is_brief = len(verdict.data_sets) > MOST_IN_FULL
     for number, data in enumerate(verdict.data_sets, start=1):
         first, pairs, finals = _on_data_set(comparison, data, data, is_brief)
-        own = replace(first, in_terminal="nothing" if is_brief else "words", commands=())
+        # The commands move down to the final runs, which the terminal leaves out.
         finals = replace(finals, commands_label=first.commands_label, commands=first.commands)
-        parts = replace(own, commands_label=""), pairs, finals
-        sections += [each.prefixed(number, data) for each in parts]
+        first = replace(
+            first, in_terminal="nothing" if is_brief else "words", commands_label="", commands=()
+        )
+        sections += [each.prefixed(number, data) for each in (first, pairs, finals)]
     return [*sections, method]
 
 
