@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.datasets import Dialect, Prepared, row_hashes
+from pipeline.datasets import row_hashes
 from pipeline.errors import PipelineError
 from pipeline.paths import data_file
+from pipeline.tables import Dialect, Prepared, prepare
 from pipeline.tracking import Run, Store, sweeps
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def predict(
         raise PipelineError(f"The run {run.name} diverged, so it has no model. Choose another.")
     model = run.model()
     preprocessor, task = model.preprocessor, model.preprocessor.task
-    prepared = preprocessor.read(data_file(data) if isinstance(data, str) else data, **reading)
+    prepared = prepare(preprocessor, data_file(data) if isinstance(data, str) else data, **reading)
     predicted, table = model.predict(prepared.x), prepared.frame()
     for name, values in model.columns(predicted).items():
         while name in table.columns:  # The table may hold an earlier model's predictions.

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute, csv
 
-from pipeline.datasets import Dialect
 from pipeline.errors import PipelineError
 from pipeline.files import whole_file
+from pipeline.tables import Dialect
 from pipeline.text import FORMULA, NUMBER
 
 # How our own files start. A spreadsheet that saves one again leaves the quotation marks out.

@@ -14,10 +14,10 @@ from pipeline.config.expansion import Expansion
 from pipeline.config.specs import Builder
 from pipeline.config.tree import Tree, merged, nested
 from pipeline.config.values import coerce, unknown_key
-from pipeline.datasets import Loader
 from pipeline.errors import PipelineError
 from pipeline.passwords import redact_address
 from pipeline.sweep import SweepRequest
+from pipeline.tables import Loader
 from pipeline.training import RunSpec
 
 SHARED = ("tracking", "engine", "compare", "report")  # These hold for a whole sweep.

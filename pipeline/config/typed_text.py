@@ -5,12 +5,15 @@ from os.path import exists, expanduser
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-LISTS = {f"data.{key}" for key in ("target", "features", "ignore", "categorical", "missing_marks")}
+from pipeline.config.values import field_types
+from pipeline.tables import DataSpec
+
+_DATA_TYPES = {f"data.{name}": hint for name, hint in field_types(DataSpec).items()}
+LISTS = {key for key, hint in _DATA_TYPES.items() if hint == tuple[str, ...]}
 PATHS = {"data.train", "data.test"}
 NEVER_SWEPT = {"tracking.uri", "tracking.experiment", "engine.address", "compare.baseline"}
-OTHER_TEXT = {"data.name", "data.sheet", "data.encoding"}
-OTHER_TEXT |= {"optimizer", "optimizer.name", "optimizer.function"}
-TEXT = LISTS | PATHS | NEVER_SWEPT | OTHER_TEXT
+TEXT = {key for key, hint in _DATA_TYPES.items() if hint in (str, str | None)}
+TEXT |= LISTS | NEVER_SWEPT | {"optimizer", "optimizer.name", "optimizer.function"}
 
 _HYDRA_SYNTAX = re.compile(r"(choice|glob|range|sort|shuffle)\(.*\)|\{.*:.*\}")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -1,30 +1,52 @@
-"""From a user's table to scaled training, validation and test rows.
+"""Numbers only: rows, their splits and their scaling. A run's identity covers this code.
 
-files, text_file, workbook, layout, table    a file as named columns of cells, read as text
-notation, numerals, cells                    what a cell says
-relations, choice, targets                   each column's role
-column, quantities, labels, dates            a column, cast by its role
-problems, advice                             one message for all that is unsettled
-rows, splitter, source, loader               the numbers, split
-scaling, preprocessor                        what the training rows teach, saved with each model
+Whoever has arrays makes `Rows`, a `Splitter` and from them a `Source`, which gives a `Dataset`.
+What they decided on the way reaches a run's identity through the data set's `digest`.
 """
 
-from pipeline.datasets.loader import Loader, TableFacts
-from pipeline.datasets.preprocessor import Dialect, Prepared, Preprocessor
-from pipeline.datasets.rows import Rows, row_hashes
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pipeline.datasets.preprocessor import (
+    MAX_CATEGORIES,
+    MAX_CELLS,
+    Category,
+    Preprocessor,
+    Quantity,
+    Scaling,
+)
+from pipeline.datasets.rows import BoolArray, IntArray, Rows, recode, row_hashes
 from pipeline.datasets.source import Dataset, Source, Split
-from pipeline.datasets.spec import DataSpec
+from pipeline.datasets.splitter import Splitter
+
+# Temporary, until all importers take these from pipeline.tables.
+if TYPE_CHECKING:
+    from pipeline.tables import DataSpec, Loader, TableFacts
+else:
+
+    def __getattr__(name):
+        if name in ("DataSpec", "Loader", "TableFacts"):
+            return getattr(import_module("pipeline.tables"), name)
+        raise AttributeError(name)
+
 
 __all__ = [
+    "MAX_CATEGORIES",
+    "MAX_CELLS",
+    "BoolArray",
+    "Category",
     "DataSpec",
     "Dataset",
-    "Dialect",
+    "IntArray",
     "Loader",
-    "Prepared",
     "Preprocessor",
+    "Quantity",
     "Rows",
+    "Scaling",
     "Source",
     "Split",
+    "Splitter",
     "TableFacts",
+    "recode",
     "row_hashes",
 ]

@@ -1,79 +1,148 @@
-"""What is learnt from the training rows and saved with each model."""
+"""What is learnt from the training rows, to scale all rows. It is saved with each model."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.datasets.choice import locate
-from pipeline.datasets.column import Column, dropped_rows
-from pipeline.datasets.files import FileRequest
-from pipeline.datasets.labels import as_classes, as_labels, respelt
-from pipeline.datasets.notation import COMMA, POINT
-from pipeline.datasets.problems import check_for_prediction
-from pipeline.datasets.quantities import DECIMAL_MARKS, as_quantities
-from pipeline.datasets.rows import Rows
-from pipeline.datasets.scaling import Category, Quantity
-from pipeline.datasets.spec import MAX_CELLS, Array, DataSpec, Reading, Scaling
-from pipeline.datasets.table import ParsedTable, from_frame, read_table
-from pipeline.datasets.wording import first_few
-from pipeline.errors import PipelineError
+from pipeline import refusals
+from pipeline.arrays import Array
+from pipeline.datasets.rows import BoolArray, Rows, recode
 from pipeline.tasks import CLASSIFICATION, REGRESSION, Task
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
+Scaling = Literal["minmax", "standard"]
+Fill = Literal["median", "zero"] | None  # what an input without a value becomes
+
+MAX_CELLS = 250_000_000  # of inputs and outputs, after one-hot coding: 2 GB of float64
+MAX_CATEGORIES = 1000  # in one column
+ROUNDING = 1e-12  # Values that differ by less than this share differ only by rounding.
 
 
-class Dialect(NamedTuple):
-    """How to write a CSV file for the spreadsheet that saved another file."""
+@dataclass(frozen=True)
+class Quantity:
+    """A column of numbers. With a `transform`, the statistics are those of the logarithms."""
 
-    separator: str = ","
-    decimal: str = "."
+    name: str
+    min: float
+    max: float
+    mean: float
+    std: float
+    fill: float | None = None  # for missing values: the median, or 0
+    transform: str | None = None
+
+    width = 1
+
+    @classmethod
+    def learn(cls, rows: Rows, name: str, fill: Fill, is_log: bool = False) -> Quantity:
+        values, filler = rows.values[name], None
+        with np.errstate(all="ignore"):
+            if fill:
+                gaps = np.isnan(values)
+                filler = 0.0 if fill == "zero" or gaps.all() else float(np.median(values[~gaps]))
+                values = np.where(gaps, filler, values)
+            values = np.log(values) if is_log else values
+            low, high, mean, std = (float(f(values)) for f in (np.min, np.max, np.mean, np.std))
+        if high - low <= ROUNDING * abs(high):
+            high = low
+        if not np.isfinite(std) or (low < high and not std):
+            raise refusals.too_extreme(name, low, high)
+        return cls(name, low, high, mean, std, filler, "log" if is_log else None)
+
+    def measured(self, rows: Rows) -> Array:
+        return rows.values[self.name][:, None]
+
+    def scale(self, rows: Rows, scaling: Scaling) -> Array:
+        values = rows.values[self.name]
+        if self.fill is not None:
+            values = np.where(np.isnan(values), self.fill, values)
+        if self.transform:
+            values = np.log(values)
+        if self.min == self.max:  # the network learnt nothing about it, so it must have no say
+            return np.zeros((len(values), 1))
+        if scaling == "minmax":
+            return (2 * (values - self.min) / (self.max - self.min) - 1)[:, None]
+        return ((values - self.mean) / self.std)[:, None]
+
+    def restore(self, scaled: Array, scaling: Scaling) -> Array:
+        if scaling == "minmax":
+            values = (scaled + 1) / 2 * (self.max - self.min) + self.min
+        else:
+            values = scaled * self.std + self.mean
+        return np.exp(values) if self.transform else values
+
+    def outside(self, rows: Rows) -> BoolArray:
+        return (rows.values[self.name] < self.min) | (rows.values[self.name] > self.max)
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """Every data row of a new table, ready for a saved model."""
+@dataclass(frozen=True)
+class Category:
+    """A column of labels: one input of 0 or 1 for each, so an unseen label is all zeros."""
 
-    x: Array  # (N, D), scaled; NaN in rows that training would have dropped
-    measured: Array | None  # (N, O), NaN where absent; None without the target columns
-    outside: int  # rows with an input beyond the training range, or an unseen category
-    notes: tuple[str, ...]
-    frame: Callable[[], DataFrame]  # the same rows with all their columns, as written
-    dialect: Dialect
+    name: str
+    categories: tuple[str, ...]
+    fill: str | None = None  # for missing values: the commonest label
+
+    @classmethod
+    def learn(cls, rows: Rows, name: str, fill: Fill) -> Category:
+        categories = rows.present(name)
+        if not 0 < len(categories) <= MAX_CATEGORIES:
+            raise refusals.too_many_categories(name, len(categories), MAX_CATEGORIES)
+        codes = recode(rows.values[name], rows.labels[name], categories)
+        commonest = np.bincount(codes[~np.isnan(codes)].astype(np.int64)).argmax()
+        return cls(name, categories, categories[commonest] if fill == "median" else None)
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    def scale(self, rows: Rows, scaling: Scaling) -> BoolArray:
+        return self._codes(rows)[:, None] == np.arange(self.width)
+
+    def measured(self, rows: Rows) -> Array:
+        """As a target: 1 for each row's class, and NaN in a row without a known one."""
+        is_class = self.scale(rows, "standard")
+        return np.where(is_class.any(axis=1, keepdims=True), is_class, np.nan)
+
+    def restore(self, outputs: Array, scaling: Scaling) -> Array:
+        """As a target: each class's probability, by the softmax."""
+        odds = np.exp(outputs - outputs.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)
+
+    def outside(self, rows: Rows) -> BoolArray:
+        return self._codes(rows) == -1
+
+    def _codes(self, rows: Rows) -> Array:
+        codes = recode(rows.values[self.name], rows.labels[self.name], self.categories)
+        if self.fill is not None:
+            codes[np.isnan(codes)] = self.categories.index(self.fill)
+        return codes
 
 
 @dataclass(frozen=True)
 class Preprocessor:
     scaling: Scaling
-    _reading: Reading
-    _inputs: tuple[Quantity | Category, ...]
-    _targets: tuple[Quantity | Category, ...]
+    input_columns: tuple[Quantity | Category, ...]
+    target_columns: tuple[Quantity | Category, ...]
+    reading: dict[str, Any]  # JSON that is only carried along, for whoever reads new rows
 
     @classmethod
-    def learn(cls, rows: Rows, spec: DataSpec, scaling: Scaling) -> Preprocessor:
-        reading = spec.reading
+    def learn(
+        cls, rows: Rows, scaling: Scaling, fill: Fill, log_targets: bool, reading: dict[str, Any]
+    ) -> Preprocessor:
         inputs = tuple(
-            (Category if name in rows.labels else Quantity).learn(rows, name, spec.missing)
+            (Category if name in rows.labels else Quantity).learn(rows, name, fill)
             for name in rows.inputs
         )
         if classes := rows.labels.get(rows.targets[0]):
-            return cls(scaling, reading, inputs, (Category(rows.targets[0], classes),))
-        is_log = spec.transform == "log"
-        targets = tuple(Quantity.learn(rows, name, "error", is_log) for name in rows.targets)
+            return cls(scaling, inputs, (Category(rows.targets[0], classes),), reading)
+        targets = tuple(Quantity.learn(rows, name, None, log_targets) for name in rows.targets)
         for target in targets:
             if target.min == target.max:
-                raise PipelineError(
-                    f"The target {target.name} is constant: it is the same in every training "
-                    "row, so there is nothing to learn. Choose another column with data.target."
-                )
-        return cls(scaling, reading, inputs, targets)
+                raise refusals.constant_target(target.name)
+        return cls(scaling, inputs, targets, reading)
 
     @property
     def task(self) -> Task:
@@ -82,7 +151,11 @@ class Preprocessor:
     @property
     def classes(self) -> tuple[str, ...]:
         """The labels that are predicted, in the order of the outputs. Regression has none."""
-        return self._targets[0].categories if isinstance(self._targets[0], Category) else ()
+        return (
+            self.target_columns[0].categories
+            if isinstance(self.target_columns[0], Category)
+            else ()
+        )
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -91,50 +164,47 @@ class Preprocessor:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self._inputs)
+        return tuple(column.name for column in self.input_columns)
 
     @property
     def targets(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self._targets)
+        return tuple(column.name for column in self.target_columns)
 
     @cached_property
     def input_width(self) -> int:
         """The number of network inputs, after one-hot coding."""
-        return sum(column.width for column in self._inputs)
+        return sum(column.width for column in self.input_columns)
 
     def check_size(self, rows: int) -> None:
-        if rows * self.input_width > MAX_CELLS:
-            raise PipelineError(
-                f"One-hot coding gives {rows:,} rows of {self.input_width:,} inputs, over the "
-                f"limit of {MAX_CELLS:,} cells. Use fewer rows, or fewer columns in "
-                "data.categorical."
-            )
+        if rows * (self.input_width + len(self.outputs)) > MAX_CELLS:
+            raise refusals.too_many_cells(rows, self.input_width, len(self.outputs), MAX_CELLS)
 
     def scale_inputs(self, rows: Rows) -> Array:
         self.check_size(len(rows.lines))
         x, start = np.empty((len(rows.lines), self.input_width)), 0
-        for column in self._inputs:
+        for column in self.input_columns:
             x[:, start : start + column.width] = column.scale(rows, self.scaling)
             start += column.width
         return x
 
     def scale_targets(self, rows: Rows) -> Array:
         return np.hstack(
-            [column.scale(rows, self.scaling) for column in self._targets], dtype=float
+            [column.scale(rows, self.scaling) for column in self.target_columns], dtype=float
         )
 
     def measured(self, rows: Rows) -> Array:
         """The targets in the form of predictions. Those that `rows` lack are NaN."""
         absent = np.full((len(rows.lines), 1), np.nan)
         return np.hstack(
-            [c.measured(rows) if c.name in rows.values else absent for c in self._targets]
+            [c.measured(rows) if c.name in rows.values else absent for c in self.target_columns]
         )
 
     def restore(self, y: Array) -> Array:
         """The network's outputs (..., O) in the targets' own units, or as probabilities."""
-        parts = np.split(np.asarray(y, dtype=np.float64), len(self._targets), axis=-1)
+        parts = np.split(np.asarray(y, dtype=np.float64), len(self.target_columns), axis=-1)
         restored = (
-            c.restore(part, self.scaling) for c, part in zip(self._targets, parts, strict=True)
+            c.restore(part, self.scaling)
+            for c, part in zip(self.target_columns, parts, strict=True)
         )
         return np.concatenate(list(restored), axis=-1)
 
@@ -147,109 +217,17 @@ class Preprocessor:
 
         return {
             "scaling": self.scaling,
-            "reading": plain(self._reading),
-            "inputs": list(map(plain, self._inputs)),
-            "targets": list(map(plain, self._targets)),
+            "reading": self.reading,
+            "inputs": list(map(plain, self.input_columns)),
+            "targets": list(map(plain, self.target_columns)),
         }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Preprocessor:
-        def build(kind: Any, part: dict[str, Any]) -> Any:
-            return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in part.items()})
+        def column(part: dict[str, Any]) -> Quantity | Category:
+            if "categories" in part:
+                return Category(**part | {"categories": tuple(part["categories"])})
+            return Quantity(**part)
 
-        return cls(
-            saved["scaling"],
-            build(Reading, saved.get("reading", {})),
-            *(
-                tuple(build(Category if "categories" in c else Quantity, c) for c in saved[part])
-                for part in ("inputs", "targets")
-            ),
-        )
-
-    def read(
-        self,
-        source: str | Path | DataFrame,
-        *,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        decimal: str | None = None,
-        separator: str | None = None,
-    ) -> Prepared:
-        """Read a new table as the training table was read, matching columns by name."""
-        if decimal not in (None, "auto", *DECIMAL_MARKS):
-            raise PipelineError(f"The decimal mark must be auto, point or comma, not {decimal}.")
-        try:
-            if not isinstance(source, str | Path):
-                return self._prepare(from_frame(source, "The table"), decimal)
-            request = FileRequest(
-                str(source),
-                sheet,
-                encoding or self._reading.encoding,
-                separator,
-                usual_separator=self._reading.separator,
-                usual_sheet=self._reading.sheet,
-                usual_names=self.inputs,
-            )
-            return self._prepare(read_table(request), decimal)
-        except PipelineError as error:
-            raise PipelineError(_as_flags(str(error))) from None
-
-    def _prepare(self, table: ParsedTable, decimal: str | None) -> Prepared:
-        reading = self._reading
-        shown = table.marks or ({POINT} if table.separator == "," else set())
-        if decimal or not shown <= {DECIMAL_MARKS.get(reading.decimal)}:
-            # What this file shows of its decimal mark outranks what was said of another.
-            reading = replace(reading, decimal=decimal or "auto")
-        places = locate(table, self.inputs, "the model")
-        inputs = {c.name: _cast(c, table, places[c.name], reading, as_labels) for c in self._inputs}
-        targets = {
-            target.name: _cast(target, table, position, reading, as_classes)
-            for target in self._targets
-            if (position := table.find(target.name)) is not None and position not in places.values()
-        }
-        check_for_prediction(inputs, targets, reading)
-        rows = Rows.join(self.inputs, self.targets, [inputs | targets])
-        dropped, changes = dropped_rows(inputs, (), reading, np.zeros_like(table.blank))
-        x = self.scale_inputs(rows)
-        x[dropped] = np.nan
-        outside = np.any([column.outside(rows) for column in self._inputs], axis=0) & ~dropped
-
-        measured = None
-        if targets:
-            measured = self.measured(rows)
-            measured[np.isinf(measured)] = np.nan
-        notes = [_as_flags(note) for note in table.notes if "data.header" not in note]
-        notes += [f"{table.label}: {n}" for c in (inputs | targets).values() for n in c.notes]
-        notes += [f"{table.label}: {c.replace('dropped', 'no prediction for')}." for c in changes]
-        dialect = _dialect(table, reading)
-        return Prepared(x, measured, int(outside.sum()), tuple(notes), table.as_written, dialect)
-
-
-def _cast(
-    known: Quantity | Category,
-    table: ParsedTable,
-    position: int,
-    reading: Reading,
-    with_labels: Callable[[ParsedTable, int, Reading], Column],
-) -> Column:
-    if isinstance(known, Quantity):
-        return as_quantities(table, position, reading)
-    column, unknown = respelt(with_labels(table, position, reading), known.categories)
-    if not unknown:
-        return column
-    note = f"the model does not know the {known.name} {first_few(unknown)}."
-    return replace(column, notes=(*column.notes, note))
-
-
-def _dialect(table: ParsedTable, reading: Reading) -> Dialect:
-    mark = min(table.marks) if len(table.marks) == 1 else DECIMAL_MARKS.get(reading.decimal)
-    has_commas = mark == COMMA or (mark is None and table.separator == ";")
-    # A spreadsheet splits a .csv file at commas or semicolons only, as its decimal mark decides.
-    usual = ";" if has_commas else ","
-    separator = table.separator if table.separator in (",", ";") else usual
-    return Dialect(separator, "," if has_commas else ".")
-
-
-def _as_flags(message: str) -> str:
-    """`predict` takes these settings as flags."""
-    return re.sub(r"data\.(sheet|encoding|decimal|separator)=", r"--\1=", message)
+        inputs, targets = (tuple(map(column, saved[part])) for part in ("inputs", "targets"))
+        return cls(saved["scaling"], inputs, targets, saved.get("reading", {}))

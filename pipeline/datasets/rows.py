@@ -1,4 +1,4 @@
-"""The chosen columns of a table, as numbers."""
+"""Named columns of numbers, and their hashes."""
 
 import hashlib
 import json
@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.datasets.column import Columns
-from pipeline.datasets.spec import Array, IntArray
+from pipeline.arrays import Array
+
+IntArray = np.ndarray[tuple[int, ...], np.dtype[np.int64]]
+BoolArray = np.ndarray[tuple[int, ...], np.dtype[np.bool]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,23 +19,7 @@ class Rows:
     targets: tuple[str, ...]
     values: dict[str, Array]  # NaN where there is no value
     labels: dict[str, tuple[str, ...]]  # sorted; a categorical column's values index them
-    lines: IntArray
-
-    @classmethod
-    def join(
-        cls, inputs: tuple[str, ...], targets: tuple[str, ...], tables: list[Columns]
-    ) -> "Rows":
-        """The rows of each table in turn."""
-        values, labels = {}, {}
-        for name in (name for name in inputs + targets if name in tables[0]):
-            columns = [table[name] for table in tables]
-            parts = [column.values for column in columns]
-            if columns[0].labels is not None:
-                labels[name] = tuple(sorted({x for column in columns for x in column.labels or ()}))
-                parts = [recode(c.values, c.labels or (), labels[name]) for c in columns]
-            values[name] = np.concatenate(parts) if parts[1:] else parts[0]
-        lines = np.concatenate([table[inputs[0]].table.lines for table in tables])
-        return cls(inputs, targets, values, labels, lines)
+    lines: IntArray  # where each row stands in what it was read from
 
     def take(self, index: IntArray, names: Iterable[str] | None = None) -> "Rows":
         """Some of the rows, with all columns or with those named."""

@@ -2,16 +2,16 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields, replace
+import unicodedata
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
-from pipeline.datasets.notation import key
-from pipeline.datasets.preprocessor import Preprocessor
-from pipeline.datasets.rows import Rows, row_hashes
-from pipeline.datasets.spec import Array, DataSpec, IntArray, Scaling
+from pipeline import refusals
+from pipeline.arrays import Array
+from pipeline.datasets.preprocessor import Fill, Preprocessor, Scaling
+from pipeline.datasets.rows import IntArray, Rows, row_hashes
 from pipeline.datasets.splitter import Splitter
-from pipeline.errors import PipelineError
 from pipeline.tasks import Task
 
 MIN_TRAINING_ROWS = 2
@@ -88,18 +88,24 @@ class Dataset:
 class Source:
     """Unscaled rows, split into test rows and the rest."""
 
-    summary: str
-    notes: tuple[str, ...]
-    cautions: tuple[str, ...]  # what the score does not show
-    _spec: DataSpec
+    name: str
     _all: Rows
-    _splitter: Splitter
+    _splitter: Splitter  # of all rows
     _rest: IntArray
     _test: IntArray
+    validation: float = 0.0  # the share of the rest that is held out
+    split_seed: int = 0
+    fill: Fill = None
+    log_targets: bool = False
+    reading: dict[str, Any] = field(default_factory=dict)  # see `Preprocessor`
+    # What the maker of these rows has to say of them.
+    contents: str = ""  # one line, without the name
+    notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()  # what the score does not show
 
     @property
-    def name(self) -> str:
-        return self._spec.name
+    def summary(self) -> str:
+        return f"{self.name}: {self.contents}"
 
     @property
     def rows(self) -> int:
@@ -113,34 +119,38 @@ class Source:
 
     def fold(self, train: IntArray, held_out: IntArray, validation: float = 0.0) -> "Source":
         """A source of non-test rows only, in which `held_out` are the test rows."""
-        spec = replace(self._spec, validation=validation)
-        return replace(self, _spec=spec, _rest=self._rest[train], _test=self._rest[held_out])
+        rest, test = self._rest[train], self._rest[held_out]
+        return replace(self, validation=validation, _rest=rest, _test=test)
+
+    def validation_split(self) -> tuple[IntArray, IntArray]:
+        """The training rows and the validation rows, as places among all rows."""
+        kept, held = self.splitter.hold_out(self.validation, [self.split_seed, 1])
+        return self._rest[kept], self._rest[held]
 
     def dataset(self, scaling: Scaling) -> Dataset:
         """Hold out the validation rows, then scale every split as the training rows suggest."""
-        spec = self._spec
-        kept, held = self.splitter.hold_out(spec.validation, spec.validation_seed)
+        kept, held = self.validation_split()
         if len(kept) < MIN_TRAINING_ROWS:
-            raise PipelineError(
-                f"{spec.name}: too few rows: {len(kept)} of {self.rows} would be left to train on. "
-                "Add rows, or lower data.validation."
-            )
-        train = self._all.take(self._rest[kept])
-        preprocessor = Preprocessor.learn(train, spec, scaling)
-        names = [list(map(key, group)) for group in (train.inputs, train.targets)]
+            raise refusals.too_few_training_rows(self.name, len(kept), self.rows)
+        train = self._all.take(kept)
+        preprocessor = Preprocessor.learn(train, scaling, self.fill, self.log_targets, self.reading)
+        preprocessor.check_size(self.rows + len(self._test))
+        names = [
+            [unicodedata.normalize("NFKC", name).casefold() for name in group]
+            for group in (train.inputs, train.targets)
+        ]
         if classes := preprocessor.classes:
             names.append(list(classes))
         digest = hashlib.sha256(json.dumps(names).encode())
 
         def split(index: IntArray, rows: Rows | None = None) -> Split:
-            preprocessor.check_size(len(index))
             digest.update((rows or self._all.take(index)).fingerprint())
             return Split(self._all, index, preprocessor)
 
         return Dataset(
-            spec.name,
-            split(self._rest[kept], train),
-            split(self._rest[held]) if len(held) else None,
+            self.name,
+            split(kept, train),
+            split(held) if len(held) else None,
             split(self._test),
             preprocessor,
             digest.hexdigest()[:16],

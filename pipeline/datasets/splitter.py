@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.datasets.spec import Array, IntArray
-from pipeline.errors import PipelineError
+from pipeline import refusals
+from pipeline.arrays import Array
+from pipeline.datasets.rows import IntArray
 
 Seed = int | Sequence[int]
 # RandomState, unlike Generator, promises the same stream in every NumPy version.
@@ -21,8 +22,8 @@ class Splitter:
     units: np.ndarray
     times: Array | None = None
     classes: IntArray | None = None
-    group: str | None = None  # the column of the groups
-    unit_names: str = "different rows"
+    group: str | None = None  # the name of the groups' column
+    time: str | None = None  # and of the times'
 
     def __len__(self) -> int:
         return len(self.units)
@@ -120,11 +121,7 @@ class Splitter:
 
     def _need(self, parts: int, units: int) -> None:
         if units < parts:
-            raise PipelineError(
-                f"There is too little to split: {parts} parts need as many {self.unit_names}, "
-                f"but there are {units}. Add data, or use fewer parts with data.validation=0 "
-                "or a lower compare.folds."
-            )
+            raise refusals.too_few_units(parts, units, self.group, self.time)
 
 
 def _equal_sizes(rows: int, parts: int) -> list[int]:

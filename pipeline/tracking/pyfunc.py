@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.errors import PipelineError
+from pipeline.tables import prepare
 from pipeline.text import listing
 from pipeline.training import Model
 
@@ -22,7 +23,7 @@ class _Predictor:
         table, model = pd.DataFrame(table), self._model
         if all(isinstance(name, int) for name in table.columns.tolist()):
             table = _with_names(table, model.preprocessor.inputs)
-        predicted = model.predict(model.preprocessor.read(table).x)
+        predicted = model.predict(prepare(model.preprocessor, table).x)
         return pd.DataFrame(model.columns(predicted, prefix=""), table.index)
 
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from pipeline.datasets import DataSpec, Loader
 from pipeline.errors import PipelineError
+from pipeline.tables import DataSpec, Loader, prepare
 from support import FIXTURES
 
 CASES = FIXTURES / "cases"
@@ -140,15 +140,17 @@ def test_labels_that_differ_only_in_case_are_one_and_unknown_ones_are_named(load
     plain, shouted = (load(CASES / name, **given) for name in ("labels.csv", "label_case.csv"))
     assert by_line(plain).equals(by_line(shouted)) and '"FOREST" as "forest"' in shouted.notes[0]
     preprocessor = plain.dataset("standard").preprocessor
-    known, new = (preprocessor.read(CASES / name) for name in ("labels.csv", "unseen_label.csv"))
+    known, new = (
+        prepare(preprocessor, CASES / name) for name in ("labels.csv", "unseen_label.csv")
+    )
     np.testing.assert_array_equal(new.x, known.x[:3])
-    [note] = preprocessor.read(write("site,Co,Fe,depth\nmoor,1,2,3\n")).notes
+    [note] = prepare(preprocessor, write("site,Co,Fe,depth\nmoor,1,2,3\n")).notes
     assert "does not know the site moor" in note
 
 
 def test_rounding_noise_is_not_scaled_as_signal(load):
     preprocessor = load(CASES / "near_constant.csv").dataset("standard").preprocessor
-    assert not preprocessor.read(CASES / "near_constant_new.csv").x[:, 2].any()
+    assert not prepare(preprocessor, CASES / "near_constant_new.csv").x[:, 2].any()
 
 
 def test_stored_decimals_ignore_the_decimal_mark(load):
@@ -156,7 +158,7 @@ def test_stored_decimals_ignore_the_decimal_mark(load):
         load(CASES / "decimal_comma.csv", decimal="comma").dataset("standard").preprocessor
     )
     stored, typed = (
-        preprocessor.read(CASES / n).x for n in ("decimal.parquet", "decimal_comma.csv")
+        prepare(preprocessor, CASES / n).x for n in ("decimal.parquet", "decimal_comma.csv")
     )
     np.testing.assert_array_equal(stored, typed[: len(stored)])
 

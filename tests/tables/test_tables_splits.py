@@ -9,8 +9,8 @@ import pytest
 import yaml
 from scipy.stats import zscore
 
-from pipeline.datasets import DataSpec, Loader
 from pipeline.errors import PipelineError
+from pipeline.tables import DataSpec, Loader
 
 DATA = Path(__file__).parents[2] / "data"
 CONF = DATA.parent / "conf" / "data"

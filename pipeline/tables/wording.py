@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pipeline.datasets.spec import IntArray
+from pipeline.datasets import IntArray
 from pipeline.text import quoted_for_shell
 
 

@@ -3,8 +3,8 @@ import shlex
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from pipeline.datasets import DataSpec, Loader
 from pipeline.errors import PipelineError
+from pipeline.tables import DataSpec, Loader
 
 
 @pytest.fixture

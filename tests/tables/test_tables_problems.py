@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipeline.datasets import DataSpec
 from pipeline.errors import PipelineError
+from pipeline.tables import DataSpec
 
 
 def csv(separator=",", **columns):

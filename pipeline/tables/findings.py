@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from pipeline.datasets.column import Column
-from pipeline.datasets.spec import IntArray
-from pipeline.datasets.wording import first_few, places
+from pipeline.datasets import IntArray
+from pipeline.tables.columns import Column
+from pipeline.tables.wording import first_few, places
 
 MOST_LISTED = 5  # columns under one heading
 
@@ -45,7 +45,8 @@ HEADINGS = {
 HEADINGS_FOR_PREDICTION = {
     "short": "Rows that are too short. Correct them:",
     "text": "Text among numbers. Correct it:",
-    "doubtful": HEADINGS["doubtful"],
+    "doubtful": "Numbers that can be read in two ways. Say which is the decimal mark, with "
+    "--decimal=point or --decimal=comma:",
     "below": "Values below a detection limit. Replace them with numbers, or train again with "
     "data.below_limit=half, limit, zero or drop:",
     "above": "Values above a limit. Replace them with numbers, or train again with "

@@ -1,13 +1,13 @@
 """Arrow's arrays of text, seen from NumPy.
 
-pyarrow's own conversions import pandas, which takes longer than a small sweep. These do not.
+pyarrow's own conversions import pandas, which would slow every small sweep. These do not.
 """
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.datasets.spec import BoolArray, IntArray
+from pipeline.datasets import BoolArray, IntArray
 
 TEXT = pa.large_string()
 

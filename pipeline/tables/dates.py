@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.datasets import arrow, numerals
-from pipeline.datasets.column import Column
-from pipeline.datasets.notation import in_ascii
-from pipeline.datasets.quantities import as_quantities
-from pipeline.datasets.spec import Array, IntArray, Reading
-from pipeline.datasets.table import ParsedTable
+from pipeline.arrays import Array
+from pipeline.datasets import IntArray
+from pipeline.tables import arrow
+from pipeline.tables.cells import Kind, in_ascii
+from pipeline.tables.columns import Column, as_quantities
+from pipeline.tables.spec import Reading
+from pipeline.tables.table import ParsedTable
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR, _CLOCK = r"\d\d?(?:st|nd|rd|th)?", r"(?:19|20)\d\d", r"(?:,?[ t]+\d\d?[:.]\d\d.*)?"
@@ -36,7 +37,7 @@ _REWRITES = (
 def as_times(table: ParsedTable, position: int, reading: Reading, order: str) -> Column:
     """Dates become seconds since 1970. `order` is that of day, month and year, or "auto"."""
     column, cells = as_quantities(table, position, reading), table.columns[position]
-    is_number = (cells.numerals.kinds == numerals.NUMBER) & ~np.isnan(column.values)
+    is_number = (cells.numerals.kinds == Kind.NUMBER) & ~np.isnan(column.values)
     if len(column.text) <= is_number.sum():
         return column
     rows = column.text[arrow.matches(cells.take(column.text).text, f"{DATE}|{_CLOCK_ONLY}")]

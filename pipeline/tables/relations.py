@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from pipeline.datasets import arrow, numerals
-from pipeline.datasets.cells import Cells
-from pipeline.datasets.dates import DATE
-from pipeline.datasets.spec import IntArray
-from pipeline.datasets.table import ParsedTable
+from pipeline.datasets import IntArray
+from pipeline.tables import arrow
+from pipeline.tables.cells import Cells, Kind
+from pipeline.tables.dates import DATE
+from pipeline.tables.table import ParsedTable
 
 # "time": dates. "group": an identifier that repeats. "name": one that never does.
 Relation = Literal["time", "group", "name"]
@@ -51,7 +51,7 @@ def relation(table: ParsedTable, position: int) -> Relation | None:
             return None
         return _of_text(cells, present, sample, is_named)
 
-    values = sample.numerals.values[sample.numerals.kinds == numerals.NUMBER]
+    values = sample.numerals.values[sample.numerals.kinds == Kind.NUMBER]
     if not len(values):
         return None
     are_whole = (values == np.rint(values)).all()
@@ -70,12 +70,12 @@ def is_text(table: ParsedTable, position: int) -> bool:
     """Whether a column is one of words, rather than of numbers with some remarks among them."""
     cells = table.columns[position]
     kinds = cells.numerals.kinds
-    words = np.flatnonzero(kinds == numerals.TEXT)
+    words = np.flatnonzero(kinds == Kind.TEXT)
     if 2 * len(words) <= (~cells.is_empty_or_gap).sum():
         return False
     # In a row that is shorter than most, a number may have slipped in from the next column.
     is_whole = table.lengths >= np.median(table.lengths)
-    numbers = np.unique(cells.numerals.values[(kinds == numerals.NUMBER) & is_whole])
+    numbers = np.unique(cells.numerals.values[(kinds == Kind.NUMBER) & is_whole])
     return len(numbers) <= len(cells.take(words).text.unique())
 
 

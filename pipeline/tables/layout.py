@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.datasets import arrow
-from pipeline.datasets.files import HEAD, FileRequest, Grid, Row
-from pipeline.datasets.notation import is_number, is_word, key, tidy
-from pipeline.datasets.spec import IntArray
-from pipeline.datasets.wording import places
+from pipeline.datasets import IntArray
 from pipeline.errors import PipelineError
+from pipeline.tables import arrow
+from pipeline.tables.cells import is_number, is_word, key, tidy
+from pipeline.tables.files import HEAD, FileRequest, Grid, Row
+from pipeline.tables.wording import places
 
 MOST_FOOTER_ROWS = 20
 _AMOUNT = re.compile(r"(^|\s)\W?\d+([.,]\d+)?($|[\s%])")
@@ -23,7 +23,7 @@ _TOTAL = re.compile(
 _ALSO_NAMES = ("min", "max", "sd")  # of people or states, unless other totals stand next to them
 
 
-class Kinds(NamedTuple):
+class RowKinds(NamedTuple):
     """The positions of a row's numbers, of its words, and of all its filled cells."""
 
     numbers: frozenset[int]
@@ -31,7 +31,7 @@ class Kinds(NamedTuple):
     filled: frozenset[int]
 
     @classmethod
-    def of(cls, cells: list[str]) -> "Kinds":
+    def of(cls, cells: list[str]) -> "RowKinds":
         filled = frozenset(i for i, cell in enumerate(cells) if cell.strip())
         numbers = frozenset(i for i in filled if is_number(cells[i]))
         return cls(numbers, frozenset(i for i in filled - numbers if is_word(cells[i])), filled)
@@ -41,7 +41,7 @@ class TableFinder:
     """A grid's column `names` and the index of its data `rows`. What it skips goes into `notes`."""
 
     def __init__(self, grid: Grid, request: FileRequest) -> None:
-        self._grid = grid
+        self._grid, self._can_name_header = grid, not request.is_for_prediction
         self.label = f"{request.path} (sheet {grid.sheet})" if grid.sheet else request.path
         self.unit = "line" if grid.separator else "row"
         self.notes = list(grid.notes)
@@ -50,8 +50,8 @@ class TableFinder:
         everything = np.arange(len(grid.lines))
         head = grid.rows(everything[: HEAD + (request.header or 0)])
 
-        body = islice((k for _, cells in reversed(head) if (k := Kinds.of(cells)).numbers), 20)
-        sample = list(body) or [Kinds.of(cells) for _, cells in head[-20:]]
+        body = islice((k for _, cells in reversed(head) if (k := RowKinds.of(cells)).numbers), 20)
+        sample = list(body) or [RowKinds.of(cells) for _, cells in head[-20:]]
         self._used = frozenset().union(*(row.filled for row in sample))
         self._numeric = frozenset(
             i
@@ -86,7 +86,7 @@ class TableFinder:
         usual = set(map(key, request.usual_names))
         scores: dict[int, tuple[int, int]] = {}
         for at, (line, cells) in enumerate(head):
-            names, kinds = [key(cell) for cell in cells], Kinds.of(cells)
+            names, kinds = [key(cell) for cell in cells], RowKinds.of(cells)
             counted = [name for name in names if name] == list(map(str, range(len(kinds.filled))))
             if counted and len(kinds.filled) > 2 and not scores:
                 return at  # how pandas names columns that have no names
@@ -98,7 +98,7 @@ class TableFinder:
                 distinct = [{names[i] for i in s & self._used} for s in (kinds.words, kinds.filled)]
                 scores[at] = sum(map(len, distinct)), line - at
             elif wide and self._is_data(cells):
-                if not scores and at and len(Kinds.of(head[at - 1][1]).words) > 1:
+                if not scores and at and len(RowKinds.of(head[at - 1][1]).words) > 1:
                     return at - 1  # too few names for the cells below, which is then reported
                 break
         return max(scores, key=scores.__getitem__, default=None)
@@ -115,7 +115,7 @@ class TableFinder:
             start += 1
         self._skipped(head[:first], "above the column names")
         self._skipped(head[last + 1 : start], "as units")
-        if not is_given and any(map(is_number, names)):
+        if not is_given and self._can_name_header and any(map(is_number, names)):
             self.notes.append(
                 f"took {self.unit} {head[at][0]} for column names, though it holds numbers; "
                 "data.header=0 reads it as a sample."
@@ -134,7 +134,7 @@ class TableFinder:
 
         if are_complete(names) or len(rows) < 2 or rows[1][0] != rows[0][0] + 1:
             return None
-        if any(len(Kinds.of(cells).words) < 2 or self._is_data(cells) for _, cells in rows):
+        if any(len(RowKinds.of(cells).words) < 2 or self._is_data(cells) for _, cells in rows):
             return None
         if not self._numeric or (self._grid.separator and self._is_units(rows[1:])):
             return None
@@ -143,14 +143,14 @@ class TableFinder:
         return joined if are_complete(joined) else None
 
     def _is_data(self, cells: list[str]) -> bool:
-        kinds = Kinds.of(cells)
+        kinds = RowKinds.of(cells)
         if not kinds.words or (not kinds.words & self._numeric and len(kinds.filled) > 2):
             return bool(kinds.numbers)
         return 2 * len(kinds.numbers & self._numeric) > len(self._numeric)
 
     def _is_units(self, rows: list[Row]) -> bool:
         (_, cells), *below = rows
-        kinds = Kinds.of(cells)
+        kinds = RowKinds.of(cells)
         if all(set(tidy(cell)) <= set("-–—") for cell in cells):
             return True
         if any(tidy(cells[i]) != "1" for i in kinds.numbers):  # 1 is a unit too
@@ -178,7 +178,7 @@ class TableFinder:
 
         repeats: list[int] = []
         for _, cells in header:
-            if words := Kinds.of(cells).words & (self._numeric or self._used):
+            if words := RowKinds.of(cells).words & (self._numeric or self._used):
                 column = self._grid.columns[max(words)].take(rows).text
                 alike = rows[arrow.contains(column, cells[max(words)].strip())]
                 found = zip(alike, self._grid.rows(alike), strict=True)
@@ -197,7 +197,7 @@ class TableFinder:
 
     def _is_footer(self, rows: list[Row], below: list[Row]) -> bool:
         cells = rows[-1][1]
-        kinds = Kinds.of(cells)
+        kinds = RowKinds.of(cells)
         if (first := min(kinds.filled, default=0)) not in kinds.words or len(self._used) == 1:
             return False
         if _TOTAL.fullmatch(label := tidy(cells[first])):

@@ -14,9 +14,9 @@ import xlwt
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipeline.datasets import DataSpec, Loader, files
-from pipeline.datasets.cells import Cells
 from pipeline.errors import PipelineError
+from pipeline.tables import DataSpec, Loader, files
+from pipeline.tables.cells import Cells
 
 PLAIN = """Co,Cr,Ti
 8.5,40,4022
@@ -261,9 +261,9 @@ def test_size_limits(write, load, monkeypatch):
 
 def test_a_small_csv_needs_no_heavy_import():
     code = (
-        "import sys; from pipeline.datasets import DataSpec, Loader\n"
+        "import sys; from pipeline.tables import DataSpec, Loader, prepare\n"
         "data = Loader().load(DataSpec('soil', sys.argv[1])).dataset('minmax')\n"
-        "data.preprocessor.read(sys.argv[1])\n"
+        "prepare(data.preprocessor, sys.argv[1])\n"
         "sys.exit('pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, SOIL], check=True, cwd=SOIL.parents[2])

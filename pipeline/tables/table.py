@@ -10,14 +10,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline.datasets.cells import Cells, as_text
-from pipeline.datasets.files import FileRequest, Grid, check_size, format_of, library_errors
-from pipeline.datasets.layout import TableFinder
-from pipeline.datasets.notation import key, tidy
-from pipeline.datasets.spec import BoolArray, IntArray
-from pipeline.datasets.text_file import read_text
+from pipeline.datasets import BoolArray, IntArray
 from pipeline.errors import PipelineError
 from pipeline.paths import bundled
+from pipeline.tables.cells import Cells, as_text, key, tidy
+from pipeline.tables.files import (
+    FileRequest,
+    Grid,
+    check_size,
+    format_of,
+    read_parquet,
+    read_text,
+    read_workbook,
+)
+from pipeline.tables.layout import TableFinder
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -79,10 +85,8 @@ def read_table(request: FileRequest) -> ParsedTable:
     try:
         found = format_of(path)
         if found == "parquet":
-            return from_frame(_read_parquet(path), request.path)
+            return from_frame(read_parquet(path), request.path)
         if found == "workbook":
-            from pipeline.datasets.workbook import read_workbook
-
             return _from_grid(read_workbook(path, request), request)
         if path.is_relative_to(bundled("data")) and not request.encoding:
             request = request._replace(encoding="utf-8")
@@ -149,16 +153,3 @@ def _as_written(
 def _whole(cell: object) -> object:
     """A workbook stores 7 as 7.0."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
-
-
-def _read_parquet(path: Path) -> DataFrame:
-    import pandas as pd
-    import pyarrow.parquet as pq
-
-    with path.open("rb") as file, library_errors(path, "Parquet"):
-        shape = pq.read_metadata(file)
-        check_size(path, shape.num_rows, shape.num_columns)
-        frame = pd.read_parquet(file, dtype_backend="pyarrow")
-        is_new = [name is not None and name not in frame.columns for name in frame.index.names]
-        levels = [level for level, new in enumerate(is_new) if new]
-        return (frame.reset_index(levels) if levels else frame).reset_index(drop=True)

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pipeline
-from pipeline.datasets import DataSpec, Loader
 from pipeline.datasets.splitter import Splitter
+from pipeline.tables import DataSpec, Loader
 from support import FIXTURES
 
 CASES = FIXTURES / "cases"

@@ -8,6 +8,7 @@ import pytest
 
 from pipeline.datasets import Preprocessor
 from pipeline.errors import PipelineError
+from pipeline.tables import prepare
 
 # As stored with models: every later version must read it.
 SAVED = {
@@ -27,7 +28,7 @@ def saved(**reading):
 
 def test_every_row_comes_back(write):
     text = "Title\n\nid;SITE;co;Ti\n007;north;1,0;20\n008;7;<2;\n\n009;7;NA;lost\n010;east;4;1\n"
-    prepared = saved().read(write(text + "011;7.0;6;2\n"))
+    prepared = prepare(saved(), write(text + "011;7.0;6;2\n"))
     np.testing.assert_array_equal(
         prepared.x, [[-0.5, 0, 1], [-0.5, 1, 0], [np.nan] * 3, [1, 0, 0], [2, 1, 0]]
     )
@@ -46,14 +47,14 @@ def test_one_row_without_the_target(kind, tmp_path):
     if kind != "frame":
         source = tmp_path / f"new.{kind}"
         getattr(frame, f"to_{kind.replace('xlsx', 'excel')}")(source, index=False)
-    prepared = saved().read(source)
+    prepared = prepare(saved(), source)
     assert (prepared.x.tolist(), prepared.measured, prepared.outside) == ([[0.5, 1, 0]], None, 0)
     assert prepared.frame().to_csv(index=False).splitlines()[1].startswith("7,007,3")
 
 
 def test_a_frame_keeps_its_empty_rows():
     frame = pd.DataFrame({"Co": [2, None], "site": ["north", None]}, index=[5, 9])
-    prepared = saved().read(frame)
+    prepared = prepare(saved(), frame)
     np.testing.assert_array_equal(prepared.x, [[0, 0, 1], [np.nan] * 3])
     pd.testing.assert_frame_equal(prepared.frame(), frame)
 
@@ -65,17 +66,17 @@ def test_a_saved_preprocessor_gives_the_inputs_of_training(write, load):
     dataset = load(path, categorical=("地区",), **settings).dataset("standard")
     restored = Preprocessor.from_dict(json.loads(json.dumps(dataset.preprocessor.to_dict())))
     assert restored == dataset.preprocessor
-    np.testing.assert_array_equal(restored.read(path).x[dataset.test.lines - 2], dataset.test.x)
+    np.testing.assert_array_equal(prepare(restored, path).x[dataset.test.lines - 2], dataset.test.x)
 
 
 def test_the_stored_form_is_stable():
-    assert saved().to_dict() == SAVED | {"reading": SAVED["reading"] | {"above_limit": "error"}}
+    assert saved().to_dict() == SAVED
     assert saved().restore(np.array([[-1.0], [0.5]])).tolist() == [[10], [25]]
 
 
 def test_the_saved_decimal_mark_yields_to_the_new_file(write):
     def cobalt(text, **options):
-        return (saved(decimal="comma").read(write(text), **options).x[0, 0] + 1) * 2
+        return (prepare(saved(decimal="comma"), write(text), **options).x[0, 0] + 1) * 2
 
     assert cobalt("Co;site\n1.250;7\n") == 1250
     assert cobalt("Co;site\n1.250;7\n", decimal="point") == 1.25
@@ -95,4 +96,4 @@ def test_the_saved_decimal_mark_yields_to_the_new_file(write):
 )
 def test_problems_are_named(text, message, write):
     with pytest.raises(PipelineError, match=message):
-        saved(missing="error").read(write(text))
+        prepare(saved(missing="error"), write(text))

@@ -1,0 +1,59 @@
+"""Why `datasets` cannot split or scale some rows.
+
+The words stand here because a run's identity covers the code of `datasets`, and mending a
+message must not retrain anything.
+"""
+
+from pipeline.errors import PipelineError
+from pipeline.text import count
+
+
+def unit_names(group: str | None, time: str | None) -> str:
+    """What a split keeps whole, given the names of these columns."""
+    if group:
+        return f"groups of {group}"
+    return f"values of {time}" if time else "different rows"
+
+
+def too_few_units(parts: int, units: int, group: str | None, time: str | None) -> PipelineError:
+    return PipelineError(
+        f"There is too little to split: {parts} parts need as many {unit_names(group, time)}, "
+        f"but there are {units}. Add data, or use fewer parts with data.validation=0 or a lower "
+        "compare.folds."
+    )
+
+
+def too_few_training_rows(name: str, left: int, rows: int) -> PipelineError:
+    return PipelineError(
+        f"{name}: too few rows: {left} of {rows} would be left to train on. Add rows, or lower "
+        "data.validation."
+    )
+
+
+def constant_target(name: str) -> PipelineError:
+    return PipelineError(
+        f"The target {name} is constant: it is the same in every training row, so there is "
+        "nothing to learn. Choose another column with data.target."
+    )
+
+
+def too_extreme(name: str, low: float, high: float) -> PipelineError:
+    return PipelineError(
+        f"The values of {name}, from {low:g} to {high:g}, are too extreme to scale. Change their "
+        "unit, or list a stand-in for no value in data.missing_marks."
+    )
+
+
+def too_many_categories(name: str, categories: int, limit: int) -> PipelineError:
+    return PipelineError(
+        f"{name} has {categories:,} categories in the training rows, and must have from 1 to "
+        f"{limit:,}. Leave it out with data.ignore."
+    )
+
+
+def too_many_cells(rows: int, inputs: int, outputs: int, limit: int) -> PipelineError:
+    return PipelineError(
+        f"One-hot coding gives {rows:,} rows of {count(inputs, 'input')} and "
+        f"{count(outputs, 'output')}, over the limit of {limit:,} cells. Use fewer rows, fewer "
+        "classes, or fewer columns in data.categorical."
+    )

@@ -1,0 +1,15 @@
+"""From a user's file to typed columns, with every message about it.
+
+files, layout, table    a file as named columns of cells, read as text
+cells                   what a cell says
+relations, roles        what each column is for
+columns, dates          a column, cast by its role
+problems, findings      one message for all that is unsettled
+loader, new_rows        a `Source` to train on, and rows for a saved model
+"""
+
+from pipeline.tables.loader import Loader, TableFacts
+from pipeline.tables.new_rows import Dialect, Prepared, prepare
+from pipeline.tables.spec import DataSpec
+
+__all__ = ["DataSpec", "Dialect", "Loader", "Prepared", "TableFacts", "prepare"]

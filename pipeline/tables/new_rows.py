@@ -1,0 +1,142 @@
+"""Read a new table for a saved model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pipeline.arrays import Array
+from pipeline.datasets import Category, Preprocessor, Quantity
+from pipeline.errors import PipelineError
+from pipeline.tables.cells import COMMA, POINT
+from pipeline.tables.columns import (
+    DECIMAL_MARKS,
+    Column,
+    as_classes,
+    as_labels,
+    as_quantities,
+    as_rows,
+    dropped_rows,
+    respelt,
+)
+from pipeline.tables.files import FileRequest
+from pipeline.tables.problems import check_for_prediction
+from pipeline.tables.roles import locate
+from pipeline.tables.spec import Reading
+from pipeline.tables.table import ParsedTable, from_frame, read_table
+from pipeline.tables.wording import first_few
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Dialect(NamedTuple):
+    """How to write a CSV file for the spreadsheet that saved another file."""
+
+    separator: str = ","
+    decimal: str = "."
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Every data row of a new table, ready for a saved model."""
+
+    x: Array  # (N, D), scaled; NaN in rows that training would have dropped
+    measured: Array | None  # (N, O), NaN where absent; None without the target columns
+    outside: int  # rows with an input beyond the training range, or an unseen category
+    notes: tuple[str, ...]
+    frame: Callable[[], DataFrame]  # the same rows with all their columns, as written
+    dialect: Dialect
+
+
+def prepare(
+    preprocessor: Preprocessor,
+    source: str | Path | DataFrame,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+) -> Prepared:
+    """Read a new table as the training table was read, matching columns by name."""
+    if decimal not in (None, "auto", *DECIMAL_MARKS):
+        raise PipelineError(f"The decimal mark must be auto, point or comma, not {decimal}.")
+    reading = Reading.from_json(preprocessor.reading)
+    if isinstance(source, str | Path):
+        request = FileRequest(
+            str(source),
+            sheet,
+            encoding or reading.encoding,
+            separator,
+            usual_separator=reading.separator,
+            usual_sheet=reading.sheet,
+            usual_names=preprocessor.inputs,
+            is_for_prediction=True,
+        )
+        table = read_table(request)
+    else:
+        table = from_frame(source, "The table")
+    shown = table.marks or ({POINT} if table.separator == "," else set())
+    if decimal or not shown <= {DECIMAL_MARKS.get(reading.decimal)}:
+        # What this file shows of its decimal mark outranks what was said of another.
+        reading = replace(reading, decimal=decimal or "auto")
+    return _prepared(preprocessor, table, reading)
+
+
+def _prepared(preprocessor: Preprocessor, table: ParsedTable, reading: Reading) -> Prepared:
+    positions = locate(table, preprocessor.inputs, "the model")
+    inputs = {
+        known.name: _cast(known, table, positions[known.name], reading, as_labels)
+        for known in preprocessor.input_columns
+    }
+    targets = {
+        known.name: _cast(known, table, position, reading, as_classes)
+        for known in preprocessor.target_columns
+        if (position := table.find(known.name)) is not None and position not in positions.values()
+    }
+    check_for_prediction(inputs, targets, reading)
+    rows = as_rows(preprocessor.inputs, preprocessor.targets, [inputs | targets])
+    no_rows = np.zeros_like(table.blank)
+    dropped, changes = dropped_rows(inputs, (), reading, no_rows, "no prediction for")
+    x = preprocessor.scale_inputs(rows)
+    x[dropped] = np.nan
+    outside = np.any([known.outside(rows) for known in preprocessor.input_columns], axis=0)
+
+    measured = None
+    if targets:
+        measured = preprocessor.measured(rows)
+        measured[np.isinf(measured)] = np.nan
+    remarks = [note for column in (inputs | targets).values() for note in column.notes]
+    remarks += [f"{change}." for change in changes]
+    notes = (*table.notes, *(f"{table.label}: {remark}" for remark in remarks))
+    dialect = _dialect(table, reading)
+    return Prepared(x, measured, int((outside & ~dropped).sum()), notes, table.as_written, dialect)
+
+
+def _cast(
+    known: Quantity | Category,
+    table: ParsedTable,
+    position: int,
+    reading: Reading,
+    with_labels: Callable[[ParsedTable, int, Reading], Column],
+) -> Column:
+    if isinstance(known, Quantity):
+        return as_quantities(table, position, reading)
+    column, unknown = respelt(with_labels(table, position, reading), known.categories)
+    if not unknown:
+        return column
+    note = f"the model does not know the {known.name} {first_few(unknown)}."
+    return replace(column, notes=(*column.notes, note))
+
+
+def _dialect(table: ParsedTable, reading: Reading) -> Dialect:
+    mark = min(table.marks) if len(table.marks) == 1 else DECIMAL_MARKS.get(reading.decimal)
+    has_commas = mark == COMMA or (mark is None and table.separator == ";")
+    # A spreadsheet splits a .csv file at commas or semicolons only, as its decimal mark decides.
+    usual = ";" if has_commas else ","
+    separator = table.separator if table.separator in (",", ";") else usual
+    return Dialect(separator, "," if has_commas else ".")
