@@ -226,7 +226,7 @@ class Preprocessor:
     def from_dict(cls, saved: dict[str, Any]) -> Preprocessor:
         def column(part: dict[str, Any]) -> Quantity | Category:
             if "categories" in part:
-                return Category(**part | {"categories": tuple(part["categories"])})
+                return Category(part["name"], tuple(part["categories"]), part.get("fill"))
             return Quantity(**part)
 
         inputs, targets = (tuple(map(column, saved[part])) for part in ("inputs", "targets"))

@@ -26,7 +26,7 @@ class Reading:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Reading:
-        return cls(**saved | {"missing_marks": tuple(saved.get("missing_marks", ()))})
+        return replace(cls(**saved), missing_marks=tuple(saved.get("missing_marks", ())))
 
     def to_json(self) -> dict[str, Any]:
         """Old models hold this, so a new field needs a default and none may go."""
