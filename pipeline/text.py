@@ -4,7 +4,6 @@ import difflib
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +13,10 @@ from pipeline.passwords import redact_argument
 SCRIPT = "optimizer-pipeline"
 # A spreadsheet runs a cell that starts like this as a formula, unless it is a number.
 FORMULA, NUMBER = r"^\s*[=+\-@]", r"^\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?\s*$"
+IS_WINDOWS = os.name == "nt"
+# PowerShell passes on all that follows this word as it stands. cmd passes on the word as well,
+# and the command line ignores it.
+VERBATIM = "--%"
 
 
 def count(amount: int, noun: str) -> str:
@@ -56,17 +59,22 @@ def program() -> str:
 
 
 def shell_command(arguments: Sequence[str]) -> str:
-    """A command of ours, quoted for this system's shell, with any password hidden."""
+    """A command of ours, quoted for this system's shells, with any password hidden."""
     words = [*program().split(), *map(redact_argument, arguments)]
-    if os.name == "nt":
-        return storable(subprocess.list2cmdline(words))
-    return storable(" ".join(map(_quoted_if_needed, words)))
+    return storable(" ".join(map(quoted_if_needed, words)))
+
+
+def quoted_if_needed(word: str) -> str:
+    # To PowerShell, a comma makes an array, and an `@` at the start names a variable.
+    plain = r"[\w+=:./\\-]+" if IS_WINDOWS else r"[\w@%+=:,./-]+"
+    return word if re.fullmatch(plain, word) else quoted_for_shell(word)
 
 
 def quoted_for_shell(word: str) -> str:
-    """Double quotes work in every shell, but POSIX shells expand some signs inside them."""
-    return shlex.quote(word) if re.search(r'[$`"\\!]', word) else f'"{word}"'
-
-
-def _quoted_if_needed(word: str) -> str:
-    return word if re.fullmatch(r"[\w@%+=:,./-]+", word) else quoted_for_shell(word)
+    """Double quotes work in every shell, but most shells still act on some signs inside them."""
+    if not IS_WINDOWS:
+        return shlex.quote(word) if re.search(r'[$`"\\!]', word) else f'"{word}"'
+    # Windows programs read `""` as a quote, and halve the backslashes that come before a quote.
+    escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""')
+    powershell_would_change_it = re.search(r'[$`"“”„]|\\$', word)
+    return f'{VERBATIM} "{escaped}"' if powershell_would_change_it else f'"{escaped}"'

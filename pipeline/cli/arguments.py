@@ -10,7 +10,7 @@ from typing import NoReturn
 from pipeline.errors import PipelineError
 from pipeline.passwords import SCHEME, redact_address
 from pipeline.paths import bundled
-from pipeline.text import did_you_mean, program
+from pipeline.text import did_you_mean, program, shell_command
 
 COMMANDS = {
     "compare": "Tune and cross-validate each optimizer, and recommend one.",
@@ -19,15 +19,15 @@ COMMANDS = {
     "ui": "Open the MLflow UI on a sweep's curves.",
     "optimizers": "List the optimizers with their settings and sources.",
 }
-EXAMPLES = """\
-examples:
-  python -m pipeline -m optimizer=rmsprop,adamax,nadam
-  python -m pipeline -m optimizer=adam,lion optimizer.lr=0.001,0.01 "seed=range(20)"
-  python -m pipeline -m data.train=samples.xlsx data.target=Ti "optimizer=glob(*)"
-  python -m pipeline compare optimizer=rmsprop,adamax,nadam data=concrete
-  python -m pipeline compare experiment=suite optimizer=adamw,my_rule.py,torch.optim:RAdam
-  python -m pipeline predict new_samples.csv
-
+EXAMPLES = (
+    "-m optimizer=rmsprop,adamax,nadam",
+    "-m optimizer=adam,lion optimizer.lr=0.001,0.01 seed=range(20)",
+    "-m data.train=samples.xlsx data.target=Ti optimizer=glob(*)",
+    "compare optimizer=rmsprop,adamax,nadam data=concrete",
+    "compare experiment=suite optimizer=adamw,my_rule.py,torch.optim:RAdam",
+    "predict new_samples.csv",
+)
+COMMON_KEYS = """\
 common keys (--cfg job lists all):
   optimizer.lr  optimizer.decay  optimizer.momentum  optimizer.eps  seed  model.hidden
   data.train  data.test  data.target  data.validation  train.epochs  train.batch_size
@@ -53,7 +53,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         # The key that named the store for the sweep names it here too.
         rest = [f"--{word}" if word.startswith("tracking.uri=") else word for word in rest]
     _refuse_split_address(rest)
-    parsed, unknown = _parser(command).parse_known_intermixed_args(rest)
+    parsed, unknown = parser_for(command).parse_known_intermixed_args(rest)
     if unknown:
         shown = " ".join(map(redact_address, unknown))
         raise PipelineError(f"unrecognized arguments: {shown}. See `{program()} --help`.")
@@ -80,7 +80,7 @@ def _refuse_split_address(words: Sequence[str]) -> None:
             raise PipelineError("tracking.uri holds a space. Put the whole setting in quotes.")
 
 
-def _parser(command: str) -> _Parser:
+def parser_for(command: str) -> argparse.ArgumentParser:
     parser = _Parser(
         prog=f"{program()} {command}".removesuffix(" sweep"),
         description=COMMANDS.get(command, "Train a network with each optimizer, and compare them."),
@@ -103,8 +103,8 @@ def _parser(command: str) -> _Parser:
         add("-cn", "--config-name", default="config", metavar="NAME", help="another primary config")
         add("-i", "--info", nargs="?", const="all", help="Hydra's account of the composition")
         add("-sc", "--shell-completion", metavar="install=SHELL", help="set up tab completion")
-        add("--resolve", action="store_true", help=argparse.SUPPRESS)
-        add("--hydra-help", action="store_true", help=argparse.SUPPRESS)
+        add("--resolve", action="store_true", help="accepted for Hydra's sake; always on")
+        add("--hydra-help", action="store_true", help="show Hydra's own groups and stop")
     if command == "report":
         add("sweeps", nargs="*", metavar="SWEEP_ID", help="default: the latest sweep")
         add("--filter", help="an MLflow filter, such as \"params.optimizer = 'adam'\"")
@@ -135,4 +135,5 @@ def _overview() -> str:
     for group in sorted(path for path in bundled("conf").iterdir() if path.is_dir()):
         options = ", ".join(sorted(path.stem for path in group.glob("*.yaml")))
         lines += textwrap.wrap(f"  {group.name:12}{options}", 96, subsequent_indent=" " * 14)
-    return "\n".join([*lines, "", EXAMPLES.replace("python -m pipeline", program())])
+    lines += ["", "examples:", *(f"  {shell_command(example.split())}" for example in EXAMPLES)]
+    return "\n".join([*lines, "", COMMON_KEYS])

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.cli.arguments import parser_for
 from pipeline.errors import PipelineError
 from pipeline.text import count, shell_command
 
@@ -134,10 +135,14 @@ def _call(options: Namespace, arguments: Sequence[str]) -> "Call | None":
         print(config_text(reader.request().config, options.package), end="")
         for note in reader.builder.notes:
             print(f"# {note}")
-    elif options.cfg or options.info or options.hydra_help:
+    elif options.cfg or options.info:
         from pipeline.config import stock
 
         stock.inspect(reader, options.cfg, options.info, options.package)
+    elif options.hydra_help:
+        from pipeline.config import stock
+
+        stock.show_help(reader, parser_for(options.command))
     else:
         return Call(reader, arguments, OUTPUTS, Terminal())
     return None

@@ -11,14 +11,17 @@ from collections.abc import Sequence
 from pipeline.cli.arguments import parse
 from pipeline.errors import PipelineError
 from pipeline.passwords import redact
+from pipeline.text import VERBATIM
 
 INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    given = sys.argv[1:] if arguments is None else arguments
+    arguments = [word for word in given if word != VERBATIM]
     # Workers are the parallelism. BLAS threads would only slow NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # Apple's Accelerate
     os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # Most objects come from imports and live to the end, so collecting often finds nothing.
     gc.set_threshold(200_000)

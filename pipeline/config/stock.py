@@ -1,13 +1,12 @@
 """Hands a command to Hydra itself, for its sweepers, launchers, callbacks and inspection flags."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
 from hydra import version
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import get_args_parser
 from omegaconf import DictConfig, OmegaConf
 
 from pipeline.config.composer import hydra_errors
@@ -45,19 +44,23 @@ def launch(reader: Reader, folder: Path, task: Callable[[RunSpec], float | None]
             hydra.run(name, job, [*overrides, "hydra.mode=RUN"])
 
 
-def inspect(reader: Reader, cfg: str | None, info: str | None, package: str | None) -> None:
-    """Print Hydra's `--cfg hydra`, its `--info` or else its help, for the sweep's first job."""
+def inspect(reader: Reader, cfg: str | None, info: str, package: str | None) -> None:
+    """Print Hydra's `--cfg hydra` or else its `--info`, for the sweep's first job."""
     expansion, hydra, name = reader.expansion, _hydra(reader), reader.config_name
     overrides = [axis.choices[0].text for axis in expansion.axes if axis.key not in ADDRESSES]
     overrides += [*expansion.hydra_overrides, *(f"++{key}=null" for key in ADDRESSES)]
     with hydra_errors():
         if cfg:
             hydra.show_cfg(name, overrides, cfg, package)
-        elif info:
-            hydra.show_info(info, name, overrides)
         else:
-            no_files = ["hydra/hydra_logging=disabled"]
-            hydra.hydra_help(name, get_args_parser(), Namespace(overrides=no_files))
+            hydra.show_info(info, name, overrides)
+
+
+def show_help(reader: Reader, flags: ArgumentParser) -> None:
+    """Print Hydra's help with our flags. Hydra 1.3 cannot make its own parser on Python 3.14."""
+    no_files = Namespace(overrides=["hydra/hydra_logging=disabled"])
+    with hydra_errors():
+        _hydra(reader).hydra_help(reader.config_name, flags, no_files)
 
 
 def _hydra(reader: Reader) -> Hydra:

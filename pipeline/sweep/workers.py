@@ -14,7 +14,12 @@ from typing import Any, Protocol
 
 from pipeline.errors import PipelineError
 
-ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"], "1")
+ONE_THREAD = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",  # Apple's Accelerate, which threadpoolctl cannot limit
+}
 PROGRESS_SECONDS = 0.2
 
 Progress = Callable[[float], None]

@@ -75,6 +75,11 @@ def test_the_search_path_finds_configs(cli, project):
     assert "does not exist" in cli("hydra.searchpath=[file://absent]").err
 
 
+def test_hydras_help_lists_its_groups_and_our_flags(cli):
+    done = cli("--hydra-help")
+    assert done.code == 0 and "hydra/launcher: basic" in done.out and "--config-dir" in done.out
+
+
 def test_an_item_of_a_list_can_be_set(cli):
     assert [s.model.hidden for s in specs("model.hidden.0=16,32")] == [(16,), (32,)]
     assert specs("model.hidden=[8,8]", "model.hidden.1=4")[0].model.hidden == (8, 4)

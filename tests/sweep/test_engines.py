@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from benchmarks.servers import QUIET, free_port, wait_until
 from pipeline.cli import terminal as terminal_module
 from pipeline.cli.terminal import Terminal
 from pipeline.sweep import Console, EngineSpec, Runner
+from pipeline.sweep import workers as workers_module
 from pipeline.sweep.pace import seconds_by_kind
 from support import QUICK, count_runs, jobs_for, numbers
 
@@ -37,6 +39,16 @@ def test_any_number_of_workers(rules):
     sweep = [*SWEEP, "data=soil,concrete", "model.hidden=8,[60,60]"]
     alone, *others = (numbers(pipeline.run_sweep(*sweep, f"engine.workers={n}")) for n in (1, 2, 3))
     assert others == [alone, alone]
+
+
+def test_spawned_workers_tell_every_blas_to_use_one_thread(monkeypatch):
+    names = ["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
+    for name in names:
+        monkeypatch.setenv(name, "8")
+    monkeypatch.setattr(workers_module, "can_fork", lambda: False)  # as on macOS and Windows
+    with closing(workers_module.LocalExecutor(1)) as executor:
+        seen = executor.submit(lambda progress: [os.environ[name] for name in names], print)
+        assert seen.result() == ["1", "1", "1"]
 
 
 def test_a_small_sweep_loads_nothing_heavy(project):
