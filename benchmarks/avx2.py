@@ -19,8 +19,8 @@ CHECK = """
 import glob, os, tempfile
 os.environ["XLA_FLAGS"] += f" --xla_dump_to={(dump := tempfile.mkdtemp())}"
 import jax, numpy, threadpoolctl, torch
-from pipeline.network import compiled_pass
-from pipeline.simd.vectors import REGISTER_BYTES
+from pipeline.models.mlp.compiling import compiled_pass
+from pipeline.models.mlp.vectors import REGISTER_BYTES
 
 tanh = numpy.lib.introspect.opt_func_info("^tanh$", "float64")["tanh"]["dd"]["current"]
 assert tanh in ("X86_V3", "AVX2", "FMA3__AVX2"), tanh

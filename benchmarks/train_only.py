@@ -15,7 +15,6 @@ import numpy as np
 
 from pipeline.config import Reader
 from pipeline.datasets import Loader
-from pipeline.network import compiled_pass
 from pipeline.sweep import Console, load_sources, make_jobs
 from pipeline.sweep.stacks import make_stacks
 from pipeline.sweep.workers import LocalExecutor, usable_cores
@@ -24,7 +23,7 @@ from pipeline.training.loop import train
 if __name__ == "__main__":
     specs = Reader(sys.argv[1:]).request().runs
     jobs = make_jobs(specs, load_sources(specs, Loader(), Console()))
-    compiled_pass(np.dtype(jobs[0].spec.train.dtype))
+    jobs[0].architecture.prepare(np.dtype(jobs[0].spec.train.dtype))
     executor = None
     for label in ("cold", "warm"):
         began = time.perf_counter()

@@ -9,7 +9,7 @@ import yaml
 from pipeline.config.tree import Tree
 from pipeline.datasets import TableFacts
 from pipeline.errors import PipelineError
-from pipeline.network import Layout
+from pipeline.models import Mlp
 from pipeline.optimizers import Rule
 from pipeline.paths import BUNDLED, bundled
 from pipeline.tasks import CLASSIFICATION, REGRESSION
@@ -112,7 +112,7 @@ def _units(table: TableFacts, rule: Rule) -> int:
 
 
 def _weights(table: TableFacts, units: int) -> int:
-    return Layout((table.inputs, units, units, table.outputs)).size
+    return Mlp((table.inputs, units, units, table.outputs)).layout.size
 
 
 @cache

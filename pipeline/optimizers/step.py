@@ -8,7 +8,7 @@ from typing import Annotated, Any, Protocol
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.network import Layout
+from pipeline.models import Layout
 from pipeline.optimizers.cutting import cut_state
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
@@ -100,7 +100,7 @@ class Step:
 
         That is its share of arithmetic: size² products a row, against 3·size for a gradient.
         """
-        self._charge(self.layout.widths[-1] * math.ceil(self.layout.size / 3), where)
+        self._charge(self.layout.outputs * math.ceil(self.layout.size / 3), where)
         return self._objective.curvature(w, self._needed(where))
 
     def noise(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.paths import PACKAGE
 from pipeline.training import Job
 
-NUMERIC_CODE = ("datasets", "network", "optimizers", "simd", "tasks", "training")
+NUMERIC_CODE = ("datasets", "models", "optimizers", "tasks", "training")
 # What a table is called, and where it lies, has no say in a run's numbers.
 DATA_NAMES = ("data", "data.train", "data.test")
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from pipeline.network import compiled_pass
 from pipeline.training import REPORTED_STEPS, Job, run_stack, with_working_copies
 
 FEWEST_STEPS = 2
@@ -38,7 +37,7 @@ def _stack_seconds(jobs: Sequence[Job]) -> float:
         if has_enough or len(times) == REPORTED_STEPS:
             raise _MeasuredError
 
-    compiled_pass(np.dtype(jobs[0].spec.train.dtype))  # Loading it is no part of the pace.
+    jobs[0].architecture.prepare(np.dtype(jobs[0].spec.train.dtype))  # This is no part of the pace.
     start = time.perf_counter()
     # A plug-in's own failure is reported when its runs are trained.
     with suppress(Exception, SystemExit):

@@ -61,8 +61,9 @@ def check_disk(jobs: Sequence[Job], history_points: int | None, outputs: Path) -
         epochs = min(filter(None, (*limits, USUAL_EPOCHS if train.target_sse else None)))
         curves, seen_rows = 2 if dataset.validation else 1, job.rows + len(dataset.validation or ())
         database = 250 * curves * min(epochs, history_points or epochs) + 15_000
-        predictions = 40 * len(dataset.test) * job.layout.widths[-1]
-        files = 8 * (curves + 1) * epochs + 8 * job.layout.size + predictions + 16 * seen_rows
+        predictions = 40 * len(dataset.test) * len(dataset.preprocessor.outputs)
+        model = 8 * (job.architecture.layout.size + job.architecture.buffers.size)
+        files = 8 * (curves + 1) * epochs + model + predictions + 16 * seen_rows
         needed += database + files + 25_000
     free = shutil.disk_usage(next(p for p in (outputs, *outputs.parents) if p.exists())).free
     if needed > free:
@@ -74,7 +75,7 @@ def check_disk(jobs: Sequence[Job], history_points: int | None, outputs: Path) -
 
 
 def _check_size(job: Job) -> None:
-    optimizer, layout = job.spec.optimizer, job.layout
+    optimizer, layout = job.spec.optimizer, job.architecture.layout
     rule, remedy = optimizer.rule, "Lower model.hidden"
     if layout.size > MAX_WEIGHTS:
         raise PipelineError(
@@ -85,9 +86,10 @@ def _check_size(job: Job) -> None:
             raise PipelineError(
                 f"{optimizer.name} needs {need}. Set train.{key}=null, or leave this optimizer out."
             )
+    widest = max(side for tensor in layout.tensors for side in tensor.matrix_shape)
     for what, size, limit in (
         ("weights", layout.size, rule.limit("max_weights")),
-        ("units in a layer", max(layout.widths), rule.limit("max_width")),
+        ("units in a layer", widest, rule.limit("max_width")),
     ):
         if limit and size > limit:
             raise PipelineError(

@@ -13,7 +13,6 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pipeline.errors import PipelineError
-from pipeline.network import compiled_pass
 from pipeline.sweep.console import Console
 from pipeline.sweep.pace import seconds_by_kind
 from pipeline.sweep.request import EngineSpec
@@ -72,8 +71,8 @@ class Runner:
 
         stacks = make_stacks(jobs)
         if self._executor is None and self._gains_from_workers(jobs, stacks):
-            for dtype in {job.spec.train.dtype for job in jobs}:
-                compiled_pass(np.dtype(dtype))  # Here, so that no worker has to compile it.
+            for job in (jobs[stack[0]] for stack in stacks):  # Here, so that no worker has to.
+                job.architecture.prepare(np.dtype(job.spec.train.dtype))
             self._executor = LocalExecutor(self.workers)
         try:
             if self._executor:

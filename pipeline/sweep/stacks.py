@@ -10,7 +10,8 @@ from pipeline.training import Job
 # A rule's arrays should stay in the cache. Whole tables and curves need only fit in memory.
 CACHE_BYTES = 1_000_000
 MEMORY_BYTES = 64_000_000
-# With this many weights times rows in a step, Python's share of the time is already small.
+ARRAYS_OF_A_RULE = 8  # each as large as the weights
+# With this many multiplications in a step, Python's share of the time is already small.
 ENOUGH_WORK = 8_000_000
 MAX_STACK = 300
 WORTH_SPLITTING = 50  # runs in each part
@@ -36,12 +37,16 @@ def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
 
 
 def _largest_stack(job: Job) -> int:
-    layout, itemsize = job.layout, np.dtype(job.spec.train.dtype).itemsize
-    working = 8 * itemsize * layout.size
-    held = 8 * (job.rows * (layout.widths[0] + 3 * layout.widths[-1]) + 4 * job.spec.train.epochs)
-    rule = job.spec.optimizer.rule
-    if rule.limit("max_weights") or rule.limit("max_width"):  # The rule keeps square matrices.
-        side = layout.size if rule.limit("max_weights") else sum(layout.widths)
-        held += 32 * side**2
-    work = layout.size * job.batch_rows
-    return max(1, min(MAX_STACK, CACHE_BYTES // working, MEMORY_BYTES // held, ENOUGH_WORK // work))
+    """How many runs like this one a stack may hold."""
+    layout, rule = job.architecture.layout, job.spec.optimizer.rule
+    preprocessor, train = job.dataset.preprocessor, job.spec.train
+    cached_bytes = ARRAYS_OF_A_RULE * np.dtype(train.dtype).itemsize * layout.size
+    numbers_in_a_row = preprocessor.input_width + 3 * len(preprocessor.outputs)
+    held_bytes = 8 * (job.rows * numbers_in_a_row + 4 * train.epochs)
+    if rule.limit("max_weights"):  # The rule keeps a few square matrices over all weights.
+        held_bytes += 32 * layout.size**2
+    elif rule.limit("max_width"):  # It keeps a few for each side of each tensor.
+        held_bytes += 32 * sum(side**2 for tensor in layout.tensors for side in tensor.matrix_shape)
+    work = job.architecture.work_per_row * job.batch_rows
+    limits = CACHE_BYTES // cached_bytes, MEMORY_BYTES // held_bytes, ENOUGH_WORK // work
+    return max(1, min(MAX_STACK, *limits))

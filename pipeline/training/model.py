@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.arrays import Array
 from pipeline.datasets import Preprocessor
 from pipeline.errors import PipelineError
-from pipeline.network import Layout, Network
+from pipeline.models import Architecture, saved_architecture
 
 FORMAT_VERSION = 2
 
@@ -25,17 +25,18 @@ def pack(arrays: dict[str, Array]) -> bytes:
 
 @dataclass(frozen=True)
 class Model:
-    layout: Layout
-    activation: str
-    output: str
-    weights: Array
+    architecture: Architecture
+    state: Array  # the weights, followed by any buffers
     preprocessor: Preprocessor
+
+    @property
+    def weights(self) -> Array:
+        return self.state[: self.architecture.layout.size]
 
     @np.errstate(all="ignore")
     def predict(self, x: Array) -> Array:
         """From scaled inputs, `(rows, outputs)` in original units or as probabilities."""
-        network = Network(self.layout, self.activation, self.output, self.weights.dtype)
-        return self.preprocessor.restore(network.predict(self.weights[None], x)[0])
+        return self.preprocessor.restore(self.architecture.predict(self.state, x))
 
     def columns(self, predicted: Array, prefix: str = "predicted_") -> dict[str, Array]:
         """Predictions as the columns of a table: one for each target, then any probabilities."""
@@ -48,26 +49,28 @@ class Model:
     def to_files(self) -> dict[str, bytes]:
         description = {
             "format_version": FORMAT_VERSION,
-            "widths": self.layout.widths,
-            "activation": self.activation,
-            "output": self.output,
+            **self.architecture.describe(),
             "preprocessor": self.preprocessor.to_dict(),
         }
-        blocks = self.layout.blocks(self.weights[None])
-        return {
-            "model.json": json.dumps(description).encode(),
-            "weights.npz": pack({block.name: block.values[0] for block in blocks}),
-        }
+        arrays = _blocks(self.architecture, self.state)
+        return {"model.json": json.dumps(description).encode(), "weights.npz": pack(arrays)}
 
     @classmethod
     def from_files(cls, read: Callable[[str], bytes]) -> Self:
         description = json.loads(read("model.json"))
         if description["format_version"] > FORMAT_VERSION:
             raise PipelineError("A newer version of this tool saved the model. Upgrade to use it.")
-        layout = Layout(tuple(description["widths"]))
+        architecture = saved_architecture(description)
         saved = np.load(io.BytesIO(read("weights.npz")))
-        flat = np.empty((1, layout.size), saved["w1"].dtype)
-        for block in layout.blocks(flat):
-            block.values[0] = saved[block.name]
-        preprocessor = Preprocessor.from_dict(description["preprocessor"])
-        return cls(layout, description["activation"], description["output"], flat[0], preprocessor)
+        dtype = saved[architecture.layout.tensors[0].name].dtype
+        state = np.empty(architecture.layout.size + architecture.buffers.size, dtype)
+        for name, values in _blocks(architecture, state).items():
+            values[:] = saved[name]
+        return cls(architecture, state, Preprocessor.from_dict(description["preprocessor"]))
+
+
+def _blocks(architecture: Architecture, state: Array) -> dict[str, Array]:
+    """Views of a state by name, shaped as they are stored: as matrices and columns."""
+    weights, buffers = np.hsplit(state[None], [architecture.layout.size])
+    blocks = architecture.layout.blocks(weights) + architecture.buffers.blocks(buffers)
+    return {block.name: block.values[0] for block in blocks}

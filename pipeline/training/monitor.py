@@ -26,10 +26,10 @@ class Outcome(StrEnum):
 class Trained:
     """`history` has the task's curves, and in `gradients` the cost up to each of their points.
 
-    `final` has the same errors for `weights`, which may be later, earlier or averaged ones.
+    `final` has the same errors for `state`, which may be a later, an earlier or an averaged one.
     """
 
-    weights: Array
+    state: Array
     history: dict[str, Array]
     outcome: Outcome
     gradients: int
@@ -40,7 +40,7 @@ class Trained:
 class Monitor:
     """`trained` holds the runs that have ended, by their place among the jobs."""
 
-    def __init__(self, jobs: Sequence[Job], w: Array) -> None:
+    def __init__(self, jobs: Sequence[Job], states: Array) -> None:
         task, self._spec = jobs[0].dataset.task, jobs[0].spec.train
         self._curve, self._validation_curve = task.curve, task.validation_curve
         shape = (self._spec.epochs, len(jobs))
@@ -49,7 +49,7 @@ class Monitor:
             self._history[self._validation_curve] = np.empty(shape)
         self._target = np.array([job.spec.train.target_sse for job in jobs])
         self._ceiling = BLOW_UP * np.array([job.rows for job in jobs], float)
-        self._best_w = w.copy()
+        self._best_states = states.copy()
         self._best_loss = np.full(len(jobs), np.inf)
         self._best_epoch = np.zeros(len(jobs), int)
         self._started = time.time()
@@ -85,7 +85,7 @@ class Monitor:
     def results(self, losses_of: Callable[[Array], tuple[Array, Array | None]]) -> list[Trained]:
         """All runs, with the losses of their saved weights. The last update may have diverged."""
         trained = [self.trained[run] for run in range(len(self._target))]
-        loss, validation_loss = losses_of(np.array([run.weights for run in trained]))
+        loss, validation_loss = losses_of(np.array([run.state for run in trained]))
         curves = {self._curve: loss, self._validation_curve: validation_loss}
         return [
             replace(
@@ -103,17 +103,18 @@ class Monitor:
         is_better = now.validation_loss < self._best_loss[now.runs]
         runs = now.runs[is_better]
         self._best_loss[runs], self._best_epoch[runs] = now.validation_loss[is_better], epoch
-        self._best_w[runs] = now.weights[is_better]
+        self._best_states[runs] = now.states[is_better]
 
     def _end(self, now: Measurement, epoch: int, reasons: dict[Outcome, Array]) -> list[int]:
         """End each run for the first of the reasons that holds for it."""
         rows = np.flatnonzero(np.any(list(reasons.values()), axis=0))
-        is_sound = np.abs(now.weights[rows]).max(axis=1) < BLOW_UP
+        is_sound = np.abs(now.states[rows]).max(axis=1) < BLOW_UP
         for row, run, sound in zip(rows, now.runs[rows].tolist(), is_sound, strict=True):
             outcome = next(outcome for outcome, holds in reasons.items() if holds[row])
             points = epoch if outcome is Outcome.DIVERGED else epoch + 1
+            state = self._best_states[run] if self._spec.patience else now.states[row]
             self.trained[run] = Trained(
-                weights=(self._best_w[run] if self._spec.patience else now.weights[row]).copy(),
+                state=state.copy(),
                 history={key: curve[:points, run].copy() for key, curve in self._history.items()},
                 outcome=outcome if sound else Outcome.DIVERGED,
                 gradients=int(now.spent[row]),

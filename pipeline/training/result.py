@@ -57,14 +57,12 @@ def _require_independence(jobs: Sequence[Job], last_run: Trained) -> None:
 
 
 def _test(job: Job, trained: Trained) -> RunResult:
-    spec, dataset = job
+    dataset = job.dataset
     task, curve = dataset.task, trained.history[dataset.task.curve]
     metrics = {"epochs": float(len(curve)), "gradient_evaluations": float(trained.gradients)}
     if trained.outcome is Outcome.DIVERGED:
         return RunResult(trained.outcome, trained.history, metrics, trained.times)
-    model = Model(
-        job.layout, spec.model.activation, spec.model.output, trained.weights, dataset.preprocessor
-    )
+    model = Model(job.architecture, trained.state, dataset.preprocessor)
     metrics[task.final_loss.key] = trained.final[task.curve]
     metrics[f"best_{task.curve}"] = float(curve.min())
     predicted = model.predict(dataset.test.x)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pipeline.datasets import Dataset, DataSpec
-from pipeline.network import Layout, ModelSpec
+from pipeline.models import Architecture, ModelSpec
 from pipeline.optimizers import Rule
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE, Range
 from pipeline.training.schedules import Schedule
@@ -94,9 +94,9 @@ class Job(NamedTuple):
     dataset: Dataset
 
     @property
-    def layout(self) -> Layout:
+    def architecture(self) -> Architecture:
         preprocessor = self.dataset.preprocessor
-        return self.spec.model.layout(preprocessor.input_width, len(preprocessor.outputs))
+        return self.spec.model.architecture(preprocessor.input_width, len(preprocessor.outputs))
 
     @property
     def rows(self) -> int:
@@ -117,7 +117,7 @@ class Job(NamedTuple):
         return (
             optimizer.rule,
             tuple(item for item in optimizer.settings if not optimizer.rule.is_column(item[0])),
-            (self.layout.widths, model.activation, model.output, model.loss),
+            (self.architecture, model.loss),
             (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients),
             (self.spec.l2 > 0, train.clip_norm is None, train.ema is None),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.network import Loss, Network, StackRows, draw_start
+from pipeline.models import Batch, StackRows, TrainingLoss
 from pipeline.optimizers import Step
 from pipeline.training.rates import Rates
 from pipeline.training.spec import Job
@@ -16,7 +16,7 @@ class Measurement(NamedTuple):
     """The state of some runs at the start of an epoch. `runs` are their places among the jobs."""
 
     runs: Array
-    weights: Array  # What would be saved: the weights, or their moving average.
+    states: Array  # What would be saved: the weights and buffers, or their moving average.
     loss: Array
     validation_loss: Array | None
     spent: Array
@@ -27,7 +27,7 @@ class Stack:
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         first, specs = jobs[0], [job.spec for job in jobs]
-        model, self._rule = first.spec.model, first.spec.optimizer.rule
+        architecture, self._rule = first.architecture, first.spec.optimizer.rule
         dtype = np.dtype(first.spec.train.dtype)
 
         def column(values: list[float | None]) -> Array | None:
@@ -36,55 +36,58 @@ class Stack:
         self._steps = np.array([job.steps_per_epoch for job in jobs])
         self.epoch_lengths: list[int] = np.unique(self._steps).tolist()
         self._has_batches = self.epoch_lengths != [1]
-        self._network = Network(
-            first.layout,
-            model.activation,
-            model.output,
-            dtype,
-            first.dataset.task,
-            batch_rows=max(job.batch_rows for job in jobs),
-            is_mean=model.loss != "half_sse",
-        )
+        is_mean = first.spec.model.loss != "half_sse"
+        self._stack_loss = architecture.stack_loss(first.dataset.task, dtype, is_mean)
         self.runs = np.arange(len(jobs))
-        self.w, self._training_rows = _start(jobs, dtype, self._has_batches)
+        self.saved, self._training_rows = _start(jobs, dtype, self._has_batches)
+        self.w, buffers = map(np.array, np.hsplit(self.saved, [architecture.layout.size]))
         self._validation_rows = _validation_rows(jobs, dtype)
         self._shufflers = _shufflers(jobs, self._training_rows) if self._has_batches else {}
         l2 = column([spec.l2 or None for spec in specs])
         clip = column([spec.train.clip_norm for spec in specs])
-        self._loss = Loss(self._network, self._training_rows, l2, clip)
         seeds = [spec.seed for spec in specs]
-        self.step = Step(self._loss, first.layout, self.w, seeds, self._rule.keeps_runs_apart)
+        batch = Batch(
+            self._training_rows,
+            size=max(job.batch_rows for job in jobs) if self._has_batches else None,
+            seeds=np.array(seeds),
+            buffers=buffers if buffers.size else None,
+        )
+        self._loss = TrainingLoss(self._stack_loss, batch, l2, clip, architecture.has_modes)
+        self.step = Step(
+            self._loss, architecture.layout, self.w, seeds, self._rule.keeps_runs_apart
+        )
         self._knobs = self._rule.bind([dict(spec.optimizer.settings) for spec in specs], dtype)
         self._rates = Rates.of(specs, self._knobs.get("lr"))
         if self._rule.keeps_runs_apart:
             self._knobs = {name: _shared(value) for name, value in self._knobs.items()}
-        self._ema, self._kept = column([spec.train.ema for spec in specs]), self.w
+        self._ema = column([spec.train.ema for spec in specs])
         self._validation, self._is_going = self._validation_rows, np.ones(len(jobs), bool)
         self._all_going = True
 
     def update(self) -> None:
         """Take one step of the rule."""
         step, w = self.step, self.w
-        if self._has_batches:
-            self._loss.use_batch(step.t)
+        if not self._loss.is_same_each_step:
+            self._loss.start_step(step.t)
         step.t += 1
         self.w = self._rule.function(w, step, **self._knobs).astype(w.dtype, copy=False)
+        state = self._loss.state(self.w)
         if self._ema is None or step.t == 1:
-            self._kept = self.w
+            self.saved = state
         else:
-            self._kept = self._ema * self._kept + (1 - self._ema) * self.w
+            self.saved = self._ema * self.saved + (1 - self._ema) * state
 
     def measure(self, steps_per_epoch: int) -> Measurement:
         """The runs whose epochs have so many steps."""
         only = self._rows_with(steps_per_epoch)
         loss, validation = (
-            self._as_curve(self._loss.on_all_rows(self.w, only), self._loss.rows),
+            self._as_curve(self._loss.on_all_rows(self.w, only), self._loss.batch.rows),
             None,
         )
         if self._validation is not None:
-            sums = self._network.loss(self._kept, self._validation, only=only)
+            sums = self._stack_loss.measure(self.saved, self._validation, only)
             validation = self._as_curve(sums, self._validation)
-        parts = self.runs, self._kept, loss, validation, self.step.spent
+        parts = self.runs, self.saved, loss, validation, self.step.spent
         if only is None:
             return Measurement(*parts)
         return Measurement._make(part if part is None else part[only] for part in parts)
@@ -99,9 +102,9 @@ class Stack:
             self._rates.move_to(epoch, self.runs[rows], self.step.spent[rows])
             self._knobs["lr"] = self._rates.column(self.runs)
         if self._has_batches:
-            for start in set(self._loss.rows.order_starts[rows].tolist()):
+            for start in set(self._loss.batch.rows.order_starts[rows].tolist()):
                 rng, count = self._shufflers[start]
-                self._loss.rows.order[start : start + count] = rng.permutation(count)
+                self._loss.batch.rows.order[start : start + count] = rng.permutation(count)
 
     def drop(self, runs: Sequence[int]) -> None:
         """Spend no more work on runs that have ended."""
@@ -122,21 +125,21 @@ class Stack:
         self._loss.keep_runs(going)
         self._validation = self._validation and self._validation.take(going)
         self._knobs = {name: cut(value) for name, value in self._knobs.items()}
-        self.w, self._kept, self._ema = cut(self.w), cut(self._kept), cut(self._ema)
+        self.w, self.saved, self._ema = cut(self.w), cut(self.saved), cut(self._ema)
         self.runs, self._steps = cut(self.runs), cut(self._steps)
         self._is_going = cut(self._is_going)
 
-    def final_losses(self, w: Array) -> tuple[Array, Array | None]:
-        """The training and validation losses of some weights for each of the jobs."""
+    def final_losses(self, states: Array) -> tuple[Array, Array | None]:
+        """The training and validation losses of some state for each of the jobs."""
 
         def on(rows: StackRows) -> Array:
-            return self._as_curve(self._network.loss(w, rows), rows)
+            return self._as_curve(self._stack_loss.measure(states, rows, None), rows)
 
         validation = self._validation_rows
         return on(self._training_rows), None if validation is None else on(validation)
 
     def _as_curve(self, sums: Array, rows: StackRows) -> Array:
-        return sums / rows.counts if self._network.task.curve_is_mean else sums
+        return sums / rows.counts if self._stack_loss.task.curve_is_mean else sums
 
     def _rows_with(self, steps_per_epoch: int) -> Array | None:
         """A mask of the runs still going whose epochs have so many steps, or None for all rows."""
@@ -146,23 +149,24 @@ class Stack:
 
 
 def _start(jobs: Sequence[Job], dtype: np.dtype, has_batches: bool) -> tuple[Array, StackRows]:
-    """The first weights, and the rows with their noisy targets. Each run has its own seed."""
-    rng, layout = np.random.RandomState(0), jobs[0].layout
+    """The first states, and the rows with their noisy targets. Each run has its own seed."""
+    rng = np.random.RandomState(0)
     starts: dict[object, tuple[Array, Array]] = {}
     orders: dict[object, Array] = {}
-    for spec, dataset in jobs:
+    for job in jobs:
+        spec, dataset = job
         if (key := (spec.seed, spec.model, dataset)) not in starts:
             rng.seed(spec.seed)  # Much cheaper than a new generator.
             y = dataset.train.y
             noise = rng.rand(*y.T.shape).T
             noisy = y + spec.model.label_noise * noise if spec.model.label_noise else y
-            starts[key] = draw_start(spec.model, layout, rng), noisy
+            starts[key] = job.architecture.draw_start(rng), noisy
         rows = len(dataset.train)
         orders.setdefault((spec.seed, rows), np.arange(rows if has_batches else 0))
-    weights, targets = zip(*(starts[s.seed, s.model, data] for s, data in jobs), strict=True)
+    states, targets = zip(*(starts[s.seed, s.model, data] for s, data in jobs), strict=True)
     inputs = [job.dataset.train.x for job in jobs]
     order = [orders[job.spec.seed, job.rows] for job in jobs]
-    return np.array(weights, dtype), StackRows.of(inputs, targets, dtype, order)
+    return np.array(states, dtype), StackRows.of(inputs, targets, dtype, order)
 
 
 def _shufflers(jobs: Sequence[Job], rows: StackRows) -> dict[int, tuple[np.random.Generator, int]]:

@@ -5,7 +5,7 @@ import pytest
 from rule_driver import drive, problem
 from scipy.optimize import least_squares, minimize, rosen, rosen_der
 
-from pipeline.network import Layout
+from pipeline.models import Mlp
 from pipeline.optimizers import RULES, Step
 from pipeline.optimizers.rules.levenberg import _solve
 
@@ -30,7 +30,7 @@ class Rosenbrock:
 def test_reaches_scipys_minimum_of_rosenbrocks_valley(name):
     w, rule = np.array([[-1.2, 1], [3, -4], [0, 0]]), RULES[name]
     theirs = [minimize(rosen, run, jac=rosen_der, method="L-BFGS-B", tol=1e-15) for run in w]
-    step, knobs = Step(Rosenbrock(), Layout((1, 1)), w), rule.bind([{}] * 3, float)
+    step, knobs = Step(Rosenbrock(), Mlp((1, 1)).layout, w), rule.bind([{}] * 3, float)
     for step.t in range(1, 61):
         w = rule.function(w, step, **knobs)
     np.testing.assert_allclose(w, [result.x for result in theirs], atol=1e-6)
@@ -73,9 +73,9 @@ def test_the_loss_never_rises(name, activation):
     weights, _ = drive(name, [data], widths, 60, [{"lr": 1.9}], activation=activation)
     losses = []
     for w in weights:
-        first, second = (layer[0] for layer in Layout(widths).layers(w))
-        hidden = function(x @ first[:, :-1].T + first[:, -1])
-        losses.append(np.sum((hidden @ second[:, :-1].T + second[:, -1] - y) ** 2))
+        w1, b1, w2, b2 = Mlp(widths).layout.split(w[0])
+        hidden = function(x @ w1.T + b1)
+        losses.append(np.sum((hidden @ w2.T + b2 - y) ** 2))
     assert (np.diff(losses) < 1e-12).all()
     assert losses[-1] < 0.1 * losses[0]
 

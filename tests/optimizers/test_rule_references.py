@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from reference_problem import START, STEPS, WIDTHS, gradient, lr_factor
 
-from pipeline.network import Layout
+from pipeline.models import Mlp
 from pipeline.optimizers import RULES, Step
 
 CASES = json.loads(Path(__file__).with_name("reference.json").read_text(encoding="utf-8"))["cases"]
@@ -26,7 +26,7 @@ def moved(name, settings, scheduled):
     objective = Regression(
         0 if "weight_decay" in rule.parameters else settings.get("weight_decay", 0)
     )
-    step, knobs = Step(objective, Layout(WIDTHS), w), rule.bind([settings], float)
+    step, knobs = Step(objective, Mlp(WIDTHS).layout, w), rule.bind([settings], float)
     for t in range(1, STEPS + 1):
         step.t = objective.t = t
         w = rule.function(w, step, **knobs | {"lr": knobs["lr"] * lr_factor(t, scheduled)})
@@ -61,7 +61,7 @@ def test_nadam_that_keeps_its_lookahead_is_adam_at_twice_the_rate():
         points, rule, w = [], RULES[name], START[None]
         objective = Regression(0)
         objective.gradient = lambda w, only: points.append(w) or gradient(w[0], len(points))[None]
-        step, knobs = Step(objective, Layout(WIDTHS), w), rule.bind([settings], float)
+        step, knobs = Step(objective, Mlp(WIDTHS).layout, w), rule.bind([settings], float)
         for step.t in range(1, STEPS + 1):
             w = rule.function(w, step, **knobs)
         return points

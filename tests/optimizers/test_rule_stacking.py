@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rule_driver import drive, problem
 
-from pipeline.network import Layout
+from pipeline.models import Mlp
 from pipeline.optimizers import RULES, Step, check_optimizer
 
 every_rule = pytest.mark.parametrize("name", RULES)
@@ -80,7 +80,7 @@ def test_a_schedule_scales_the_steps_of_rprop():
         gradient = staticmethod(lambda w, only: np.ones_like(w))
 
     rule, w = RULES["rprop"], np.zeros((1, 2))
-    step, knobs, changes = Step(Slope(), Layout((1, 1)), w), rule.bind([{}], float), []
+    step, knobs, changes = Step(Slope(), Mlp((1, 1)).layout, w), rule.bind([{}], float), []
     for step.t, factor in enumerate([1, 1, 0.5], start=1):
         changes.append(-rule.function(w, step, **knobs | {"lr": factor * knobs["lr"]})[0, 0])
     assert changes == pytest.approx([0.01, 0.012, 0.0072])

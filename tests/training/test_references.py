@@ -27,7 +27,7 @@ TORCH = json.loads((FIXTURES / "torch_mini_batch.json").read_text())
 )
 def test_ends_with_the_listings_weights_and_metrics(listing, overrides):
     [result], expected = train(*overrides), ARTICLES[listing]
-    for block in result.model.layout.blocks(result.model.weights[None]):
+    for block in result.model.architecture.layout.blocks(result.model.weights[None]):
         assert_allclose(block.values[0], expected["weights"][block.name], rtol=0, atol=1e-9)
     for name, value in expected["test"].items():
         assert result.metrics[name] == pytest.approx(value, rel=1e-9)

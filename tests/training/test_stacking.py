@@ -9,7 +9,6 @@ from numpy.testing import assert_array_equal
 
 from pipeline.config import Reader
 from pipeline.datasets import Loader
-from pipeline.network import Network
 from pipeline.optimizers import RULES
 from pipeline.sweep import Console, load_sources, make_jobs
 from pipeline.training import Outcome, run_stack
@@ -84,9 +83,8 @@ def test_patience_restores_the_best_weights(ema):
     curve, rows = result.history["val_sse"], job.dataset.validation
     assert result.outcome == Outcome.STOPPED_EARLY
     assert len(curve) - 1 - curve.argmin() == 15
-    outputs = Network(job.layout, "relu", "linear").predict(result.model.weights[None], rows.x)
-    sse = ((outputs - rows.y) ** 2).sum(axis=(1, 2))
-    assert sse[0] == pytest.approx(curve.min())
+    outputs = job.architecture.predict(result.model.state, rows.x)
+    assert ((outputs - rows.y) ** 2).sum() == pytest.approx(curve.min())
 
 
 def test_the_allowance_of_gradients_is_shared_fairly():

@@ -11,7 +11,7 @@ from pipeline.optimizers.rules.norms import norm
 from pipeline.optimizers.step import Knob, Positive, Step
 from pipeline.ranges import Range
 
-# Muon leaves the output layer and the biases to Adam, with these fixed settings.
+# Muon leaves all but the hidden matrices to Adam, with these fixed settings.
 ADAM_MOMENTUM, ADAM_DECAY = 0.9, 0.999
 
 
@@ -29,24 +29,20 @@ def muon(
     """Step along the orthogonal matrix nearest to the momentum (Jordan et al., 2024).
 
     W ← (1 − lr·λ)·W − lr·√max(1, out/in)·NewtonSchulz(M), M being Nesterov's mean of G
-    The output layer takes AdamW's step, and the biases Adam's, with the same kind of mean.
+    The output layer and embeddings take AdamW's step, and biases Adam's, with that kind of mean.
     """
-    g, state, blocks = step.grad(w), step.state, step.layout.blocks
+    g, state, layout = step.grad(w), step.state, step.layout
     state.mean = average(state.mean, g, momentum)
     state.adam_mean = average(state.adam_mean, g, ADAM_MOMENTUM)
     state.square = average(state.square, g * g, ADAM_DECAY)
     update = nesterov_mean(state.adam_mean, g, step.t, ADAM_MOMENTUM)
     update /= np.sqrt(state.square / (1 - ADAM_DECAY**step.t)) + eps
     ahead = nesterov_mean(state.mean, g, step.t, momentum)
-    matrices = [
-        (block.values, mean.values, shrink.values)
-        for block, mean, shrink in zip(
-            blocks(update), blocks(ahead), blocks(weight_decay * w), strict=True
-        )
-        if not block.is_bias
-    ]
-    for layer, (change, mean, shrink) in enumerate(matrices, start=1):
-        if orthogonal_output or layer < len(matrices):
+    orthogonal = ("hidden", "output") if orthogonal_output else ("hidden",)
+    roles = [tensor.role for tensor in layout.tensors if tensor.role != "vector"]
+    changes, means, shrinks = map(layout.matrices, (update, ahead, weight_decay * w))
+    for role, change, mean, shrink in zip(roles, changes, means, shrinks, strict=True):
+        if role in orthogonal:
             _, out, fan_in = change.shape
             change[:] = max(1, out / fan_in) ** 0.5 * _orthogonalize(mean, iterations, eps)
         change += shrink
@@ -109,9 +105,7 @@ def soap(
     The first step only finds the bases; they are renewed `every` steps. Biases are not rotated.
     """
     g, state, t = _precise(step.grad(w)), step.state, step.t - 1
-
-    def matrices(flat: Array) -> list[Array]:
-        return [block.values for block in step.layout.blocks(flat) if not block.is_bias]
+    matrices = step.layout.matrices
 
     def rotated(flat: Array, back: bool = False) -> Array:
         flat = flat.copy()

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.network import Layout
+from pipeline.models import Layout
 
 
 def dot(a: Array, b: Array) -> Array:

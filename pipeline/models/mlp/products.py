@@ -5,8 +5,9 @@ values for a whole panel. Each product keeps eight sums in registers, which is w
 keep a processor's multipliers busy.
 """
 
-from pipeline.simd import Numbers, Pointer
-from pipeline.simd.vectors import (
+from pipeline.models.mlp.vectors import (
+    Numbers,
+    Pointer,
     advanced,
     compiled,
     filled,

@@ -4,9 +4,10 @@ These work on one panel of rows. `outputs`, `targets` and `deltas` point to a pa
 unit. `real` is 1 for each row of the table, and 0 for the rows that only fill the panel.
 """
 
-from pipeline.simd import Numbers, Pointer
-from pipeline.simd.functions import exp_of_negative
-from pipeline.simd.vectors import (
+from pipeline.models.mlp.functions import exp_of_negative
+from pipeline.models.mlp.vectors import (
+    Numbers,
+    Pointer,
     compiled,
     filled,
     if_less,

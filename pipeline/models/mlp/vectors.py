@@ -25,6 +25,10 @@ compiled = partial(njit, **_OPTIONS)
 inlined = partial(njit, forceinline=True, **_OPTIONS)
 _INT = ir.IntType(32)
 
+# Python's type checkers know neither of these types of compiled code.
+Pointer = Any
+Numbers = Any  # a Vector
+
 
 class Vector(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:

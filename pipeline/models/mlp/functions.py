@@ -1,12 +1,16 @@
-"""Elementary functions of vectors, to within a few units in the last place. NaN stays NaN.
+"""The activations, and the elementary functions under them, compiled. This imports Numba.
 
+They are right to within a few units in the last place, and NaN stays NaN.
 All rest on one reduction: 2x = k·ln 2 + 2r, with k whole and |r| ≤ ln 2/4. A ratio of two short
 polynomials gives tanh r, and e^2r = (1 + tanh r)/(1 − tanh r).
 """
 
-from pipeline.simd import Numbers, Pointer
-from pipeline.simd.vectors import (
+from pipeline.models.mlp import ACTIVATIONS
+from pipeline.models.mlp.vectors import (
+    Numbers,
+    Pointer,
     absolute,
+    compiled,
     filled,
     if_less,
     inlined,
@@ -18,6 +22,8 @@ from pipeline.simd.vectors import (
     store,
     with_sign_of,
 )
+
+TANH, RELU, GELU, SIGMOID = map(ACTIVATIONS.index, ("tanh", "relu", "gelu", "sigmoid"))
 
 TWO_OVER_LN_2 = 2.8853900817779268
 # ln 2/2 in two parts. The first has few digits, so k times it is exact in float32 too.
@@ -147,3 +153,30 @@ def normal_cdf_and_density(x: Numbers) -> tuple[Numbers, Numbers]:
             series = multiply_add(series, t, coefficient)
     tail = bell * series * inverse
     return if_less(x, 0.0, tail, 1.0 - tail), 0.3989422804014327 * bell
+
+
+@compiled
+def activate(activation: int, values: Pointer, slopes: Pointer, count: int) -> None:
+    """Replace `count` values z by f(z), and write f′(z) to `slopes`."""
+    places = range(0, count, panel_rows(values))
+    if activation == TANH:
+        tanh_in_place(values, slopes, count)
+    elif activation == RELU:
+        for at in places:
+            z = load_panel(values, at)
+            store(values, at, if_less(z, 0.0, 0.0, z))
+            store(slopes, at, if_less(0.0, z, 1.0, 0.0))
+    elif activation == GELU:
+        for at in places:
+            z = load_panel(values, at)
+            cdf, density = normal_cdf_and_density(z)
+            store(values, at, if_less(z, -50.0, 0.0, z * cdf))  # −∞·0 would be NaN.
+            store(slopes, at, multiply_add(z, density, cdf))
+    elif activation == SIGMOID:
+        for at in places:
+            h = sigmoid(load_panel(values, at))
+            store(values, at, h)
+            store(slopes, at, h * (1.0 - h))
+    else:
+        for at in places:
+            store(slopes, at, filled(load_panel(values, at), 1.0))

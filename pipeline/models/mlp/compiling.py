@@ -12,7 +12,6 @@ import numpy as np
 
 from pipeline.paths import PACKAGE
 
-SOURCES = ("network", "simd", "tasks")
 log = logging.getLogger("pipeline")
 _loaded: list[Any] = []  # Machine code lives only as long as its function does.
 
@@ -65,9 +64,9 @@ def _entry_point() -> Callable[..., None]:
 
     Numba names its cache files after the function, and notices changes to that one file alone.
     """
-    from pipeline.network.kernel import run_pass
+    from pipeline.models.mlp.kernel import run_pass
 
-    files = sorted(path for name in SOURCES for path in (PACKAGE / name).glob("*.py"))
+    files = [*sorted(Path(__file__).parent.glob("*.py")), PACKAGE / "tasks" / "task.py"]
     version = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     run_pass.__qualname__ = f"run_pass_{version[:12]}"
     return run_pass
@@ -84,6 +83,7 @@ def _signature(dtype: np.dtype) -> tuple[Any, ...]:
     given = (int64, array(int64, 1), table, table, table, array(int64, 1), array(int64, 2), int64)
     return (
         *given,
+        int64,
         int64,
         array(number, 1, False),
         array(number, 2, False),

@@ -18,7 +18,7 @@ def test_commands_that_start_together_on_a_read_only_installation_compile_once(
     for folder in ("pipeline", "conf", "data"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=lambda *_: ["__pycache__"])
     # Permissions would not stop root, but a file in the place of the cache's folder does.
-    (tmp_path / "pipeline" / "network" / "__pycache__").touch()
+    (tmp_path / "pipeline" / "models" / "mlp" / "__pycache__").touch()
     cache = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path)}
     environment = os.environ | cache | {"PYTHONPATH": str(tmp_path)}
     environment.pop("NUMBA_CACHE_DIR", None)

@@ -8,11 +8,11 @@ import math
 from typing import NamedTuple
 
 from pipeline.arrays import Array
-from pipeline.network import products
-from pipeline.network.activations import activate
-from pipeline.network.network import CURVATURE, GRADIENT, OUTPUTS
-from pipeline.simd import Pointer
-from pipeline.simd.vectors import (
+from pipeline.models.mlp import CURVATURE, GRADIENT, OUTPUTS, products
+from pipeline.models.mlp.functions import activate
+from pipeline.models.mlp.losses import curvature_deltas, loss_and_deltas
+from pipeline.models.mlp.vectors import (
+    Pointer,
     advanced,
     compiled,
     filled,
@@ -23,7 +23,6 @@ from pipeline.simd.vectors import (
     store,
     total,
 )
-from pipeline.tasks.losses import curvature_deltas, loss_and_deltas
 
 
 class Chunk(NamedTuple):
@@ -56,6 +55,7 @@ def run_pass(
     order: Array,
     sources: Array,
     step: int,
+    batch_rows: int,
     half: int,
     scratch: Array,
     losses: Array,
@@ -64,12 +64,12 @@ def run_pass(
     """Put the `result` that is asked for into each run's row of `out`. A run without rows gets NaN.
 
     `losses` gets two rows: the summed losses, and the factors that made the derivatives means.
-    `Network` describes `plan` and `sources`. A negative `step` takes all rows, in their order, and
-    any other takes the batch that `order` holds for that step. Of a long batch, this call takes
-    the `half` that is named, 0 or 1. A short batch belongs to half 0.
+    `MlpLoss` makes `plan`, and `StackRows` describes `sources`. A negative `step` takes all rows,
+    in their order, and any other takes the batch that `order` holds for that step. Of a long batch,
+    this call takes the `half` that is named, 0 or 1. A short batch belongs to half 0.
     """
-    chunk_rows, batch_rows, mean_factor, halved_from = plan[3], plan[4], plan[5], plan[6]
-    chunk = _lay_out(start_of(plan), len(plan) - 8, w.shape[1], start_of(scratch), chunk_rows)
+    chunk_rows, mean_factor, halved_from = plan[3], plan[4], plan[5]
+    chunk = _lay_out(start_of(plan), len(plan) - 7, w.shape[1], start_of(scratch), chunk_rows)
     inputs, outputs, rows = chunk.widths[0], chunk.widths[chunk.layers], panel_rows(chunk.real)
     longest = 0
     for run in range(len(w)):
@@ -116,7 +116,7 @@ def run_pass(
 
 @inlined
 def _lay_out(plan: Pointer, layers: int, size: int, scratch: Pointer, rows: int) -> Chunk:
-    widths, below = advanced(plan, 7), 0
+    widths, below = advanced(plan, 6), 0
     for layer in range(layers):
         below += widths[layer]
     deltas = advanced(scratch, (below + widths[layers]) * rows)

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from pipeline.network import Layout, Network
+from pipeline.models import Mlp
 
 EXACT = {
     "tanh": mpmath.tanh,
@@ -15,8 +15,7 @@ EXACT = {
 
 
 def activated(name, z):
-    network = Network(Layout((1, 1)), "linear", name, z.dtype)
-    return network.predict(np.array([[1, 0]], z.dtype), z[:, None]).ravel()
+    return Mlp((1, 1), output=name).predict(np.array([1, 0], z.dtype), z[:, None]).ravel()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
