@@ -13,8 +13,9 @@ from pipeline.api.call import Call, python_call
 from pipeline.api.marking import mark_best_runs
 from pipeline.api.results import Sweep
 from pipeline.config import Request
-from pipeline.datasets import DataSpec, Loader, Source
+from pipeline.datasets import Source
 from pipeline.sweep import Console, Recorder, Runner, check_jobs, identity, load_sources, make_jobs
+from pipeline.tables import DataSpec, Loader
 from pipeline.text import listing
 from pipeline.tracking import sweeps
 from pipeline.training import RunSpec

@@ -36,11 +36,19 @@ def _data(part: Group | Splits) -> list[str]:
     identity = f"Hash of the data and its split: {first.runs[0].tags['data.hash']}."
     if isinstance(part, Splits):
         identity = f"Split in {len(part.groups)} ways."
-    summary = re.sub(r"^.*?: (?=[\d,]+ rows?, )", "", data["summary"]).rstrip(".")
+    summary = _contents(first.runs[0]).rstrip(".")
     # Runs of format 1 list their inputs only if the user named them.
     inputs = first.runs[0].params.get("data.features", "").removeprefix("[").removesuffix("]")
     columns = f" Input columns: {inputs.replace(',', ', ')}." if inputs else ""
     return [f"{part.name}: {summary}.{columns} {identity}", *data["notes"]]
+
+
+def _contents(run: Run) -> str:
+    """Runs of formats 1 and 2 have only a `summary`, which starts with the table's name."""
+    if "contents" in run.data:
+        return str(run.data["contents"])
+    named: str = run.data["summary"]
+    return re.sub(r"^.*?: (?=[\d,]+ rows?, )", "", named)
 
 
 def _values(mappings: Iterable[dict[str, str]]) -> dict[str, str]:

@@ -87,7 +87,7 @@ def describe_data(source: Source, dataset: Dataset) -> str:
             for name, metrics in dataset.baseline_scores().items()
         },
         **task.describe(rows.train.measured, rows.test.measured),
-        "summary": storable(source.summary)[:2000],
+        "contents": storable(source.contents)[:2000],
         "cautions": [storable(caution)[:500] for caution in source.cautions],
         "notes": (notes := list(map(storable, source.notes))),
     }

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from pipeline.datasets import Dataset, DataSpec, Source
+from pipeline.datasets import Dataset, Source
 from pipeline.errors import PipelineError
 from pipeline.files import write_whole
 from pipeline.passwords import redact
@@ -22,6 +22,7 @@ from pipeline.sweep.plan import check_disk
 from pipeline.sweep.request import SweepRequest
 from pipeline.sweep.reuse import train_missing
 from pipeline.sweep.runner import Runner
+from pipeline.tables import DataSpec
 from pipeline.text import count, listing
 from pipeline.tracking import (
     IDENTITY_TAG,

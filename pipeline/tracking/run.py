@@ -65,7 +65,7 @@ class Run:
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        """What was read: `task`, `summary`, `notes`, `targets`, `rows`, `baselines` and more."""
+        """What was read: `task`, `contents`, `notes`, `targets`, `rows`, `baselines` and more."""
         return self.json_tag("data.description")
 
     @property
