@@ -14,10 +14,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command line does.
 import numpy as np
 
 from pipeline.config import Reader
-from pipeline.datasets import Loader
 from pipeline.sweep import Console, load_sources, make_jobs
 from pipeline.sweep.stacks import make_stacks
 from pipeline.sweep.workers import LocalExecutor, usable_cores
+from pipeline.tables import Loader
 from pipeline.training.loop import train
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ from typing import Any
 import yaml
 
 from pipeline.config.tree import Tree
-from pipeline.datasets import TableFacts
 from pipeline.errors import PipelineError
 from pipeline.models import Mlp
 from pipeline.optimizers import Rule
 from pipeline.paths import BUNDLED, bundled
+from pipeline.tables import TableFacts
 from pipeline.tasks import CLASSIFICATION, REGRESSION
 
 AUTO = "auto"  # both the recipe's model, and a value that is left to be filled in

@@ -29,5 +29,5 @@ def identity(job: Job, *also: object) -> str:
     settings = {key: value for key, value in job.spec.params().items() if key not in DATA_NAMES}
     data = (job.dataset.digest, job.dataset.preprocessor.inputs, job.dataset.preprocessor.targets)
     code = (code_digest(), np.__version__, job.spec.optimizer.behaviour)
-    facts = (settings, data, code, also)
+    facts = (settings, job.spec.curve_of_saved, data, code, also)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

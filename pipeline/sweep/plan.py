@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.datasets import Dataset, DataSpec, Loader, Source
+from pipeline.datasets import Dataset, Source
 from pipeline.errors import PipelineError
 from pipeline.optimizers import check_stacking
 from pipeline.sweep.console import Console
+from pipeline.tables import DataSpec, Loader
 from pipeline.training import Job, RunSpec
 
 MAX_WEIGHTS = 20_000_000

@@ -34,6 +34,7 @@ class Trained:
     outcome: Outcome
     gradients: int
     times: tuple[float, float]  # when its stack began, and when it ended, as Unix times
+    steps: int
     final: dict[str, float] = field(default_factory=dict)
 
 
@@ -52,6 +53,7 @@ class Monitor:
         self._best_states = states.copy()
         self._best_loss = np.full(len(jobs), np.inf)
         self._best_epoch = np.zeros(len(jobs), int)
+        self._steps_per_epoch = [job.steps_per_epoch for job in jobs]
         self._started = time.time()
         self.trained: dict[int, Trained] = {}
 
@@ -64,7 +66,7 @@ class Monitor:
             self._keep_best(epoch, now)
         if epoch == spec.epochs:
             return self._end(now, epoch, {Outcome.OUT_OF_EPOCHS: np.ones(len(loss), bool)})
-        self._history[self._curve][epoch, runs] = loss
+        self._history[self._curve][epoch, runs] = now.recorded_loss
         self._history["gradients"][epoch, runs] = now.spent
         if now.validation_loss is not None:
             self._history[self._validation_curve][epoch, runs] = now.validation_loss
@@ -119,5 +121,6 @@ class Monitor:
                 outcome=outcome if sound else Outcome.DIVERGED,
                 gradients=int(now.spent[row]),
                 times=(self._started, time.time()),
+                steps=epoch * self._steps_per_epoch[run],
             )
         return now.runs[rows].tolist()

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pipeline.datasets import Dataset, DataSpec
+from pipeline.datasets import Dataset
 from pipeline.models import Architecture, ModelSpec
 from pipeline.optimizers import Rule
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE, Range
+from pipeline.tables import DataSpec
 from pipeline.training.schedules import Schedule
 
 Seed = Annotated[int, Range(0, 2**32)]
@@ -60,6 +61,9 @@ class RunSpec:
     train: TrainSpec
     schedule: Schedule
     seed: Seed
+    # Not a setting. With it, the training curve is that of the weights that would be saved: their
+    # moving average under `train.ema`. The run ends as it would without.
+    curve_of_saved: bool = False
 
     @property
     def l2(self) -> float:
@@ -121,6 +125,7 @@ class Job(NamedTuple):
             (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients),
             (self.spec.l2 > 0, train.clip_norm is None, train.ema is None),
+            self.spec.curve_of_saved,
         )
 
 

@@ -11,13 +11,17 @@ from pipeline.optimizers import Step
 from pipeline.training.rates import Rates
 from pipeline.training.spec import Job
 
+# Weights this near their moving average, as a share of its length, are not diverging.
+CALM_DISTANCE = 0.25
+
 
 class Measurement(NamedTuple):
     """The state of some runs at the start of an epoch. `runs` are their places among the jobs."""
 
     runs: Array
     states: Array  # What would be saved: the weights and buffers, or their moving average.
-    loss: Array
+    loss: Array  # The training loss that decides whether a run ends.
+    recorded_loss: Array  # The one for its curve. They differ only under `curve_of_saved`.
     validation_loss: Array | None
     spent: Array
 
@@ -61,6 +65,9 @@ class Stack:
         if self._rule.keeps_runs_apart:
             self._knobs = {name: _shared(value) for name, value in self._knobs.items()}
         self._ema = column([spec.train.ema for spec in specs])
+        self._records_average = first.spec.curve_of_saved and self._ema is not None
+        self._has_target = np.array([spec.train.target_sse > 0 for spec in specs])
+        self._first_loss = np.zeros(len(jobs))
         self._validation, self._is_going = self._validation_rows, np.ones(len(jobs), bool)
         self._all_going = True
 
@@ -80,14 +87,15 @@ class Stack:
     def measure(self, steps_per_epoch: int) -> Measurement:
         """The runs whose epochs have so many steps."""
         only = self._rows_with(steps_per_epoch)
-        loss, validation = (
-            self._as_curve(self._loss.on_all_rows(self.w, only), self._loss.batch.rows),
-            None,
-        )
+        if self._records_average:
+            loss, recorded_loss = self._losses_with_average(only)
+        else:
+            loss = recorded_loss = self._loss_of_weights(only)
+        validation = None
         if self._validation is not None:
             sums = self._stack_loss.measure(self.saved, self._validation, only)
             validation = self._as_curve(sums, self._validation)
-        parts = self.runs, self.saved, loss, validation, self.step.spent
+        parts = self.runs, self.saved, loss, recorded_loss, validation, self.step.spent
         if only is None:
             return Measurement(*parts)
         return Measurement._make(part if part is None else part[only] for part in parts)
@@ -137,6 +145,29 @@ class Stack:
 
         validation = self._validation_rows
         return on(self._training_rows), None if validation is None else on(validation)
+
+    def _loss_of_weights(self, only: Array | None) -> Array:
+        return self._as_curve(self._loss.on_all_rows(self.w, only), self._loss.batch.rows)
+
+    def _losses_with_average(self, only: Array | None) -> tuple[Array, Array]:
+        """The training losses of the weights, and of their moving average.
+
+        The first is measured only if it could end the run: if there is a target, or a sign of
+        divergence. For the other runs the second stands in, which saves a pass over the rows.
+        """
+        rows = self._loss.batch.rows
+        of_average = self._as_curve(self._stack_loss.measure(self.saved, rows, only), rows)
+        if self.step.t == 0:
+            self._first_loss[:] = of_average
+        average = self.saved[:, : self.w.shape[1]]
+        distance, length = (np.linalg.norm(each, axis=1) for each in (self.w - average, average))
+        is_calm = (of_average <= self._first_loss[self.runs]) & (distance <= CALM_DISTANCE * length)
+        could_end = self._has_target[self.runs] | ~is_calm
+        if only is not None:
+            could_end &= only
+        if not could_end.any():
+            return of_average, of_average
+        return np.where(could_end, self._loss_of_weights(could_end), of_average), of_average
 
     def _as_curve(self, sums: Array, rows: StackRows) -> Array:
         return sums / rows.counts if self._stack_loss.task.curve_is_mean else sums

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pipeline.config import Reader
-from pipeline.datasets import Loader
 from pipeline.optimizers import RULES
 from pipeline.sweep import Console, load_sources, make_jobs
+from pipeline.tables import Loader
 from pipeline.training import Outcome, run_stack
 from pipeline.training.loop import train as train_stack
 from support import ROOT, jobs_for, train
