@@ -14,7 +14,8 @@ from importlib import import_module
 
 from pipeline.config import Reader
 from pipeline.errors import PipelineError
-from pipeline.optimizers.adapters.adapter import COLLECTIONS, TORCH, Adapter, library_of
+from pipeline.optimizers.adapters.recognition import COLLECTIONS, TORCH, library_of
+from pipeline.optimizers.plugins import Adapter
 from pipeline.sweep import Console, check_jobs, load_sources, make_jobs
 from pipeline.training import run_stack
 

@@ -11,13 +11,13 @@ from pipeline.config.interpolation import Interpolator
 from pipeline.config.recipe import completed, with_task
 from pipeline.config.tree import Tree
 from pipeline.config.values import coerce, field_types, fill, unknown_key
-from pipeline.datasets import DataSpec, Loader, TableFacts
 from pipeline.errors import PipelineError
-from pipeline.network import ModelSpec
-from pipeline.optimizers import RULES, Rule, load_rule
+from pipeline.models import ModelSpec
+from pipeline.optimizers import CONFIG_KEYS, RULES, Rule, load_rule
 from pipeline.paths import BUNDLED, bundled
 from pipeline.ranges import POSITIVE
 from pipeline.sweep import EngineSpec
+from pipeline.tables import DataSpec, Loader, TableFacts
 from pipeline.tasks import TASKS
 from pipeline.text import storable
 from pipeline.tracking import TrackingSpec
@@ -31,7 +31,6 @@ SECTIONS: dict[str, Any] = {
     "engine": EngineSpec,
     "compare": CompareSpec,
 }
-RULE_KEYS = ("name", "function", "search")  # In the optimizer group, but not settings.
 MAX_LAYERS = 100
 # Stands for a table that cannot be read. A run refuses it later, once the config has been checked.
 UNREAD_TABLE = TableFacts(None, rows=1000, inputs=10, outputs=1)
@@ -185,7 +184,7 @@ class Builder:
         name = coerce("optimizer.name", str, values.get("name", rule.name))
         settings = dict(rule.defaults)
         for key, value in values.items():
-            if key not in RULE_KEYS and self._applies(f"optimizer.{key}", key in settings, name):
+            if key not in CONFIG_KEYS and self._applies(f"optimizer.{key}", key in settings, name):
                 settings[key] = coerce(f"optimizer.{key}", rule.setting_type(key), value)
         return OptimizerSpec(name, rule, tuple(settings.items()))
 

@@ -1,11 +1,13 @@
 """Update rules: one short function each."""
 
+from pipeline.optimizers.catalogue import RULES
 from pipeline.optimizers.check import check_optimizer, check_stacking
-from pipeline.optimizers.registry import RULES, load_rule
-from pipeline.optimizers.rule import Rule, requires
+from pipeline.optimizers.loading import load_rule
+from pipeline.optimizers.rule import CONFIG_KEYS, Rule, requires
 from pipeline.optimizers.step import Knob, Step
 
 __all__ = [
+    "CONFIG_KEYS",
     "RULES",
     "Knob",
     "Rule",

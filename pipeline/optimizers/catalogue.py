@@ -1,9 +1,44 @@
-"""The list of built-in rules, read from their signatures and docstrings."""
+"""The built-in rules, and their list as read from their signatures and docstrings."""
 
 import inspect
 
-from pipeline.optimizers.registry import RULES
 from pipeline.optimizers.rule import Rule
+from pipeline.optimizers.rules import (
+    adagrad,
+    adam,
+    adam_variants,
+    articles,
+    descent,
+    layerwise,
+    lbfgs,
+    levenberg,
+    matrix,
+    self_tuning,
+    signs,
+    wrappers,
+)
+
+_FAMILIES = (
+    articles,
+    descent,
+    adagrad,
+    adam,
+    adam_variants,
+    signs,
+    layerwise,
+    self_tuning,
+    matrix,
+    wrappers,
+    levenberg,
+    lbfgs,
+)
+# Every public function that a family's file defines is a rule.
+RULES = {
+    name: Rule(name, value)
+    for family in _FAMILIES
+    for name, value in vars(family).items()
+    if inspect.isfunction(value) and value.__module__ == family.__name__ and name[0] != "_"
+}
 
 
 def rows() -> list[dict[str, str]]:

@@ -8,20 +8,18 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.errors import PipelineError
-from pipeline.network import Layout, Loss, Network, StackRows
-from pipeline.optimizers.registry import load_rule
+from pipeline.models import Batch, StackRows, TrainingLoss
+from pipeline.optimizers.adapters.function import OBJECTS
+from pipeline.optimizers.behaviour import LAYOUT, NETWORK, LimitedStep
+from pipeline.optimizers.loading import load_rule
 from pipeline.optimizers.rule import Rule
-from pipeline.optimizers.step import Step
 from pipeline.text import did_you_mean
 
-LAYOUT = Layout((4, 6, 2))
 ROWS = 20
 RUNS = (0, 1, 2)  # seeds
 NEIGHBOURS = ((3, 4), (5, 6))  # the seeds of the runs before and after those, in two stacks
 STACKING_STEPS = 12
 DESCENT_STEPS = 200
-# More evaluations than this in one step are taken for a loop without end.
-MOST_EVALUATIONS = 2000
 
 KEEP_APART = (
     "Row r of every array belongs to run r. Reduce with axis=1, keepdims=True; use each setting "
@@ -30,7 +28,25 @@ KEEP_APART = (
 
 
 def check_optimizer(rule: Callable[..., Any] | Rule | str, /, **settings: Any) -> None:
-    """Raise `PipelineError` if a rule fails, mixes runs, spreads NaN or does not descend."""
+    """Train a small network with an optimizer, to find the usual mistakes in it.
+
+    Args:
+        rule: A function of `(w, step)`, what builds an optimizer of PyTorch or Optax, or a name
+            as `optimizer=` takes it, such as `"my_rules.py:my_rule"`.
+        **settings: Values in place of its defaults, such as `lr=0.003`.
+
+    Returns:
+        Nothing, if the optimizer passes.
+
+    Raises:
+        PipelineError: If it fails, mixes the runs of a stack, gives other numbers each time,
+            spreads one run's NaN or does not descend. The message names the remedy.
+
+    Example:
+        >>> def descent(w, step, *, lr=0.01):
+        ...     return w - lr * step.grad(w)
+        >>> check_optimizer(descent, lr=0.003)
+    """
     rule = rule if isinstance(rule, Rule) else load_rule(rule)
     for name in settings.keys() - rule.defaults.keys():
         raise PipelineError(
@@ -50,6 +66,7 @@ def check_optimizer(rule: Callable[..., Any] | Rule | str, /, **settings: Any) -
 
 def check_stacking(rule: Rule, settings: Mapping[str, Any], dtype: str = "float64") -> None:
     """Raise `PipelineError` if a run's numbers depend on the other runs of its stack."""
+    _refuse_missing_arguments(rule, settings)
     # An adapter's optimizer may work in one number type only.
     attempt = partial(_try, rule, settings, dtype=dtype if rule.keeps_runs_apart else "float64")
     alone = attempt(RUNS[:1])
@@ -89,23 +106,22 @@ def check_stacking(rule: Rule, settings: Mapping[str, Any], dtype: str = "float6
         )
 
 
+def _refuse_missing_arguments(rule: Rule, settings: Mapping[str, Any]) -> None:
+    """Only an adapter can have a setting without a default."""
+    for name in getattr(rule.function, "required", ()):
+        if settings.get(name) is None:
+            is_object = name.endswith(OBJECTS)
+            remedy = rule.advice if is_object else f"Give it as optimizer.{name}=VALUE."
+            raise PipelineError(
+                f"{rule.name} cannot be used: it needs the argument `{name}`. {remedy}"
+            )
+
+
 class _Trial(NamedTuple):
     weights: Array
     spent: Array
     first_sse: Array
     last_sse: Array
-
-
-class LimitedStep(Step):
-    """Stops a rule that would never finish its step."""
-
-    evaluations = 0
-
-    def _charge(self, cost: int, where: Array | None) -> None:
-        self.evaluations += 1
-        if self.evaluations > MOST_EVALUATIONS:
-            raise RuntimeError(f"one step took over {MOST_EVALUATIONS:,} evaluations")
-        super()._charge(cost, where)
 
 
 def _same(first: Array, second: Array) -> bool:
@@ -139,13 +155,13 @@ def _try(
     return _Trial(w, step.spent, first_sse, loss.on_all_rows(w))
 
 
-def _problem(seeds: Sequence[int], dtype: str) -> tuple[Array, Loss]:
+def _problem(seeds: Sequence[int], dtype: str) -> tuple[Array, TrainingLoss]:
     rngs = [np.random.default_rng(seed) for seed in seeds]
     w = np.array([rng.normal(0, 0.5, LAYOUT.size) for rng in rngs], dtype)
-    x = [rng.uniform(-1, 1, (ROWS, LAYOUT.widths[0])) for rng in rngs]
+    x = [rng.uniform(-1, 1, (ROWS, NETWORK.widths[0])) for rng in rngs]
     y = [np.sin(2 * table[:, :2] - table[:, 2:]) for table in x]
-    network = Network(LAYOUT, "tanh", "linear", w.dtype, is_mean=True)
-    return w, Loss(network, StackRows.of(x, y, w.dtype))
+    loss = NETWORK.stack_loss(dtype=w.dtype, is_mean=True)
+    return w, TrainingLoss(loss, Batch(StackRows.of(x, y, w.dtype)))
 
 
 def _knobs(
@@ -179,11 +195,10 @@ def _as_weights(rule: Rule, new: Any, w: Array) -> Array:
 
 
 def _failure(rule: Rule, error: Exception, when: str, remedy: str) -> PipelineError:
-    from pipeline.optimizers.plugins.blame import describe_error
+    from pipeline.user_code import describe_error
 
     if rule.advice:
-        cause = f"{error}." if isinstance(error, PipelineError) else describe_error(error)
-        return PipelineError(f"{rule.name} cannot be used: {cause} {rule.advice}")
+        return PipelineError(f"{rule.name} cannot be used: {describe_error(error)} {rule.advice}")
     if "read-only" in str(error):
         remedy = (
             "It changes weights in place, but w, what the rule returns and what it passes to "

@@ -16,7 +16,11 @@ from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LIMITS = ("full_batch", "max_weights", "max_width")
-COMMON_RANGES = {
+CONFIG_KEYS = ("name", "search", "function")  # In an optimizer's config, but not settings.
+# The name of a copy of `lr` that no schedule changes, for a function that `takes_full_lr`.
+FULL_LR = "_full_lr"
+# What a setting of one of these names may be, in any rule.
+ALLOWED_VALUES = {
     "lr": POSITIVE,
     "momentum": FRACTION,
     "decay": FRACTION,
@@ -26,9 +30,26 @@ COMMON_RANGES = {
 
 
 def requires(
-    *, full_batch: bool = False, max_weights: int | None = None, max_width: int | None = None
+    *, full_batch: bool | None = None, max_weights: int | None = None, max_width: int | None = None
 ) -> Callable[[Function], Function]:
-    """Mark a rule's limits, so that a sweep beyond them is refused before it starts."""
+    """Mark an optimizer's limits, so that a sweep beyond them is refused before it starts.
+
+    Args:
+        full_batch: Whether it needs all rows in every step, and a gradient that is not clipped.
+            `train.batch_size=auto` then means all rows. Left out, it is true only for L-BFGS.
+        max_weights: The most weights that a network may have.
+        max_width: The most units that a layer may have.
+
+    Returns:
+        A decorator for a rule, a PyTorch optimizer's class or a function that builds one of
+        PyTorch or Optax. It returns what it is given.
+
+    Example:
+        >>> @requires(full_batch=True, max_weights=2000)
+        ... def newton(w, step, *, lr=1.0, damping=0.1):
+        ...     matrix = step.curvature(w) + damping[:, :, None] * np.eye(w.shape[1])
+        ...     return w - lr * np.linalg.solve(matrix, step.grad(w)[:, :, None])[:, :, 0]
+    """
 
     def mark(function: Function) -> Function:
         for name, value in zip(LIMITS, (full_batch, max_weights, max_width), strict=True):
@@ -83,12 +104,16 @@ class Rule:
         if get_origin(hint) is Annotated:
             return Annotated[plain, get_args(hint)[1]]
         if plain is float:
-            return Annotated[float, COMMON_RANGES[name]] if name in COMMON_RANGES else float
+            return Annotated[float, ALLOWED_VALUES[name]] if name in ALLOWED_VALUES else float
         return hint if plain is str and get_args(hint) else plain
 
     def limit(self, name: str) -> Any:
         """A limit given to `requires`, or None."""
         return getattr(self.function, name, None)
+
+    def behaviour(self, settings: Mapping[str, Any]) -> str:
+        """A hash of what a plug-in computes with these settings. Empty for a built-in rule."""
+        return ""
 
     def bind(self, settings: Sequence[Mapping[str, Any]], dtype: DTypeLike) -> dict[str, Any]:
         """The keyword arguments for a stack, from each run's settings. Floats become columns."""
@@ -98,6 +123,8 @@ class Rule:
             arguments[name] = (
                 np.array(values, dtype)[:, None] if self.is_column(name) else values[0]
             )
+        if "lr" in arguments and getattr(self.function, "takes_full_lr", False):
+            arguments[FULL_LR] = arguments["lr"]
         return arguments
 
     def is_column(self, name: str) -> bool:
@@ -110,4 +137,4 @@ class Rule:
             return isinstance(default, float)
         hint = self.parameters[name].annotation
         hint = get_args(hint)[0] if get_origin(hint) is Annotated else hint
-        return name in COMMON_RANGES or hint in (float, Knob, "float", "Knob")
+        return name in ALLOWED_VALUES or hint in (float, Knob, "float", "Knob")

@@ -178,7 +178,7 @@ def _train(
 
 
 def _describe(job: Job, error: BaseException) -> str:
-    from pipeline.optimizers.plugins.blame import describe_error
+    from pipeline.user_code import describe_error
 
     optimizer = job.spec.optimizer
     if isinstance(error, MemoryError):

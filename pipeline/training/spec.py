@@ -40,11 +40,7 @@ class OptimizerSpec:
     @cached_property
     def behaviour(self) -> str:
         """A hash of what a plug-in computes with these settings. Empty for a built-in rule."""
-        if not self.rule.digest:
-            return ""
-        from pipeline.optimizers.plugins.behaviour import behaviour_digest
-
-        return behaviour_digest(self.rule, dict(self.settings))
+        return self.rule.behaviour(dict(self.settings))
 
     @property
     def l2(self) -> float:

@@ -265,6 +265,6 @@ def test_a_rule_that_cannot_travel_is_refused():
 
 
 def test_importing_the_rules_imports_nothing_heavy():
-    heavy = "{'cloudpickle', 'scipy', 'numpy.random', 'pipeline.optimizers.plugins'}"
+    heavy = "{'cloudpickle', 'scipy', 'numpy.random', 'pipeline.user_code'}"
     code = "import numpy, sys; known = set(sys.modules); import pipeline.optimizers; "
     assert python(code + f"print({heavy} & set(sys.modules) - known)") == "set()"

@@ -51,7 +51,7 @@ def test_our_own_code_counts_too(tmp_path, monkeypatch):
     monkeypatch.setattr(module, "code_digest", module.code_digest.__wrapped__)
     monkeypatch.setattr(module, "PACKAGE", copy)
     assert identity(job) == before
-    (copy / "network" / "activations.py").write_text("changed")
+    (copy / "optimizers" / "step.py").write_text("changed")
     assert identity(job) != before
 
 

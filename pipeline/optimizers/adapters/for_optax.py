@@ -5,19 +5,21 @@ run's bits do not depend on its stack.
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
 from pipeline.arrays import Array
-from pipeline.errors import PipelineError
-from pipeline.network import Layout
-from pipeline.optimizers.adapters.adapter import AdaptedFunction, settings_of_run
+from pipeline.models import Layout
+from pipeline.optimizers.adapters.function import AdaptedFunction, at_full_rate, settings_of_run
+from pipeline.optimizers.behaviour import LAYOUT
 from pipeline.optimizers.step import Step
 
 CHUNK_WEIGHTS, MOST_CHUNK_RUNS = 32_000, 150
@@ -26,21 +28,23 @@ Fixed = tuple[tuple[str, Any], ...]  # The settings that are compiled in.
 
 class OptaxFunction(AdaptedFunction):
     libraries = ("jax", "optax")
+    takes_weights = False
 
     def __init__(self, factory: Callable[..., Any]) -> None:
-        super().__init__(factory, takes_weights=False)
+        super().__init__(factory)
+        with suppress(Exception):  # The checks before a sweep say why it cannot be built.
+            start = self.build(self.sample_settings).init
+            state = jax.eval_shape(lambda: start(_as_tree(jnp.ones(LAYOUT.size), LAYOUT)))
+            self.full_batch = bool(_states(state, optax.ScaleByLBFGSState))
 
     def __call__(self, w: Array, step: Step, /, **settings: Any) -> Array:
         with jax.enable_x64(w.dtype == np.float64):
             if step.t == 1:
-                step.state.chunks = _Chunks(self, w, step.layout, settings)
+                step.state.chunks = _Chunks(self, w, step.layout, at_full_rate(settings))
             return step.state.chunks.take_step(w, step, settings)
 
     def build(self, settings: Mapping[str, Any]) -> optax.GradientTransformationExtraArgs:
-        optimizer = self.factory(**self.arguments.keywords(settings))
-        if not isinstance(optimizer, optax.GradientTransformation):
-            raise PipelineError("it returns no optax.GradientTransformation")
-        return optax.with_extra_args_support(optimizer)
+        return optax.with_extra_args_support(self.factory(**self.keywords(settings)))
 
 
 @dataclass
@@ -58,8 +62,9 @@ class _Chunks:
     def __init__(
         self, function: OptaxFunction, w: Array, layout: Layout, settings: Mapping[str, Any]
     ) -> None:
-        floats = tuple(name for name, value in settings.items() if isinstance(value, np.ndarray))
-        others = tuple(item for item in settings.items() if item[0] not in floats)
+        self._names = list(function.defaults)
+        floats = tuple(name for name in self._names if isinstance(settings[name], np.ndarray))
+        others = tuple((name, settings[name]) for name in self._names if name not in floats)
         self._traced = _traceable(function, layout, others, floats)
         self._compiled = partial(_compiled, function, layout, self._traced)
         size = min(max(1, CHUNK_WEIGHTS // layout.size), MOST_CHUNK_RUNS)
@@ -109,8 +114,8 @@ class _Chunks:
     def _functions(self, chunk: _RunChunk, settings: Mapping[str, Any]) -> "_Functions":
         if self._shared:
             return self._shared
-        own = settings_of_run(settings, chunk.rows[0]).items()
-        return self._compiled(tuple(item for item in own if item[0] not in self._traced))
+        own = settings_of_run(settings, chunk.rows[0])
+        return self._compiled(tuple((n, own[n]) for n in self._names if n not in self._traced))
 
 
 class _Functions(NamedTuple):
@@ -130,18 +135,23 @@ def _compiled(
 
     def start(inputs: jax.Array) -> Any:
         params = _as_tree(inputs, layout)
-        return params, optimizer(inputs).init(params)
+        state = optimizer(inputs).init(params)
+        return params, state, _injected(state)
 
     def update(before: Any, inputs: jax.Array) -> Any:
-        (params, state), gradient, loss = before, _as_tree(inputs, layout), inputs[layout.size]
+        params, state, last_injected = before
+        gradient, loss = _as_tree(inputs, layout), inputs[layout.size]
+        injected = _injected(optimizer(inputs).init(params))
+        state = _inject(state, last_injected, injected)
         changes, state = optimizer(inputs).update(
             gradient, state, params, value=loss, grad=gradient
         )
         params = optax.apply_updates(params, changes)
         shown = [params]
-        if isinstance(state, optax.contrib.ScheduleFreeState):  # Its params are not its result.
-            shown.insert(0, optax.contrib.schedule_free_eval_params(state, params))
-        return (params, state), jnp.concatenate([_as_flat(each) for each in shown])
+        if schedule_free := _states(state, optax.contrib.ScheduleFreeState):
+            shown.insert(0, reduce(_evaluation_point, schedule_free, params))
+        flat = jnp.concatenate([_as_flat(each, layout) for each in shown])
+        return (params, state, injected), flat
 
     return _Functions(jax.jit(jax.vmap(start)), jax.jit(jax.vmap(update)))
 
@@ -151,7 +161,7 @@ def _traceable(
     function: OptaxFunction, layout: Layout, others: Fixed, floats: tuple[str, ...]
 ) -> tuple[str, ...]:
     """The floats that may vary within compiled code. One that Python tests with `if` may not."""
-    defaults = {name: function.__signature__.parameters[name].default for name in floats}
+    defaults = {name: function.defaults[name] for name in floats}
 
     def can_trace(names: tuple[str, ...]) -> bool:
         fixed = (*others, *(item for item in defaults.items() if item[0] not in names))
@@ -166,14 +176,71 @@ def _traceable(
     return floats if can_trace(floats) else tuple(name for name in floats if can_trace((name,)))
 
 
-def _as_tree(flat: jax.Array, layout: Layout) -> dict[str, dict[str, jax.Array]]:
-    """The weights as Flax's dense layers hold them: a kernel `(in, out)` and a bias `(out,)`."""
+def _states(state: Any, kind: type) -> list[Any]:
+    """The states of one kind, however deep in chains and wrappers."""
+    parts = jax.tree.leaves(state, is_leaf=lambda part: isinstance(part, kind))
+    return [part for part in parts if isinstance(part, kind)]
+
+
+def _injected(state: Any) -> dict[str, jax.Array]:
+    """The settings that `optax.inject_hyperparams` keeps in the state, by their place in it."""
     return {
-        f"Dense_{number}": {"kernel": layer[0, :, :-1].T, "bias": layer[0, :, -1]}
-        for number, layer in enumerate(layout.layers(flat[None]))
+        jax.tree_util.keystr(path): value
+        for path, value in jax.tree.leaves_with_path(state)
+        if jax.tree_util.GetAttrKey("hyperparams") in path
     }
 
 
-def _as_flat(tree: dict[str, dict[str, jax.Array]]) -> jax.Array:
-    layers = (tree[f"Dense_{number}"] for number in range(len(tree)))
-    return jnp.concatenate([jnp.c_[each["kernel"].T, each["bias"]].ravel() for each in layers])
+def _inject(state: Any, last: dict[str, jax.Array], now: dict[str, jax.Array]) -> Any:
+    """Renew the injected settings that the schedule has changed. The others may be adapting."""
+
+    def renewed(path: Any, value: jax.Array) -> jax.Array:
+        place = jax.tree_util.keystr(path)
+        return jnp.where(now[place] == last[place], value, now[place]) if place in now else value
+
+    return jax.tree.map_with_path(renewed, state)
+
+
+def _evaluation_point(params: Any, state: optax.contrib.ScheduleFreeState) -> Any:
+    """A schedule-free rule trains at `params`, but its result lies elsewhere."""
+
+    def of_tensor(tensor: jax.Array, z: Any) -> Any:
+        if isinstance(z, optax.MaskedNode):  # Another rule has this tensor.
+            return tensor
+        return optax.contrib.schedule_free_eval_params(state._replace(z=z), tensor)
+
+    is_flattened = isinstance(state.z, jax.Array)  # by `optax.flatten`
+    z = ravel_pytree(params)[1](state.z) if is_flattened else state.z
+    return jax.tree.map(of_tensor, params, z)
+
+
+def _as_tree(flat: jax.Array, layout: Layout) -> dict[str, Any]:
+    """The tensors as Flax holds them, and the built-in network's also under Flax's names."""
+    tensors = [
+        values.transpose(axes)
+        for values, axes in zip(layout.split(flat), _flax_axes(layout), strict=True)
+    ]
+    if not layout.biases_in_rows:
+        return {tensor.name: each for tensor, each in zip(layout.tensors, tensors, strict=True)}
+    layers = enumerate(zip(tensors[::2], tensors[1::2], strict=True))
+    return {f"Dense_{at}": {"kernel": kernel, "bias": bias} for at, (kernel, bias) in layers}
+
+
+def _as_flat(tree: dict[str, Any], layout: Layout) -> jax.Array:
+    if layout.biases_in_rows:
+        tensors = [
+            tree[f"Dense_{at}"][key] for at in range(len(tree)) for key in ("kernel", "bias")
+        ]
+    else:
+        tensors = [tree[tensor.name] for tensor in layout.tensors]
+    pairs = zip(tensors, _flax_axes(layout), strict=True)
+    return layout.join([values.transpose(np.argsort(axes)) for values, axes in pairs], jnp)
+
+
+def _flax_axes(layout: Layout) -> list[list[int]]:
+    """For each tensor, the order of its axes in Flax: a kernel `(out, in, …)` is `(…, in, out)`."""
+    orders = []
+    for tensor in layout.tensors:
+        axes = list(range(len(tensor.shape)))
+        orders.append(axes[2:] + axes[:2][::-1] if tensor.role in ("hidden", "output") else axes)
+    return orders

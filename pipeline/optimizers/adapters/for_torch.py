@@ -1,7 +1,9 @@
 """A PyTorch optimizer as a rule. Each run of a stack has an optimizer of its own."""
 
+import inspect
 import random
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -10,16 +12,30 @@ import numpy as np
 import torch
 
 from pipeline.arrays import Array
-from pipeline.network import Layout
-from pipeline.optimizers.adapters.adapter import AdaptedFunction, settings_of_run
+from pipeline.models import Layout
+from pipeline.optimizers.adapters.function import AdaptedFunction, at_full_rate, settings_of_run
+from pipeline.optimizers.behaviour import LAYOUT
 from pipeline.optimizers.step import BLOW_UP, Step
+
+ODD_RATE = 0.00123  # No optimizer has this rate unless it was given it.
 
 
 class TorchFunction(AdaptedFunction):
     libraries = ("torch",)
+    takes_weights = True
 
     def __init__(self, factory: Callable[..., Any]) -> None:
-        super().__init__(factory, takes_weights=True)
+        super().__init__(factory)
+        # The first group's rate, if the factory takes none. `lr` then scales all groups' rates.
+        self._group_rate: float | None = None
+        if "lr" not in self._origins or self._ignores_lr():
+            keywords = self.keywords(self.sample_settings)
+            keywords.pop("lr", None)
+            if rate := next(filter(None, _rates(self._sample(keywords))), None):
+                self._origins.pop("lr", None)
+                self._group_rate = self.defaults["lr"] = float(rate)
+        sample = self._sample(self.keywords(self.sample_settings))
+        self.full_batch = bool(_outermost(sample, lambda each: isinstance(each, torch.optim.LBFGS)))
 
     def __call__(self, w: Array, step: Step, /, **settings: Any) -> Array:
         order, state = _tensor_order(step.layout), step.state
@@ -27,11 +43,11 @@ class TorchFunction(AdaptedFunction):
             if step.t == 1:
                 state.runs = np.empty(len(w), object)
                 for row, seed in enumerate(step.seeds):
-                    own = settings_of_run(settings, row)
-                    build = partial(self._build, self.arguments.keywords(own))
+                    own = settings_of_run(at_full_rate(settings), row)
+                    build = partial(self._build_at_rate, own, step.layout, w.dtype)
                     state.runs[row] = _TorchRun(build, w[row], step.layout, seed, own.get("lr"))
             points = w
-            if state.runs[0].has_modes:
+            if state.runs[0].schedule_free:
                 points = np.array([run.training_point() for run in state.runs])
             losses, gradients = step.loss_and_grad(points)
             # A diverged run rests, as it could make the optimizer fail.
@@ -44,16 +60,83 @@ class TorchFunction(AdaptedFunction):
                 new[row, order] = state.runs[row].take_step(step.t, rates[row], known, evaluate)
         return new
 
-    def _build(self, keywords: dict[str, Any], tensors: list[torch.Tensor]) -> Any:
+    def _build_at_rate(
+        self, settings: Mapping[str, Any], layout: Layout, dtype: np.dtype, tensors: list[Any]
+    ) -> Any:
+        keywords = self.keywords(settings)
+        optimizer = self._build(keywords, layout, tensors)
+        # The default is rounded as `lr` is, so that it leaves the rates exactly as they are.
+        scale = settings["lr"] / float(dtype.type(self._group_rate)) if self._group_rate else 1
+        if scale == 1:
+            return optimizer
+        groups = [
+            {key: group[key] for key in ("params", "use_muon") if key in group}
+            | {"lr": scale * group["lr"]}
+            for group in optimizer.param_groups
+        ]
+        rates = [group["lr"] for group in groups]
+        # It may remember its first rates, so it is built again with these, if it takes groups.
+        with suppress(Exception):
+            again = self.factory(groups, **keywords)
+            optimizer = again if len(again.param_groups) == len(rates) else optimizer
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate
+        return optimizer
+
+    def _build(self, keywords: dict[str, Any], layout: Layout, tensors: list[Any]) -> Any:
         try:
             return self.factory(tensors, **keywords)
         except Exception:
             # Muon and its kin take only groups, which say whether they hold hidden matrices.
-            hidden, others = tensors[:-2:2], [*tensors[1::2], tensors[-2]]
-            groups = [{"params": hidden, "use_muon": True}, {"params": others, "use_muon": False}]
+            by_role = defaultdict(list)
+            for tensor, described in zip(tensors, layout.tensors, strict=True):
+                by_role[described.role].append(tensor)
+            others = by_role["vector"] + by_role["embedding"] + by_role["output"]
+            groups = [
+                {"params": by_role["hidden"], "use_muon": True},
+                {"params": others, "use_muon": False},
+            ]
             with suppress(Exception):
                 return self.factory(groups, **keywords)
             raise
+
+    def _sample(self, keywords: dict[str, Any]) -> Any:
+        """An optimizer to look at, or None. The checks before a sweep say why there is none."""
+        with suppress(Exception), _own_settings(np.dtype("float32")):
+            tensors = _as_tensors(np.ones(LAYOUT.size, "float32"), LAYOUT)
+            return self._build(keywords, LAYOUT, tensors)
+        return None
+
+    def _ignores_lr(self) -> bool:
+        """An `lr` that goes into **kwargs may not reach the groups."""
+        argument = self._origins["lr"].argument
+        if argument in inspect.signature(self.factory).parameters:
+            return False
+        sample = self._sample(self.keywords(self.sample_settings | {"lr": ODD_RATE}))
+        return ODD_RATE not in _rates(sample)
+
+
+def _rates(optimizer: Any) -> list[float | None]:
+    return [group.get("lr") for group in getattr(optimizer, "param_groups", ())]
+
+
+def _outermost(optimizer: Any, is_wanted: Callable[[Any], bool]) -> list[Any]:
+    """The optimizer if it is wanted, or else the wanted ones among those that it wraps."""
+    found, queue = [], [optimizer]
+    for each in queue:
+        if is_wanted(each):
+            found.append(each)
+            continue
+        for held in getattr(each, "__dict__", {}).values():
+            held = list(held.values()) if isinstance(held, dict) else held
+            for inner in held if isinstance(held, list | tuple) else [held]:
+                if hasattr(inner, "param_groups") and inner not in queue:
+                    queue.append(inner)
+    return found
+
+
+def _as_tensors(w: Array, layout: Layout) -> list[torch.nn.Parameter]:
+    return [torch.nn.Parameter(torch.tensor(values)) for values in layout.split(w)]
 
 
 class _Evaluation(NamedTuple):
@@ -65,7 +148,7 @@ class _Evaluation(NamedTuple):
 
 
 class _TorchRun:
-    """The tensors are those of `torch.nn.Linear` layers: `(out, in)`, then `(out,)`."""
+    """One run's tensors, and its optimizer, which is built at the full rate `lr`."""
 
     def __init__(
         self,
@@ -76,18 +159,21 @@ class _TorchRun:
         lr: float | None,
     ) -> None:
         self._layout, self._seed, self._lr = layout, seed, lr
-        self._tensors = [
-            torch.nn.Parameter(torch.tensor(values[0, :, 0] if is_bias else values[0]))
-            for _, is_bias, values in layout.blocks(w[None])
-        ]
+        self._tensors = _as_tensors(w, layout)
         self._sizes = [tensor.numel() for tensor in self._tensors]
         self._seed_step(0)
         self._optimizer = build(self._tensors)
+        for group in self._optimizer.param_groups:
+            if "lr" in group:
+                group.setdefault("initial_lr", group["lr"])  # As PyTorch's schedulers do.
         # A schedule-free optimizer trains at one point, and is evaluated at another.
-        self.has_modes = hasattr(self._optimizer, "train") and hasattr(self._optimizer, "eval")
+        self.schedule_free = _outermost(
+            self._optimizer, lambda each: hasattr(each, "train") and hasattr(each, "eval")
+        )
 
     def training_point(self) -> Array:
-        self._optimizer.train()
+        for optimizer in self.schedule_free:
+            optimizer.train()
         weights = self._weights()
         point = np.empty_like(weights)
         point[_tensor_order(self._layout)] = weights
@@ -114,8 +200,8 @@ class _TorchRun:
             if t == 1:
                 raise
             return np.nan  # Its numbers have grown out of range, so the run has diverged.
-        if self.has_modes:
-            self._optimizer.eval()
+        for optimizer in self.schedule_free:
+            optimizer.eval()
         return self._weights()
 
     def _weights(self) -> Array:
@@ -154,8 +240,7 @@ def _evaluate_one(step: Step, points: Array, row: int, weights: Array) -> _Evalu
 @cache
 def _tensor_order(layout: Layout) -> Array:
     """Where in a run's weights each number of the tensors lies."""
-    blocks = layout.blocks(np.arange(layout.size)[None])
-    return np.concatenate([block.values for block in blocks], axis=None)
+    return np.concatenate(layout.split(np.arange(layout.size)), axis=None)
 
 
 @contextmanager

@@ -1,13 +1,15 @@
-"""Reads an optimizer's arguments as settings, with lr, momentum and decay under our names."""
+"""What both adapters share: an optimizer's arguments as settings, under our names."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable, Mapping
 from inspect import Parameter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from pipeline.errors import PipelineError
-from pipeline.optimizers.plugins.plugin import RESERVED
-from pipeline.optimizers.rule import COMMON_RANGES
+import numpy as np
+
+from pipeline.optimizers.rule import ALLOWED_VALUES, CONFIG_KEYS, FULL_LR
 from pipeline.ranges import FRACTION, Range
 
 RATE_NAMES = ("lr", "learning_rate", "step_size", "max_learning_rate")
@@ -33,7 +35,7 @@ OTHER_NAMES = {
     },
 }
 # These choose an implementation, or take objects.
-NOT_SETTINGS = ("foreach", "fused", "capturable", "differentiable", "maximize", *RESERVED)
+NOT_SETTINGS = ("foreach", "fused", "capturable", "differentiable", "maximize", *CONFIG_KEYS)
 NOT_SETTINGS_ENDINGS = ("mask", "dtype")
 OBJECTS = ("model", "optimizer")  # How the names of arguments that are no numbers end.
 _PLAIN = (float, int, bool, str, type(None))
@@ -48,36 +50,70 @@ class _Origin(NamedTuple):
     is_required: bool = False
 
 
-class Arguments:
-    """Each number of a tuple becomes a setting: `etas` gives `etas_1` and `etas_2`."""
+class AdaptedFunction:
+    """An optimizer's factory as the function of a rule. Copies of it are equal, also on a worker.
 
-    def __init__(self, factory: Callable[..., Any], takes_weights: bool) -> None:
+    Each number of a tuple becomes a setting: `etas` gives `etas_1` and `etas_2`.
+    """
+
+    libraries: ClassVar[tuple[str, ...]]  # whose versions have a say in its numbers
+    takes_weights: ClassVar[bool]  # as the factory's first argument
+    takes_full_lr = True  # Some optimizers remember the rate that they were built with.
+    full_batch = False
+
+    def __init__(self, factory: Callable[..., Any]) -> None:
+        self.factory = factory
         origins: dict[str, _Origin] = {}
-        for parameter in _parameters(factory, takes_weights):
+        for parameter in _parameters(factory, self.takes_weights):
             origins |= _origins(parameter)
         names = _our_names(origins)
         self._origins = {names.get(name, name): origin for name, origin in origins.items()}
+        self.defaults = {name: origin.default for name, origin in self._origins.items()}
+        self.required = [name for name, origin in self._origins.items() if origin.is_required]
+        self.versions = {name: str(sys.modules[name].__version__) for name in self.libraries}
+        self._token = os.urandom(16)
+
+    def __hash__(self) -> int:
+        return hash(self._token)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, AdaptedFunction) and self._token == other._token
 
     @property
-    def signature(self) -> inspect.Signature:
+    def __signature__(self) -> inspect.Signature:
         """That of a rule with these settings."""
         first = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in ("_w", "_step")]
         settings = [
-            Parameter(name, Parameter.KEYWORD_ONLY, default=origin.default)
-            for name, origin in self._origins.items()
+            Parameter(name, Parameter.KEYWORD_ONLY, default=default)
+            for name, default in self.defaults.items()
         ]
         return inspect.Signature(first + settings)
+
+    @property
+    def sample_settings(self) -> dict[str, Any]:
+        """To build an optimizer only to look at it. A required number is usually a count."""
+        return self.defaults | dict.fromkeys(self.required, 1000)
 
     def keywords(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """One run's settings, as the optimizer takes them."""
         keywords: dict[str, Any] = {}
-        for name, (argument, _, is_item, is_required) in self._origins.items():
+        for name, (argument, _, is_item, _) in self._origins.items():
             value = settings[name]
-            if is_required and value is None:
-                remedy = "" if name.endswith(OBJECTS) else f". Give it as optimizer.{name}=VALUE"
-                raise PipelineError(f"it needs the argument `{argument}`{remedy}")
             keywords[argument] = (*keywords.get(argument, ()), value) if is_item else value
         return keywords
+
+
+def settings_of_run(settings: Mapping[str, Any], row: int) -> dict[str, Any]:
+    """A column holds a value for each run, or one for all."""
+    return {
+        name: value[row % len(value), 0].item() if isinstance(value, np.ndarray) else value
+        for name, value in settings.items()
+    }
+
+
+def at_full_rate(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings without their schedule."""
+    return {**settings, "lr": settings[FULL_LR]} if FULL_LR in settings else dict(settings)
 
 
 def _parameters(factory: Callable[..., Any], takes_weights: bool) -> list[Parameter]:
@@ -107,7 +143,7 @@ def _origins(parameter: Parameter) -> dict[str, _Origin]:
         return {}
     hint = str(parameter.annotation)
     # Optax's ArrayLike includes float, but it is also given to counts.
-    is_float = name in (*RATE_NAMES, *COMMON_RANGES) or ("float" in hint and "Array" not in hint)
+    is_float = name in (*RATE_NAMES, *ALLOWED_VALUES) or ("float" in hint and "Array" not in hint)
 
     def number(value: Any) -> Any:
         return float(value) if is_float and type(value) is int else value

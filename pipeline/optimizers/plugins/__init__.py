@@ -1,1 +1,0 @@
-"""The user's own rules. Nothing here is imported until one is used, to keep start-up short."""
