@@ -19,7 +19,7 @@ def train(jobs: Sequence[Job], progress: Callable[[float], None] | None = None) 
     """Train jobs that share a `stack_key`. `progress` is told the share that is done."""
     stack = Stack(jobs)
     monitor = Monitor(jobs, stack.saved)
-    report_progress = _progress_reporter(jobs, stack, progress)
+    report_progress = _progress_reporter(jobs, stack, monitor, progress)
     while True:
         # Runs with more rows have more steps in an epoch, so their epochs start at other steps.
         for steps_per_epoch in stack.epoch_lengths:
@@ -35,7 +35,7 @@ def train(jobs: Sequence[Job], progress: Callable[[float], None] | None = None) 
 
 
 def _progress_reporter(
-    jobs: Sequence[Job], stack: Stack, progress: Callable[[float], None] | None
+    jobs: Sequence[Job], stack: Stack, monitor: Monitor, progress: Callable[[float], None] | None
 ) -> Callable[[], None]:
     """A function to call before each step. It reports the first steps, and then now and again."""
     settings, step = jobs[0].spec.train, stack.step
@@ -46,6 +46,9 @@ def _progress_reporter(
         nonlocal due
         if progress and (step.t < REPORTED_STEPS or time.monotonic() > due):
             due = time.monotonic() + REPORT_SECONDS
-            progress(min(1, max(step.t / steps, step.spent.mean() / allowance)))
+            share = min(1, max(step.t / steps, step.spent.mean() / allowance))
+            # A run that has ended is wholly done. In the first steps, that would distort the pace.
+            ended = len(monitor.trained) / len(jobs) if step.t >= REPORTED_STEPS else 0
+            progress(ended + (1 - ended) * share)
 
     return report

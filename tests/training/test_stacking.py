@@ -156,4 +156,11 @@ def test_a_run_that_has_ended_is_taken_out_of_the_stack(memory, rows_at_the_end)
     stacked = train_stack(jobs)
     assert len(seen[-1]) == rows_at_the_end
     assert np.isfinite(seen[-1]).all(axis=1).sum() == 2  # The network spares the others anyway.
-    assert_array_equal(stacked[-1].weights, train_stack(jobs[-1:])[0].weights)
+    assert_array_equal(stacked[-1].state, train_stack(jobs[-1:])[0].state)
+
+
+def test_a_run_that_has_ended_counts_as_done_once_the_pace_is_measured(monkeypatch):
+    monkeypatch.setattr("pipeline.training.loop.REPORT_SECONDS", -1)
+    shares = []
+    train_stack(jobs_for("train.epochs=100", "train.target_sse=0,1e9"), shares.append)
+    assert (shares[10], shares[50]) == (0.1, 0.75)
