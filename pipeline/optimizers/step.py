@@ -1,6 +1,8 @@
 """What a rule sees of training: the step number, its own state and the loss."""
 
+import copy
 import math
+from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Protocol
@@ -9,7 +11,6 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.models import Layout
-from pipeline.optimizers.cutting import cut_state
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
 # Data is scaled to about 1, so a weight this large, or a loss grown this much, is beyond return.
@@ -109,7 +110,7 @@ class Step:
 
     def keep_runs(self, rows: Array) -> bool:
         """Go on with only these rows of the stack, if the state shows which part is whose."""
-        cut = cut_state(vars(self.state), rows, self.state._like.shape, self._keeps_runs_apart)
+        cut = _cut_state(vars(self.state), rows, self.state._like.shape, self._keeps_runs_apart)
         if cut is None:
             return False
         vars(self.state).update(cut)
@@ -131,3 +132,49 @@ class Step:
             self._spent_by_all += cost
         else:
             self._spent_by_some += cost * where.reshape(-1)
+
+
+class _UnknownShapeError(Exception):
+    """A value does not show which of its parts belongs to which run."""
+
+
+def _cut_state(
+    state: dict[str, Any], rows: Array, shape: tuple[int, ...], keeps_runs_apart: bool
+) -> dict[str, Any] | None:
+    """The state of only these rows, or None if that cannot be told. `shape` is that of `w`.
+
+    Our own rules keep the runs on the first axis of every array, or in an object that can drop
+    them itself. A plug-in may not, so its arrays must be shaped like the weights or a setting.
+    """
+    runs, size = shape
+    # NumPy may round otherwise for one run than for several, and a plug-in may then notice.
+    if not keeps_runs_apart and (runs == size or len(rows) == 1):
+        return None
+    done: dict[int, Array] = {}  # Two names for one array stay so.
+
+    def cut(value: Any) -> Any:
+        if value is None or np.isscalar(value):
+            return value
+        if isinstance(value, np.ndarray) and (
+            keeps_runs_apart or value.shape in (shape, (runs, 1))
+        ):
+            return done.setdefault(id(value), value[rows]) if len(value) == runs else value
+        if type(value) is dict:
+            return {key: cut(item) for key, item in value.items()}
+        if type(value) is deque:
+            return deque(map(cut, value), value.maxlen)
+        if type(value) is list or isinstance(value, tuple):
+            return getattr(value, "_make", type(value))(map(cut, value))
+        if not keeps_runs_apart:
+            raise _UnknownShapeError
+        if hasattr(value, "keep_runs"):
+            value.keep_runs(rows)
+            return value
+        twin = copy.copy(value)
+        vars(twin).update(cut(vars(value)))
+        return twin
+
+    try:
+        return cut(state)
+    except _UnknownShapeError:
+        return None

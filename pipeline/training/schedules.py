@@ -1,5 +1,6 @@
 """Learning-rate schedules: the factor on `optimizer.lr` in each epoch, counted from 0."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -17,6 +18,10 @@ class Schedule:
 
     name: ClassVar[str] = "constant"
     warmup: Annotated[int, Range(0, 10**9)]
+
+    @property
+    def changes_rate(self) -> bool:
+        return self != Schedule(warmup=0)
 
     def factors(self, epochs: int) -> Array:
         rise = np.arange(1, min(self.warmup, epochs) + 1) / max(self.warmup, 1)
@@ -65,3 +70,26 @@ class InverseTime(Schedule):
 
 
 SCHEDULES = {kind.name: kind for kind in (Schedule, Stepped, Exponential, Cosine, InverseTime)}
+
+
+class Rates:
+    """The current learning rate of each run of a stack, by its place among the jobs."""
+
+    def __init__(
+        self, schedules: Sequence[Schedule], lr: Array, epochs: int, max_gradients: int | None
+    ) -> None:
+        self._epochs, self._allowance = epochs, max_gradients
+        distinct = list(dict.fromkeys(schedules))
+        self._factors = np.array([each.factors(epochs) for each in distinct], lr.dtype)
+        self._schedule_of = np.array([distinct.index(each) for each in schedules])
+        self._first, self._current = lr[:, 0], lr[:, 0].copy()
+
+    def move_to(self, epoch: int, runs: Array, spent: Array) -> None:
+        at: Array | int = min(epoch, self._epochs - 1)
+        if self._allowance:
+            # A rule that spends its allowance in fewer epochs still sees the whole schedule.
+            at = np.clip(spent * self._epochs // self._allowance, at, self._epochs - 1)
+        self._current[runs] = self._first[runs] * self._factors[self._schedule_of[runs], at]
+
+    def column(self, runs: Array) -> Array:
+        return self._current[runs, None]

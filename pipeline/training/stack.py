@@ -8,8 +8,8 @@ import numpy as np
 from pipeline.arrays import Array
 from pipeline.models import Batch, StackRows, TrainingLoss
 from pipeline.optimizers import Step
-from pipeline.training.rates import Rates
-from pipeline.training.spec import Job
+from pipeline.training.schedules import Rates
+from pipeline.training.spec import Job, RunSpec
 
 # Weights this near their moving average, as a share of its length, are not diverging.
 CALM_DISTANCE = 0.25
@@ -61,7 +61,7 @@ class Stack:
             self._loss, architecture.layout, self.w, seeds, self._rule.keeps_runs_apart
         )
         self._knobs = self._rule.bind([dict(spec.optimizer.settings) for spec in specs], dtype)
-        self._rates = Rates.of(specs, self._knobs.get("lr"))
+        self._rates = _rates(specs, self._knobs.get("lr"))
         if self._rule.keeps_runs_apart:
             self._knobs = {name: _shared(value) for name, value in self._knobs.items()}
         self._ema = column([spec.train.ema for spec in specs])
@@ -198,6 +198,14 @@ def _start(jobs: Sequence[Job], dtype: np.dtype, has_batches: bool) -> tuple[Arr
     inputs = [job.dataset.train.x for job in jobs]
     order = [orders[job.spec.seed, job.rows] for job in jobs]
     return np.array(states, dtype), StackRows.of(inputs, targets, dtype, order)
+
+
+def _rates(specs: Sequence[RunSpec], lr: Array | None) -> Rates | None:
+    """None if no rate ever changes."""
+    schedules, train = [spec.schedule for spec in specs], specs[0].train
+    if lr is None or not any(schedule.changes_rate for schedule in schedules):
+        return None
+    return Rates(schedules, lr, train.epochs, train.max_gradients)
 
 
 def _shufflers(jobs: Sequence[Job], rows: StackRows) -> dict[int, tuple[np.random.Generator, int]]:
