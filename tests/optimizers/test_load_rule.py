@@ -209,6 +209,80 @@ def test_a_functions_digest_follows_all_that_it_reaches(old, new):
     assert notebook_digest(CELL) != notebook_digest(CELL.replace(old, new))
 
 
+LATE_CELL = """
+import dataclasses, typing
+from pathlib import Path
+T = typing.TypeVar("T")
+LIMITS, KINDS = {"late": 500}, {"a", "b", "c"}
+@dataclasses.dataclass
+class Gain:
+    value: float = 2.0
+    def of(self, g: T) -> T:
+        return g * self.value * len(KINDS)
+def read(number):
+    return float((Path("tables") / "gain.txt").read_text()) + float(open(f"g{number}.dat").read())
+def mine(w, step, *, lr=0.01):
+    step.state.count = vars(step.state).get("count", 0) + 1
+    with open("steps.log", "a") as log:
+        print(step.t, file=log)
+    g = step.grad(w)
+    return w - lr * (Gain().of(g) * read(1) if step.state.count > LIMITS["late"] else g)
+"""
+
+
+@pytest.fixture
+def late_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"tables/gain.txt": "1", "g1.dat": "1", "other.csv": "1"}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("500", "600"), ("2.0", "3.0"), ('"c"', '"c", "d"'), ("g * self", "g / self")]
+)
+def test_an_edit_to_a_cell_counts_even_if_it_acts_late(late_files, old, new):
+    assert notebook_digest(LATE_CELL) != notebook_digest(LATE_CELL.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [("tables/gain.txt", True), ("g1.dat", True), ("other.csv", False), ("steps.log", False)],
+)
+def test_a_file_counts_if_the_rule_reads_it_however_late(late_files, file, counts):
+    before = notebook_digest(LATE_CELL)
+    Path(file).write_text("2")
+    assert (notebook_digest(LATE_CELL) != before) == counts
+
+
+def test_what_a_rule_does_at_a_late_step_number_counts(monkeypatch):
+    def mine(w, step, *, lr=0.01):
+        return w - lr * (float(os.environ["GAIN"]) if step.t > 5000 else 1) * step.grad(w)
+
+    digests = []
+    for gain in "112":
+        monkeypatch.setenv("GAIN", gain)
+        digests.append(load_rule(mine).digest)
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_cells_digest_is_the_same_in_a_new_process(late_files, tmp_path):
+    code = f"from pipeline.optimizers import load_rule; import os; os.chdir({str(tmp_path)!r})"
+    code += f"\n{LATE_CELL}\nprint(load_rule(mine).digest)"
+    assert python(code, hash_seed="1") == python(f"import numpy.random\n{code}", hash_seed="2")
+
+
+def test_loading_leaves_a_cells_classes_as_they_are():
+    scope = {"__name__": "__main__"}
+    exec(CELL.replace("g * 5", "g * GAIN"), scope)
+    load_rule(scope["mine"])
+    scope["GAIN"] = 7
+    assert scope["Shape"]().of(1) == 7
+
+
+def test_an_error_on_a_worker_names_its_file_and_line(tmp_path):
+    rule = load_rule(f"{write(tmp_path, {'r.py': PLAIN.replace('.grad', '.gard')})}/r.py")
+    with pytest.raises(PipelineError, match=r"AttributeError in .*r\.py, line 2"):
+        check_optimizer(cloudpickle.loads(cloudpickle.dumps(rule)))
+
+
 def test_partial_functions_and_callable_objects_are_rules():
     class Scaled:
         def __init__(self, gain):
@@ -220,6 +294,7 @@ def test_partial_functions_and_callable_objects_are_rules():
     slow, fast = (load_rule(functools.partial(RULES["adam"].function, lr=lr)) for lr in (0.01, 0.1))
     assert (slow.name, slow.defaults["lr"]) == ("adam", 0.01)
     assert slow != fast
+    assert load_rule(functools.partial(RULES["lbfgs"].function, history=5)).limit("full_batch")
     assert load_rule(Scaled(1)) == load_rule(Scaled(1)) != load_rule(Scaled(2))
     check_optimizer(Scaled(1))
 
