@@ -10,6 +10,15 @@ from pipeline.paths import PACKAGE
 from pipeline.training import Job
 
 NUMERIC_CODE = ("datasets", "models", "optimizers", "tasks", "training")
+# These load, check or describe rules. A plug-in's own code and behaviour are hashed apart.
+NOT_NUMERIC = (
+    "optimizers/adapters/recognition.py",
+    "optimizers/behaviour.py",
+    "optimizers/catalogue.py",
+    "optimizers/check.py",
+    "optimizers/loading.py",
+    "optimizers/plugins.py",
+)
 # What a table is called, and where it lies, has no say in a run's numbers.
 DATA_NAMES = ("data", "data.train", "data.test")
 
@@ -20,7 +29,8 @@ def code_digest() -> str:
     digest = hashlib.sha256()
     for name in NUMERIC_CODE:
         for path in sorted((PACKAGE / name).rglob("*.py"), key=Path.as_posix):
-            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+            if path.relative_to(PACKAGE).as_posix() not in NOT_NUMERIC:
+                digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
 
 

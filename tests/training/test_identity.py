@@ -1,0 +1,24 @@
+"""A run's identity covers the code that makes its numbers, and no other."""
+
+import shutil
+from importlib import import_module
+
+from pipeline.paths import PACKAGE
+
+identity = import_module("pipeline.sweep.identity")  # The package has a function of this name.
+
+
+def test_only_an_edit_to_numeric_code_retrains(tmp_path, monkeypatch):
+    copy = shutil.copytree(PACKAGE, tmp_path / "pipeline", ignore=lambda *_: ["__pycache__"])
+    monkeypatch.setattr(identity, "PACKAGE", copy)
+
+    def retrains(file):
+        before = identity.code_digest.__wrapped__()
+        (copy / file).write_bytes((copy / file).read_bytes() + b"# edited\n")
+        return identity.code_digest.__wrapped__() != before
+
+    numeric = ["datasets/splitter.py", "models/mlp/kernel.py", "optimizers/rules/adam.py"]
+    numeric += ["optimizers/adapters/for_torch.py", "tasks/regression.py", "training/loop.py"]
+    assert [file for file in numeric if not retrains(file)] == []
+    others = ["tables/spec.py", "report/page.py", *identity.NOT_NUMERIC]
+    assert [file for file in others if retrains(file)] == []
