@@ -89,9 +89,6 @@ class Layout:
             parts = [library.column_stack(layer) for layer in layers]
         return library.concatenate([part.ravel() for part in parts])
 
-    def layers(self, flat: Array) -> list[Array]:  # TEMPORARY
-        return [flat[:, p.span].reshape(len(flat), p.rows, -1) for p in self._places[::2]]
-
     @cached_property
     def _places(self) -> list["_Place"]:
         together = 2 if self.biases_in_rows else 1

@@ -141,7 +141,7 @@ def test_every_rule_descends_and_gives_the_same_bits_alone(jobs, name):
     assert after < before
 
 
-@pytest.mark.parametrize("name", ["torch.optim:Adam"])
+@pytest.mark.parametrize("name", ["torch.optim:Adam", "optax:adam"])
 def test_an_adapter_trains_it_as_the_built_in_rule_does(jobs, name):
     needs_module(name.split(":")[0].split(".")[0])
     ours, theirs = (run_stack([job])[0] for job in jobs(f"optimizer=adam,{name}", "train.epochs=9"))
