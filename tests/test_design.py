@@ -21,8 +21,8 @@ class Renamed(Regression):
     baselines = {"guess": "blind guess", "line": "straight line"}  # noqa: RUF012
     linear_baseline_heading, figures = "line", ()
 
-    def score(self, measured, predicted):
-        return {"miss": super().score(measured, predicted)["mae"]}
+    def score(self, *rows):
+        return {"miss": super().score(*rows)["mae"]}
 
     def baseline_predictions(self, *rows):
         return dict(zip(self.baselines, super().baseline_predictions(*rows).values(), strict=True))

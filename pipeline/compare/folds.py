@@ -1,8 +1,7 @@
 """The cross-validation of the non-test rows. Each fold has its own validation rows."""
 
 from pipeline.compare.spec import CompareSpec
-from pipeline.datasets import Dataset, Source
-from pipeline.datasets.spec import Scaling
+from pipeline.datasets import Dataset, Scaling, Source
 from pipeline.errors import PipelineError
 
 FEWEST_TRAINING, FEWEST_HELD_OUT = 4, 2  # rows

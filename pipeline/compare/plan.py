@@ -9,11 +9,11 @@ import numpy as np
 from pipeline.compare.entrants import check_weight_decay
 from pipeline.compare.folds import make_folds
 from pipeline.compare.spec import CompareSpec, SearchSpace
-from pipeline.datasets import Dataset, DataSpec, Source
-from pipeline.datasets.spec import MAX_CELLS
+from pipeline.datasets import MAX_CELLS, Dataset, Source
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
 from pipeline.sweep import check_jobs
+from pipeline.tables import DataSpec
 from pipeline.text import listing
 from pipeline.training import Job, RunSpec
 

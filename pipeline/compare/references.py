@@ -78,8 +78,9 @@ def baseline_errors(fold: Dataset) -> dict[str, float]:
     import_module("pipeline.tasks.baselines")  # Only a loaded library's threads can be limited.
     # More threads gain little here, and would keep the workers from being forked.
     with threadpool_limits(1):
-        predictions |= task.tuned_predictions(
+        tuned = task.tuned_predictions(
             (train.x, train.measured), (validation.x, validation.measured), held_out.x
         )
+        predictions |= {name: each[len(each) // 2] for name, each in tuned.items()}
     errors = {name: error(held_out.measured, each) for name, each in predictions.items()}
     return errors | {LINEAR_FIT: error(train.measured, both[task.linear_baseline][len(held_out) :])}

@@ -15,7 +15,7 @@ PENALTIES = (100, 10, 1, 0.1, 0.01)  # of logistic regression
 
 def ridge(train: Examples, validation: Examples, new_x: Array) -> Array:
     """It chooses its penalty by leaving out one row at a time, so it can fit all the rows."""
-    x, y = (np.concatenate(parts) for parts in zip(train, validation, strict=True))
+    x, y = _joined(train, validation)
     model = RidgeCV(np.logspace(-4, 4, 17), alpha_per_target=True)
     return np.reshape(_fit(model, x, y).predict(new_x), (len(new_x), -1))
 
@@ -31,15 +31,14 @@ def boosted_quantities(train: Examples, validation: Examples, new_x: Array) -> A
     return np.column_stack([model.predict(new_x) for model in models])
 
 
-def logistic(train: Examples, new_x: Array, penalty: float = 1.0) -> Array:
-    return _probabilities(LogisticRegression(C=1 / penalty, max_iter=200), train, new_x)
+def logistic(train: Examples, new_x: Array) -> Array:
+    return _probabilities(LogisticRegression(max_iter=200), train, new_x)
 
 
-def tuned_logistic(train: Examples, validation: Examples, new_x: Array) -> Array:
-    x, y = validation
-    fits = [logistic(train, np.r_[x, new_x], penalty) for penalty in PENALTIES]
-    best = max(fits, key=lambda fit: np.log((fit[: len(x)] * y).sum(axis=1) + 1e-16).sum())
-    return best[len(x) :]
+def logistic_path(train: Examples, validation: Examples, new_x: Array) -> list[Array]:
+    """Predictions at each penalty. One fold's validation rows are too few to choose among them."""
+    model, rows = LogisticRegression(max_iter=200, warm_start=True), _joined(train, validation)
+    return [_probabilities(model.set_params(C=1 / each), rows, new_x) for each in PENALTIES]
 
 
 def boosted_classes(train: Examples, validation: Examples, new_x: Array) -> Array:
@@ -47,6 +46,10 @@ def boosted_classes(train: Examples, validation: Examples, new_x: Array) -> Arra
     if not (is_known := y @ train[1].sum(axis=0) > 0).any():
         return _probabilities(model.set_params(early_stopping=False), train, new_x)
     return _probabilities(model, train, new_x, X_val=x[is_known], y_val=y[is_known].argmax(axis=1))
+
+
+def _joined(train: Examples, validation: Examples) -> Examples:
+    return np.r_[train[0], validation[0]], np.r_[train[1], validation[1]]
 
 
 def _boosting(kind: Any, rows: int) -> Any:

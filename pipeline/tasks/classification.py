@@ -2,7 +2,8 @@
 
 import csv
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from itertools import compress
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pipeline.text import as_cell
 
 PROBABILITY = "probability_"
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn, so that a log loss is finite
+MOST_NAMED = 20  # classes
 
 
 class Classification(Task):
@@ -50,7 +52,7 @@ class Classification(Task):
     }
     linear_baseline_heading = "logistic"
     tuned_baselines: ClassVar[Mapping[str, str]] = {
-        "tuned_logistic_regression": "tuned logistic regression",
+        "tuned_logistic_regression": "logistic regression",
         "gradient_boosting": "gradient boosting",
     }
     figures = ("confusion_matrix", "calibration")
@@ -58,10 +60,14 @@ class Classification(Task):
     def mean_factor(self, outputs: int) -> int:
         return outputs
 
-    def score(self, measured: Array, predicted: Array) -> dict[str, float]:
+    def score(
+        self, measured: Array, predicted: Array, trained_on: Array | None = None
+    ) -> dict[str, float]:
         """Balanced accuracy and AUC are means over the classes that occur among the rows."""
         if not np.isfinite(predicted).all():
             return {}
+        if trained_on is not None:
+            predicted = _with_unseen_classes_alike(predicted, trained_on)
         truth, rows = measured.argmax(axis=1), np.arange(len(measured))
         is_right, present = predicted.argmax(axis=1) == truth, np.unique(truth)
         chances = predicted[rows, truth].clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
@@ -87,12 +93,12 @@ class Classification(Task):
 
     def tuned_predictions(
         self, train: Examples, validation: Examples, new_x: Array
-    ) -> dict[str, Array]:
+    ) -> dict[str, list[Array]]:
         from pipeline.tasks import baselines
 
         return {
-            "tuned_logistic_regression": baselines.tuned_logistic(train, validation, new_x),
-            "gradient_boosting": baselines.boosted_classes(train, validation, new_x),
+            "tuned_logistic_regression": baselines.logistic_path(train, validation, new_x),
+            "gradient_boosting": [baselines.boosted_classes(train, validation, new_x)],
         }
 
     def curve_at(self, share: float, y: Array) -> float:
@@ -114,6 +120,24 @@ class Classification(Task):
         labels = [as_cell(name.removeprefix(PROBABILITY)) for name in header[3:]]
         measured = np.eye(len(labels))[[labels.index(row[1]) for row in rows]]
         return measured, np.array([row[3:] for row in rows], float)
+
+    def describe(self, train: Array, test: Array, outputs: Sequence[str] = ()) -> dict[str, Any]:
+        """`unseen_classes` names the classes of test rows that no training row has."""
+        is_unseen = test.any(axis=0) & ~train.any(axis=0)
+        return {"unseen_classes": list(compress(outputs, is_unseen))[:MOST_NAMED]}
+
+
+def _with_unseen_classes_alike(predicted: Array, trained_on: Array) -> Array:
+    """Give each class that the training rows lack the chance of one more row, in every model.
+
+    Left alone, a baseline would give it no chance at all, and a network whatever it began with.
+    """
+    is_unseen = ~trained_on.any(axis=0)
+    if not is_unseen.any():
+        return predicted
+    rows, known = len(trained_on), np.where(is_unseen, 0, predicted.clip(LEAST_PROBABILITY))
+    as_rows = np.where(is_unseen, 1, rows * known / known.sum(axis=1, keepdims=True))
+    return as_rows / (rows + is_unseen.sum())
 
 
 def _auc(is_positive: Array, scores: Array) -> float:

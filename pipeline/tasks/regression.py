@@ -54,7 +54,9 @@ class Regression(Task):
     figures = ("predictions", "error_bands")
 
     @np.errstate(all="ignore")
-    def score(self, measured: Array, predicted: Array) -> dict[str, float]:
+    def score(
+        self, measured: Array, predicted: Array, trained_on: Array | None = None
+    ) -> dict[str, float]:
         """Targets are pooled, except in R², which is averaged. Each also gets `rmse_<number>`."""
         error = np.abs(predicted - measured)
         squares = (error**2).sum(axis=0)
@@ -86,12 +88,12 @@ class Regression(Task):
 
     def tuned_predictions(
         self, train: Examples, validation: Examples, new_x: Array
-    ) -> dict[str, Array]:
+    ) -> dict[str, list[Array]]:
         from pipeline.tasks import baselines
 
         return {
-            "ridge": baselines.ridge(train, validation, new_x),
-            "gradient_boosting": baselines.boosted_quantities(train, validation, new_x),
+            "ridge": [baselines.ridge(train, validation, new_x)],
+            "gradient_boosting": [baselines.boosted_quantities(train, validation, new_x)],
         }
 
     def curve_at(self, share: float, y: Array) -> float:
@@ -109,7 +111,7 @@ class Regression(Task):
         table = np.loadtxt(lines[1:], delimiter=",", ndmin=2)
         return table[:, 1::2], table[:, 2::2]
 
-    def describe(self, train: Array, test: Array) -> dict[str, Any]:
+    def describe(self, train: Array, test: Array, outputs: Sequence[str] = ()) -> dict[str, Any]:
         """`unreachable` counts the test rows with a target outside the training range."""
         outside = (test < train.min(axis=0)) | (test > train.max(axis=0))
         return {"unreachable": int(outside.any(axis=1).sum())}

@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.arrays import Array
 
 SQUARED_ERROR, CROSS_ENTROPY = range(2)
-Examples = tuple[Array, Array]  # scaled inputs, and measured targets
+Examples = tuple[Array, Array]  # scaled inputs and targets
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,17 @@ class Task(ABC):
     figures: ClassVar[Sequence[str]]
 
     @abstractmethod
-    def score(self, measured: Array, predicted: Array) -> dict[str, float]:
-        """All metrics of some predictions, by key. Those that are undefined are left out."""
+    def score(
+        self, measured: Array, predicted: Array, trained_on: Array | None = None
+    ) -> dict[str, float]:
+        """All metrics of some predictions, by key. Those that are undefined are left out.
+
+        `trained_on` holds the measured targets of the training rows.
+        """
 
     @abstractmethod
     def baseline_predictions(self, x: Array, y: Array, new_x: Array) -> dict[str, Array]:
-        """Fit each baseline to scaled inputs and measured targets, and predict for `new_x`."""
+        """Fit each baseline to scaled inputs and targets, and predict those of `new_x`."""
 
     def trivial_predictions(self, y: Array, rows: int) -> Array:
         """Those of the first baseline: the mean, which for classes is their shares."""
@@ -65,8 +70,8 @@ class Task(ABC):
     @abstractmethod
     def tuned_predictions(
         self, train: Examples, validation: Examples, new_x: Array
-    ) -> dict[str, Array]:
-        """The same for the tuned baselines, which make their choices on the validation rows."""
+    ) -> dict[str, list[Array]]:
+        """The same for the tuned baselines, once for each setting that is left to choose."""
 
     @abstractmethod
     def curve_at(self, share: float, y: Array) -> float:
@@ -90,7 +95,7 @@ class Task(ABC):
     def read_predictions(self, lines: Sequence[str]) -> tuple[Array, Array]:
         """The measured and the predicted values in a run's predictions.csv."""
 
-    def describe(self, train: Array, test: Array) -> dict[str, Any]:
+    def describe(self, train: Array, test: Array, outputs: Sequence[str] = ()) -> dict[str, Any]:
         """What a report should know of the measured training and test targets."""
         return {}
 
@@ -147,3 +152,11 @@ class Task(ABC):
     @property
     def linear_baseline(self) -> str:
         return list(self.baselines)[1]
+
+    @property
+    def tuned_linear_baseline(self) -> str:
+        return next(iter(self.tuned_baselines))
+
+    @property
+    def boosting_baseline(self) -> str:
+        return list(self.tuned_baselines)[1]

@@ -15,8 +15,8 @@ from pipeline.compare.plan import make_entries, with_validation
 from pipeline.compare.protocol import cross_validate
 from pipeline.compare.verdict_json import from_json, to_json
 from pipeline.config import Reader
-from pipeline.datasets import Loader
 from pipeline.sweep import Console, Runner, load_sources
+from pipeline.tables import Loader
 from pipeline.training import run_stack
 from support import FIXTURES, ROOT
 

@@ -1,6 +1,6 @@
 """The ways in which a sweep's table could mislead its reader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pipeline.analysis import Group, Splits, fairness
 from pipeline.analysis.groups import groups_of
@@ -22,6 +22,7 @@ def cautions(part: Group | Splits) -> list[str]:
         *_divergence(part.runs),
         *_linear_baseline(groups),
         *_unreachable(groups),
+        *unseen_classes(name for group in groups for name in group.data.get("unseen_classes", ())),
         *dict.fromkeys(of_each_split),
         *_edges(groups),
         *_repeats(groups),
@@ -60,6 +61,15 @@ def _unreachable(groups: Sequence[Group]) -> Iterator[str]:
         yield (
             f"{where} a test target lies outside the training range, which a tanh output cannot "
             "reach. model.output=linear can."
+        )
+
+
+def unseen_classes(names: Iterable[str]) -> Iterator[str]:
+    if distinct := sorted(set(names)):
+        yield (
+            f"Some rows are scored on {'classes' if distinct[1:] else 'a class'} that their "
+            f"training rows lack: {listing(distinct)}. No model can learn that, so each such row "
+            "adds the same log loss to every network and baseline."
         )
 
 
