@@ -18,7 +18,14 @@ VERSION_TAG = "version."
 # The training loss is measured on scaled, noisy targets, so these keys change its meaning.
 LOSS_SCALE_KEYS = ("model.scaling", "model.label_noise")
 # The recipe may give each rule its own value of these, which does not make them swept.
-FITTED_TO_RULE = ("model.hidden", BATCH_SIZE, "train.ema", "train.epochs", "train.patience")
+FITTED_TO_RULE = (
+    "model.hidden",
+    BATCH_SIZE,
+    "train.dtype",
+    "train.ema",
+    "train.epochs",
+    "train.patience",
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ ARTICLE, ARTICLES_TABLE = "article", f"{BUNDLED}soil/train.csv"
 PLAIN_TRAINING: Tree = {
     "epochs": 1000,
     "target_sse": 6.5e-4,
+    "dtype": "float64",
     "batch_size": None,
     "ema": None,
     "patience": None,
@@ -95,6 +96,8 @@ def _training(rows: int, given: Tree, has_validation: bool, rule: Rule) -> Tree:
     return {
         "epochs": min(1000, max(20, round(most_steps / steps, -1))),
         "target_sse": 0.0,
+        # Rules that take all rows search along a line, where float32 would hide the last gains.
+        "dtype": "float64" if rule.limit("full_batch") else "float32",
         "batch_size": batch_size,
         # Averaging removes the noise of batches. Without them, it would only lag behind.
         "ema": min(0.99, round(1 - 1 / (3 * steps), 2)) if is_batched else None,

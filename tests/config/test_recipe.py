@@ -23,6 +23,20 @@ def test_the_articles_experiment_has_no_recipe(given):
     )
 
 
+@pytest.mark.parametrize(
+    ("given", "dtype"),
+    [
+        ("data=concrete", "float32"),
+        ("data=concrete optimizer=lbfgs", "float64"),
+        ("data=concrete model=mlp", "float64"),
+        ("data=soil", "float64"),
+    ],
+)
+def test_only_the_recipe_trains_in_float32(given, dtype):
+    [job] = jobs_for(*given.split(), "train.dtype=auto")
+    assert job.spec.train.dtype == dtype
+
+
 def test_what_the_user_gives_wins():
     [usual] = jobs_for("data=concrete")
     assert usual.spec.train.batch_size and usual.spec.train.patience and usual.dataset.validation
