@@ -85,10 +85,12 @@ def _test(job: Job, trained: Trained, processor_time: ProcessorTime) -> RunResul
     metrics[task.final_loss.key] = trained.final[task.curve]
     metrics[f"best_{task.curve}"] = float(curve.min())
     predicted = model.predict(dataset.test.x)
-    test = task.score(dataset.test.measured, predicted)
+    trained_on = dataset.train.measured
+    test = task.score(dataset.test.measured, predicted, trained_on)
     metrics |= {f"test_{key}": value for key, value in test.items()}
     if dataset.validation:
-        validation = task.score(dataset.validation.measured, model.predict(dataset.validation.x))
+        rows = dataset.validation
+        validation = task.score(rows.measured, model.predict(rows.x), trained_on)
         # In scaled units, like the curve of that name.
         validation[task.curve] = trained.final[task.validation_curve]
         metrics |= {f"val_{key}": value for key, value in validation.items() if np.isfinite(value)}
