@@ -15,7 +15,7 @@ from pipeline.models.rows import Batch, StackRows
 from pipeline.tasks import Task
 
 
-class Evaluation(NamedTuple):
+class BatchLoss(NamedTuple):
     """One pass over a batch. The gradient is that of `task.loss_share * factors * sums`."""
 
     sums: Array  # each run's loss, summed over its rows
@@ -33,7 +33,7 @@ class StackLoss(Protocol):
 
     task: Task
 
-    def evaluate(self, w: Array, batch: Batch, gradient: bool, only: Array | None) -> Evaluation:
+    def evaluate(self, w: Array, batch: Batch, gradient: bool, only: Array | None) -> BatchLoss:
         """In training mode. Random numbers must follow from `batch.seeds` and `batch.step`."""
 
     def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:

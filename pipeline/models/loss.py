@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.models.architecture import Evaluation, StackLoss
+from pipeline.models.architecture import BatchLoss, StackLoss
 from pipeline.models.rows import Batch
 
 
@@ -25,7 +25,7 @@ class TrainingLoss:
         self._stack_loss, self.batch, self._l2, self._clip = stack_loss, batch, l2, clip
         # If so, the pass that records the curve can also serve the rule's gradient.
         self.is_same_each_step = batch.size is None and not has_modes
-        self._last: Evaluation
+        self._last: BatchLoss
         self._last_w: Array | None = None
         self._last_only: Array | None = None
         self._unused_gradient: Array | None = None

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pipeline.errors import PipelineError
-from pipeline.models import Evaluation, Layout, ModelSpec, StackLoss, Tensor
+from pipeline.models import BatchLoss, Layout, ModelSpec, StackLoss, Tensor
 from pipeline.optimizers import RULES, Rule, Step
 from pipeline.sweep.plan import check_jobs
 from pipeline.sweep.stacks import make_stacks
@@ -68,7 +68,7 @@ class ConvolutionLoss(StackLoss):
         sums, factors, gradients, buffers = (
             np.array(each, w.dtype) for each in zip(*passes, strict=True)
         )
-        return Evaluation(sums, factors, gradients if gradient else None, buffers)
+        return BatchLoss(sums, factors, gradients if gradient else None, buffers)
 
     def measure(self, states, rows, only):
         runs = zip(states, map(rows.of_run, range(len(states))), strict=True)

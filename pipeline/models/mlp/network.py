@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pipeline.arrays import Array
-from pipeline.models.architecture import Evaluation, StackLoss
+from pipeline.models.architecture import BatchLoss, StackLoss
 from pipeline.models.layout import Layout, Role, Tensor
 from pipeline.models.mlp import ACTIVATIONS, ALL_ROWS, CURVATURE, GRADIENT, LOSS, OUTPUTS
 from pipeline.models.mlp.compiling import compiled_pass
@@ -106,10 +106,10 @@ class MlpLoss(StackLoss):
 
     def evaluate(
         self, w: Array, batch: Batch, gradient: bool, only: Array | None = None
-    ) -> Evaluation:
+    ) -> BatchLoss:
         result, width = (GRADIENT, self._size) if gradient else (LOSS, 0)
         losses, out = self._run(result, width, w, batch, only)
-        return Evaluation(losses[0], losses[1], out if gradient else None)
+        return BatchLoss(losses[0], losses[1], out if gradient else None)
 
     def measure(self, states: Array, rows: StackRows, only: Array | None = None) -> Array:
         return self._run(LOSS, 0, states, Batch(rows), only)[0][0]
