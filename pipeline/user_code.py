@@ -32,7 +32,7 @@ _LIBRARIES = tuple(os.path.normcase(Path(file).parent) + os.sep for file in (os.
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 
 
-class Source(NamedTuple):
+class Loaded(NamedTuple):
     """A loaded module. For a file, `files` are it and its helpers, and it lies in `folder`."""
 
     module: ModuleType
@@ -56,11 +56,11 @@ def split_reference(text: str) -> tuple[str, str] | None:
     return (match[1], match[2] or "") if match else None
 
 
-def load(place: str, folders: Sequence[os.PathLike[str]] = ()) -> Source:
+def load(place: str, folders: Sequence[os.PathLike[str]] = ()) -> Loaded:
     """Import a module, or run a file that lies in the working folder or in one of `folders`."""
     path = _find(Path(place).expanduser(), folders) if place.lower().endswith(".py") else None
     try:
-        return _run_file(path) if path else Source(importlib.import_module(place))
+        return _run_file(path) if path else Loaded(importlib.import_module(place))
     except (Exception, SystemExit) as error:
         remedy = ""
         if isinstance(error, ModuleNotFoundError):
@@ -81,7 +81,7 @@ def _find(file: Path, folders: Sequence[os.PathLike[str]]) -> Path:
     raise PipelineError(f"Cannot find {file}. Looked for {' and '.join(map(str, tried))}.")
 
 
-def _run_file(path: Path) -> Source:
+def _run_file(path: Path) -> Loaded:
     """Its helpers are imported afresh and then forgotten, as two files may each have a
     `helpers.py`, and either may be edited."""
     folder = str(path.parent)
@@ -104,7 +104,7 @@ def _run_file(path: Path) -> Source:
         imported = [sys.modules.pop(name) for name in set(sys.modules) - known if _is_users(name)]
         sys.modules.update(hidden)
         sys.path[:], sys.dont_write_bytecode = search_path, no_bytecode
-    return Source(module, tuple(Path(each.__file__) for each in imported if each.__file__), folder)
+    return Loaded(module, tuple(Path(each.__file__) for each in imported if each.__file__), folder)
 
 
 def _is_users(module_name: str) -> bool:
@@ -123,7 +123,7 @@ def _is_in_library(path: str) -> bool:
     return path.startswith(_LIBRARIES) or any(part in path for part in _INSTALLED)
 
 
-def pack(value: Any, source: Source | None = None, along: object = None) -> Packed:
+def pack(value: Any, source: Loaded | None = None, along: object = None) -> Packed:
     """Pickle the pair `(value, along)`. The digest covers `value` and the files of its source.
 
     A notebook cell has no file, and a constant may come from anywhere. So the digest also covers

@@ -76,7 +76,7 @@ def _unpack(kind: type[Plugin], name: str, digest: str, packed: user_code.Packed
     return rule
 
 
-def from_object(value: Any, name: str = "", source: user_code.Source | None = None) -> Rule:
+def from_object(value: Any, name: str = "", source: user_code.Loaded | None = None) -> Rule:
     """A NumPy function, or what builds a PyTorch or an Optax optimizer."""
     if not callable(value):
         refuse_built_optimizer(value)

@@ -104,15 +104,19 @@ def quasi_newton(learning_rate=0.1):
 """
 
 
+@pytest.fixture(autouse=True)
+def users_files(project):
+    for name, text in (("mine.py", TORCH_FILE), ("nested.py", OPTAX_FILE)):
+        (project / name).write_text(text, encoding="utf-8")
+
+
 @pytest.fixture
-def torch(project):
-    (project / "mine.py").write_text(TORCH_FILE, encoding="utf-8")
+def torch():
     return needs_module("torch")
 
 
 @pytest.fixture
-def optax(project):
-    (project / "nested.py").write_text(OPTAX_FILE, encoding="utf-8")
+def optax():
     return needs_module("optax")
 
 
@@ -151,7 +155,7 @@ def weights(result):
 
 
 @pytest.mark.parametrize(
-    "name", ["torch.optim:ASGD", "pytorch_optimizer:AdaBound", "mine.py:scaled_groups"]
+    "name", ["pytorch_optimizer:MARS", "pytorch_optimizer:AdaBound", "mine.py:scaled_groups"]
 )
 def test_a_warm_up_starts_from_an_optimizer_built_at_the_full_rate(torch, name):
     results = train(f"optimizer={name}", "optimizer.lr=0.01,0.03", *PLAIN, *SCHEDULED)

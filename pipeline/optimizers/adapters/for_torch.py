@@ -26,7 +26,7 @@ class TorchFunction(AdaptedFunction):
 
     def __init__(self, factory: Callable[..., Any]) -> None:
         super().__init__(factory)
-        # The first group's rate, if the factory takes none. `lr` then scales all groups' rates.
+        # If the factory takes no rate, `lr` scales its groups' rates. This is the first of those.
         self._group_rate: float | None = None
         if "lr" not in self._origins or self._ignores_lr():
             keywords = self.keywords(self.sample_settings)
