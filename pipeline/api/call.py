@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.config import Reader, quote
 from pipeline.errors import PipelineError
-from pipeline.passwords import redact_argument
+from pipeline.passwords import redact, redact_argument
 from pipeline.sweep import Console
 from pipeline.text import shell_command, storable
+from pipeline.tracking import Origin
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,57 +18,48 @@ if TYPE_CHECKING:
     TableOrPath = str | Path | DataFrame
 
 OUTPUTS = Path("outputs")
-# What stands for a DataFrame in a run's settings, and the argument that passes it.
-FRAME_LABELS = {"data.train": "DataFrame", "data.test": "test DataFrame"}
-FRAME_ARGUMENTS = {"data.train": "data=data", "data.test": "test=test"}
+NO_REUSE = "tracking.reuse=false"
 
 
 @dataclass(frozen=True)
 class Call:
-    """`arguments` are the words of the command line. `frames` holds the tables without a file."""
+    """`arguments` are the words of the command line.
+
+    A DataFrame or a function has a stand-in among them. `objects` maps each such word to the
+    Python argument that it stands for.
+    """
 
     reader: Reader
     arguments: Sequence[str]
+    is_comparison: bool
     outputs: Path = OUTPUTS
     console: Console = field(default_factory=Console)
-    frames: Mapping[str, Any] = field(default_factory=dict)
+    objects: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def command(self) -> str:
-        """The text that repeats this call."""
-        return self.command_for(self.arguments)
+    def origin(self) -> Origin:
+        with_reuse = [word for word in self.arguments if word.lstrip("+").lower() != NO_REUSE]
+        return Origin(
+            command=redact(self.command_for(self.arguments, self.is_comparison)),
+            resuming_command=redact(self.command_for(with_reuse, self.is_comparison)),
+            is_comparison=self.is_comparison,
+        )
 
-    def command_for(self, arguments: Sequence[str]) -> str:
+    def command_for(self, arguments: Sequence[str], is_comparison: bool = False) -> str:
         """A shell command, or a Python call if a shell could not name what this one was given."""
-        objects = {
-            word: text for word in arguments if (text := self._object_argument(word)) is not None
-        }
+        objects = [self.objects[word] for word in arguments if word in self.objects]
         is_elsewhere = self.outputs.resolve() != OUTPUTS.resolve()
         if not objects and not is_elsewhere:
             return shell_command(arguments)
-        overrides = [word for word in arguments if "=" in word or word.startswith("~")]
-        parts = [repr(redact_argument(word)) for word in overrides if word not in objects]
-        parts += objects.values()
+        not_overrides = {"compare", "-m", *self.reader.flags, *self.objects}
+        parts = [repr(redact_argument(word)) for word in arguments if word not in not_overrides]
+        parts += objects
         if is_elsewhere:
             parts.append(f"outputs={str(self.outputs)!r}")
         if folder := self.reader.config_dir:
             parts.append(f"config_dir={str(folder)!r}")
-        function = "run_compare" if "compare" in arguments[:1] else "run_sweep"
+        function = "run_compare" if is_comparison else "run_sweep"
         return storable(f"pipeline.{function}({', '.join(parts)})")
-
-    def _object_argument(self, word: str) -> str | None:
-        """The Python argument for an override that stands for a DataFrame or for functions."""
-        key, _, value = word.partition("=")
-        if key in FRAME_LABELS and value.strip("'") in self.frames:
-            return FRAME_ARGUMENTS[key]
-        if key == "optimizer" and "<" in value:
-            # A function stands in an override as <number:name>.
-            names = (
-                name.partition(":")[2].removesuffix(">") if name.startswith("<") else repr(name)
-                for name in value.split(",")
-            )
-            return f"optimizers=[{', '.join(names)}]"
-        return None
 
 
 def python_call(
@@ -80,22 +72,38 @@ def python_call(
     config_dir: str | Path | None,
 ) -> Call:
     """Express a caller's objects as overrides, so that all else works as on the command line."""
-    overrides, frames, functions = list(overrides), {}, {}
     if not all(isinstance(override, str) for override in overrides):
         raise PipelineError('Overrides are text, such as "seed=0,1". Pass a table as data=TABLE.')
-    for (key, label), table in zip(FRAME_LABELS.items(), (data, test), strict=True):
-        if table is not None and not isinstance(table, str | Path):
-            frames[label], table = table, label
-        if table is not None:
+    overrides, frames, functions, objects = list(overrides), {}, {}, {}
+
+    for key, table, label, argument in (
+        ("data.train", data, "DataFrame", "data=data"),
+        ("data.test", test, "test DataFrame", "test=test"),
+    ):
+        if isinstance(table, str | Path):
             overrides.append(f"{key}={quote(str(table))}")
+        elif table is not None:
+            overrides.append(f"{key}={label}")
+            frames[label], objects[overrides[-1]] = table, argument
+
+    stand_ins, in_python = [], []
+    for number, optimizer in enumerate(optimizers):
+        if isinstance(optimizer, str):
+            stand_ins.append(optimizer)
+            in_python.append(repr(optimizer))
+        else:
+            name = getattr(optimizer, "__name__", "rule")
+            stand_in = f"<{number}:{name}>"
+            stand_ins.append(stand_in)
+            in_python.append(name)
+            functions[stand_in] = optimizer
+            objects[f"optimizer={stand_in}"] = f"optimizers=[{name}]"  # To repeat one run.
     if optimizers:
-        names = [
-            each if isinstance(each, str) else f"<{number}:{getattr(each, '__name__', 'rule')}>"
-            for number, each in enumerate(optimizers)
-        ]
-        functions = {n: f for n, f in zip(names, optimizers, strict=True) if not isinstance(f, str)}
-        overrides.append(f"optimizer={','.join(names)}")
+        overrides.append(f"optimizer={','.join(stand_ins)}")
+    if functions:
+        objects[overrides[-1]] = f"optimizers=[{', '.join(in_python)}]"
+
     folder = Path(config_dir) if config_dir else None
     reader = Reader(overrides, config_dir=folder, functions=functions, frames=frames)
     arguments = [verb, *overrides, *reader.flags]
-    return Call(reader, arguments, Path(outputs).resolve(), frames=frames)
+    return Call(reader, arguments, verb == "compare", Path(outputs).resolve(), objects=objects)

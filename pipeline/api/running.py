@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline import report
 from pipeline.api.call import Call, python_call
-from pipeline.api.marking import mark_best_runs
-from pipeline.api.results import Sweep
+from pipeline.api.marking import mark
+from pipeline.api.results import Sweep, write_files
 from pipeline.config import Request
 from pipeline.datasets import Source
 from pipeline.sweep import Console, Recorder, Runner, check_jobs, identity, load_sources, make_jobs
@@ -32,9 +32,28 @@ def run_sweep(
     outputs: str | Path = "outputs",
     config_dir: str | Path | None = None,
 ) -> Sweep:
-    """Run a sweep. `overrides` are those of the command line, such as `"seed=range(20)"`.
+    """Train a network for each combination of settings, and log the runs to MLflow.
 
-    `data` and `test` are DataFrames or paths, and `optimizers` are names or rule functions.
+    Runs that the store already holds are reused. Nothing is printed.
+
+    Args:
+        *overrides: Settings as on the command line, such as "seed=range(20)".
+        data: The table to train on, as a DataFrame or a file's path. It sets `data.train`.
+        test: The test rows, likewise. By default they are split off `data`.
+        optimizers: Names, rule functions, PyTorch optimizer classes or Optax factories.
+        outputs: The folder for the default store and the report.
+        config_dir: A folder of your own configs, shaped like `conf/`.
+
+    Returns:
+        The `Sweep`, with its runs, figures and models.
+
+    Raises:
+        PipelineError: For a bad setting or table, before anything trains. Also if runs fail;
+            the others are then kept.
+
+    Example:
+        >>> sweep = pipeline.run_sweep("optimizer=adam,lion", "seed=range(5)", data="samples.csv")
+        >>> print(sweep)
     """
     return sweep(python_call("-m", overrides, data, test, optimizers, outputs, config_dir))
 
@@ -64,7 +83,7 @@ def load_data(call: Call, request: Request) -> dict[DataSpec, Source]:
 def started(call: Call, request: Request) -> Iterator[tuple[Recorder, Runner]]:
     with Runner(request.engine, call.console) as runner:
         meanwhile = report.preload if request.report else None
-        yield Recorder(request, call.command, call.outputs, call.console, None, meanwhile), runner
+        yield Recorder(request, call.origin, call.outputs, call.console, None, meanwhile), runner
 
 
 def conclude(recorder: Recorder, runner: Runner) -> Sweep:
@@ -76,11 +95,11 @@ def conclude(recorder: Recorder, runner: Runner) -> Sweep:
     result = Sweep(recorder.store, recorder.outputs, [recorder.id])
     recorder.console.say(f"\n{result}")
     if recorder.request.report:
-        for note in result.write_report().notes:
+        for note in write_files(result).notes:
             recorder.console.say(f"Note: {note}")
     else:
         result.write_runs()
-    mark_best_runs(recorder.store, recorder.id, result.results)
+    mark(recorder.store, result.results, has_ended=True)
     runner.raise_failures()
     return result
 
@@ -91,7 +110,7 @@ def _launch_with_hydra(call: Call, recorder: Recorder, sources: Mapping[DataSpec
     # Hydra may run a job in another folder, so no path stays relative.
     tracking = replace(recorder.request.tracking, uri=recorder.store.uri)
     request, outputs = replace(recorder.request, tracking=tracking), call.outputs.resolve()
-    join = partial(Recorder, request, call.command, outputs, Console(), recorder.id)
+    join = partial(Recorder, request, call.origin, outputs, Console(), recorder.id)
     job = partial(_hydra_job, join, dict(sources), call.reader.builder.loader)
     stock.launch(call.reader, recorder.folder.resolve() / "hydra", job)
 

@@ -86,14 +86,14 @@ def _prediction_lines(result: "Prediction") -> Iterator[str]:
 
 
 def ui(options: Namespace, arguments: Sequence[str]) -> None:
-    from pipeline.api.viewing import sweep_links
+    from pipeline.api.marking import sweep_links
     from pipeline.tracking import is_server, open_store
     from pipeline.tracking.ui import running_server, serve
 
     # The default store may be created, so that the UI can be open before the first sweep.
     store = open_store(options.uri, OUTPUTS, create=not (options.uri or options.sweep))
     _print_notes(store)
-    links_to = sweep_links(store, OUTPUTS, options.sweep)
+    links_to = sweep_links(store, options.sweep)
     if is_server(store.uri):
         print(links_to(store.uri))
     elif address := running_server(store.uri, options.port):
@@ -144,7 +144,7 @@ def _call(options: Namespace, arguments: Sequence[str]) -> "Call | None":
 
         stock.show_help(reader, parser_for(options.command))
     else:
-        return Call(reader, arguments, OUTPUTS, Terminal())
+        return Call(reader, arguments, options.command == "compare", OUTPUTS, Terminal())
     return None
 
 

@@ -1,5 +1,6 @@
 """What MLflow's UI shows of a report: the order and colours of runs, and the finding."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,25 +14,30 @@ from pipeline.report.contents import Results
 from pipeline.report.document import Command, Document
 from pipeline.report.table import markdown_text
 from pipeline.tasks import Task
-from pipeline.text import capital
-from pipeline.tracking import MAX_TAG, Run
-from pipeline.tracking.view import RUNS_ON_A_PAGE, SweepView
+from pipeline.text import capital, count
+from pipeline.tracking import MAX_TAG, Run, Store, marks
+from pipeline.tracking.marks import COLOUR_TAG, RUNS_ON_A_PAGE, SweepView
+from pipeline.tracking.sweeps import StoredSweep
 
 MOST_PARAMS = 12  # columns
 
 
 class _Row(NamedTuple):
-    """`contender` is the optimizer or entrant. `is_best` if the run has its best setting there."""
+    """`contender` is the optimizer or entrant. `is_best` if the run has its best setting there.
+
+    The runs of a `series` belong in one colour. Its number is that of its colour in the report.
+    """
 
     run: Run
     data: str
     contender: str
     is_best: bool
-    colour: str
+    series: int
 
 
-def sweep_view(results: Results) -> SweepView:
+def sweep_view(store: Store, results: Results) -> SweepView:
     """The view of one sweep or comparison."""
+    [sweep] = results.sweeps
     if results.analysis:
         rows = list(_sweep_rows(results.analysis))
     else:
@@ -39,14 +45,26 @@ def sweep_view(results: Results) -> SweepView:
     runs, tasks = [row.run for row in rows], list(dict.fromkeys(row.run.task for row in rows))
     logged = {key for run in runs for key in run.metrics}
     curves = {key: title for task in tasks for key, title in _curves(task) if key in logged}
+    if lack := unfinished_note(sweep):
+        curves = {key: f"{title} ({lack})" for key, title in curves.items()}
+    shown = _within_a_page(rows)
     return SweepView(
         ranked=runs,
-        shown=[row.run for row in _within_a_page(rows)],
-        colours={row.run.id: row.colour for row in rows},
+        shown=[row.run for row in shown],
+        colours=_colours(store, sweep.id, shown),
         curves=curves,
         params=_varying_params(runs),
         metrics=[key for task in tasks for key in headline_metrics(task) if key in logged],
     )
+
+
+def unfinished_note(sweep: StoredSweep) -> str:
+    """A few words that say that runs are missing, if any are."""
+    if sweep.is_complete:
+        return ""
+    if sweep.planned is None:
+        return f"unfinished sweep: {count(len(sweep.runs), 'run')} so far"
+    return f"unfinished sweep: {len(sweep.runs):,} of {count(sweep.planned, 'run')}"
 
 
 def headline_metrics(task: Task) -> list[str]:
@@ -81,20 +99,47 @@ def _curves(task: Task) -> list[tuple[str, str]]:
 
 
 def _sweep_rows(analysis: Analysis) -> Iterator[_Row]:
+    names = sorted({name for group in analysis.groups for name in group.optimizers})
     for group in analysis.groups:
-        names = sorted(group.optimizers)
-        for at, setting in enumerate(group.ranked):
+        for place, setting in enumerate(group.ranked):
             # As in the figures: a colour for each optimizer, or if it is alone for each setting.
-            own = colour(names.index(setting.optimizer) if len(names) > 1 else at)
+            series = names.index(setting.optimizer) if len(names) > 1 else place
             for run in setting.ranked_runs(group.criterion):
-                yield _Row(run, group.name, setting.optimizer, setting in group.best, own)
+                yield _Row(run, group.name, setting.optimizer, setting in group.best, series)
 
 
 def _comparison_rows(comparison: Comparison) -> Iterator[_Row]:
-    for data, verdict in comparison.verdict.data_sets.items():
-        names = sorted(verdict.optimizers)
+    data_sets = comparison.verdict.data_sets
+    names = sorted({name for verdict in data_sets.values() for name in verdict.optimizers})
+    for data in data_sets:
         for name, run in comparison.final_runs(data).items():
-            yield _Row(run, data, name, True, colour(names.index(name)))
+            yield _Row(run, data, name, True, names.index(name))
+
+
+def _colours(store: Store, sweep: str, rows: list[_Row]) -> dict[str, str]:
+    """Each run's colour, such that no two series share one, in this view or in any other.
+
+    A run that another sweep's view shows keeps its colour, unless another series has that here.
+    """
+    other_views = {row.run.id: marks.views_showing(row.run) - {sweep} for row in rows}
+    colours: dict[str, str] = {}
+    series_of: dict[str, int] = {}  # by colour
+    for row in rows:
+        kept = row.run.tags.get(COLOUR_TAG) if other_views[row.run.id] else None
+        if kept and series_of.setdefault(kept, row.series) == row.series:
+            colours[row.run.id] = kept
+
+    rest = [row for row in rows if row.run.id not in colours]
+    for series, same in grouped(rest, lambda row: row.series).items():
+        views = {view for row in same for view in other_views[row.run.id]}
+        taken = marks.colours_in_views(store, views)
+        taken |= {each for each, owner in series_of.items() if owner != series}
+        in_use = [each for each, owner in series_of.items() if owner == series]
+        liked = itertools.chain(in_use, [colour(series)], map(colour, itertools.count()))
+        chosen = next(each for each in liked if each not in taken)
+        series_of[chosen] = series
+        colours |= {row.run.id: chosen for row in same}
+    return colours
 
 
 def _within_a_page(rows: list[_Row]) -> list[_Row]:

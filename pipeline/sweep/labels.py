@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,30 @@ import pipeline
 from pipeline.datasets import Dataset, Source
 from pipeline.grouping import grouped
 from pipeline.text import storable
-from pipeline.tracking import MAX_NAME, MAX_TAG, as_param
+from pipeline.tracking import MAX_NAME, MAX_TAG, NAME_TAG, Run, as_param
 from pipeline.training import RunSpec
 
 GROUPS = ("data", "model", "schedule")
+NAME_PARTS_TAG = "name_parts"  # A RunName as JSON, to which a later sweep can add.
 MOST_CLASSES = 60  # whose names a report can show
 
 
-def run_names(specs: Sequence[RunSpec]) -> list[str]:
+class RunName(NamedTuple):
+    """The optimizer and its `key=value` parts. Runs whose names would be equal are numbered."""
+
+    parts: tuple[str, ...]
+    number: int = 1
+
+    def __str__(self) -> str:
+        text = " ".join(self.parts)[: MAX_NAME - 10]
+        return text if self.number == 1 else f"{text} #{self.number}"
+
+    def tags(self) -> dict[str, str]:
+        content = json.dumps(self._asdict(), ensure_ascii=False)
+        return {NAME_TAG: str(self), NAME_PARTS_TAG: content[:MAX_TAG]}
+
+
+def run_names(specs: Sequence[RunSpec]) -> list[RunName]:
     """The optimizer, its lr, whatever else varies among its runs, and the seed."""
     params = [spec.params() for spec in specs]
     shown: dict[str, set[str]] = {}
@@ -31,25 +47,30 @@ def run_names(specs: Sequence[RunSpec]) -> list[str]:
         for alike in grouped(runs, lambda run: tuple(run[group] for group in GROUPS)).values():
             shown[optimizer] |= _varying(alike)
 
-    def name(run: dict[str, Any]) -> str:
+    names, seen = [], Counter[str]()
+    for run in params:
         keys = (key for key in run if key in shown[run["optimizer"]])
         settings = (f"{key.rpartition('.')[2]}={as_param(run[key])}" for key in keys)
-        return " ".join([run["optimizer"], *settings])[: MAX_NAME - 10]
-
-    # Two names that were cut short, or whose keys end alike, get a number.
-    names, seen = [], Counter[str]()
-    for each in map(name, params):
-        seen[each] += 1
-        names.append(each if seen[each] == 1 else f"{each} #{seen[each]}")
+        name = RunName((run["optimizer"], *settings))
+        seen[str(name)] += 1  # Names may be cut short, and keys may end alike.
+        names.append(name._replace(number=seen[str(name)]))
     return names
 
 
-def merged_name(stored: str, wanted: str) -> str:
-    """The name of a reused run, which must tell it apart in its earlier sweeps and in this one."""
-    old, new = stored.split(" "), wanted.split(" ")
-    if set(old) <= set(new):
-        return wanted
-    return " ".join([stored, *(word for word in new if word not in old)])[:MAX_NAME]
+def renaming_tags(run: Run, wanted: RunName) -> dict[str, str]:
+    """What makes a reused run's name tell it apart in its earlier sweeps and in this one."""
+    stored = run.json_tag(NAME_PARTS_TAG)
+    old = RunName(tuple(stored.get("parts", ())), stored.get("number", 1))
+    added = tuple(part for part in wanted.parts if part not in old.parts)
+    number = max(old.number, wanted.number)
+    if not added and number == old.number:
+        return {}
+    new = RunName(
+        wanted.parts if set(old.parts) <= set(wanted.parts) else old.parts + added, number
+    )
+    if run.name == str(old):
+        return new.tags()
+    return new.tags() | {NAME_TAG: " ".join([run.name, *added])[:MAX_NAME]}  # The user renamed it.
 
 
 def _varying(runs: Sequence[dict[str, Any]]) -> set[str]:

@@ -17,7 +17,7 @@ from pipeline.files import write_whole
 from pipeline.passwords import redact
 from pipeline.sweep.console import Console
 from pipeline.sweep.identity import DATA_NAMES, identity
-from pipeline.sweep.labels import describe_data, merged_name, run_names, version_tags
+from pipeline.sweep.labels import describe_data, renaming_tags, run_names, version_tags
 from pipeline.sweep.plan import check_disk
 from pipeline.sweep.request import SweepRequest
 from pipeline.sweep.reuse import train_missing
@@ -26,9 +26,7 @@ from pipeline.tables import DataSpec
 from pipeline.text import count, listing
 from pipeline.tracking import (
     IDENTITY_TAG,
-    MAX_TAG,
-    NAME_TAG,
-    SWEEP_TAG,
+    Origin,
     Record,
     Run,
     RunUpdate,
@@ -47,14 +45,14 @@ class Recorder:
     def __init__(
         self,
         request: SweepRequest,
-        command: str,
+        origin: Origin,
         outputs: Path,
         console: Console,
         id: str | None = None,
         meanwhile: Callable[[], None] | None = None,
     ) -> None:
         self.request, self.outputs, self.console = request, outputs, console
-        self.command, self.id = redact(command)[:MAX_TAG], id or sweeps.new_id()
+        self.origin, self.id = origin, id or sweeps.new_id()
         self.folder = outputs / "sweeps" / self.id
         self.store = open_store(request.tracking.uri, outputs, create=True, meanwhile=meanwhile)
         for note in self.store.notes:
@@ -119,8 +117,7 @@ class _StoreSink:
         # Hydra's launchers hand over one job at a time, which is named as part of its sweep.
         specs = list(dict.fromkeys([*(job.spec for job in jobs.values()), *recorder.request.runs]))
         self._names = dict(zip(specs, run_names(specs), strict=True))
-        self._tags = {SWEEP_TAG + recorder.id: recorder.command, "sweep": recorder.id}
-        self._tags |= version_tags()
+        self._tags = recorder.origin.tags(recorder.id) | {"sweep": recorder.id} | version_tags()
         self._descriptions: dict[Dataset, str] = {}
         self._reused: dict[str, Run] = {}
 
@@ -153,13 +150,11 @@ class _StoreSink:
     def _adopted(self, key: str) -> RunUpdate:
         """What makes a stored run part of this sweep."""
         run, spec, recorder = self._reused[key], self._jobs[key].spec, self._recorder
-        tags = {SWEEP_TAG + recorder.id: recorder.command}
+        tags = recorder.origin.tags(recorder.id) | renaming_tags(run, self._names[spec])
         params = spec.params()
         names = {name: as_param(params[name]) for name in DATA_NAMES}
         if not names.items() <= run.params.items():
             tags[sweeps.RENAMED_TAG + recorder.id] = json.dumps(names)
-        if (name := merged_name(run.name, self._names[spec])) != run.name:
-            tags[NAME_TAG] = name
         return RunUpdate(tags)
 
     def keep(self, results: dict[str, Record]) -> None:
@@ -167,8 +162,8 @@ class _StoreSink:
             spec, dataset = self._jobs[key]
             if dataset not in self._descriptions:
                 self._descriptions[dataset] = describe_data(self._sources[spec.data], dataset)
-            record.name = self._names[spec]
-            record.tags |= self._tags
+            record.name = str(self._names[spec])
+            record.tags |= self._tags | self._names[spec].tags()
             record.tags |= {IDENTITY_TAG: key, "data.description": self._descriptions[dataset]}
         if results:
             self._store.write(self._recorder.experiment_id, list(results.values()))

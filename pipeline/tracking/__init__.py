@@ -1,17 +1,15 @@
 """The only code that knows MLflow. It imports MLflow only where plain SQLite will not do."""
 
+from pipeline.tracking.calls import is_server
 from pipeline.tracking.location import open_store
-from pipeline.tracking.probe import is_server
 from pipeline.tracking.record import (
     DESCRIPTION_TAG,
-    MAX_NAME,
-    MAX_TAG,
     NAME_TAG,
     Record,
     as_param,
     make_record,
 )
-from pipeline.tracking.run import SWEEP_TAG, DamagedRunError, Run
+from pipeline.tracking.run import MAX_NAME, MAX_TAG, DamagedRunError, Origin, Run
 from pipeline.tracking.store import IDENTITY_TAG, RunUpdate, Store, TrackingSpec
 
 __all__ = [
@@ -20,8 +18,8 @@ __all__ = [
     "MAX_NAME",
     "MAX_TAG",
     "NAME_TAG",
-    "SWEEP_TAG",
     "DamagedRunError",
+    "Origin",
     "Record",
     "Run",
     "RunUpdate",

@@ -1,9 +1,10 @@
-"""The conditions under which MLflow's own code runs."""
+"""The conditions under which MLflow's own code runs, and the check of a store before it does."""
 
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
 
 from pipeline.errors import PipelineError
 
@@ -17,6 +18,7 @@ SETTINGS = {
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
 }
+PROBE_SECONDS = 5
 _lock, _added, _callers = threading.Lock(), set[str](), list[int]()
 
 
@@ -42,3 +44,49 @@ def calling_mlflow(uri: str) -> Iterator[None]:
             _callers.remove(threading.get_ident())
             while _added and not _callers:
                 os.environ.pop(_added.pop(), None)
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://", "databricks"))
+
+
+def probe(uri: str) -> None:
+    """Refuse a store that MLflow's client would retry for minutes, or would migrate."""
+    with calling_mlflow(uri):
+        if not is_server(uri):
+            _require_own_schema(uri)
+        elif uri.startswith("http"):
+            from mlflow.utils.credentials import get_default_host_creds
+            from mlflow.utils.rest_utils import http_request
+
+            try:
+                credentials = get_default_host_creds(uri)
+                http_request(credentials, "/health", "GET", max_retries=0, timeout=PROBE_SECONDS)
+            except Exception as error:
+                raise PipelineError(
+                    f"No MLflow server answers at {uri}. Start it, or correct tracking.uri."
+                ) from error
+
+
+def _require_own_schema(uri: str) -> None:
+    import sqlalchemy
+    from alembic.migration import MigrationContext
+    from alembic.script import ScriptDirectory
+
+    options = {"connect_timeout": PROBE_SECONDS} if uri.startswith(("postgres", "mysql")) else {}
+    try:
+        engine = sqlalchemy.create_engine(uri, connect_args=options, poolclass=sqlalchemy.NullPool)
+    except ImportError as error:
+        raise PipelineError(
+            f"The database driver {error.name} is not installed. For PostgreSQL, install this "
+            "project with its `postgres` extra."
+        ) from error
+    with engine.connect() as connection:
+        revision = MigrationContext.configure(connection).get_current_revision()
+    migrations = ScriptDirectory(str(files("mlflow") / "store" / "db_migrations"))
+    if revision not in (None, migrations.get_current_head()):
+        raise PipelineError(
+            f"Another version of MLflow made the store at {uri} (schema {revision}). It was left "
+            "as it is, so that its owner can still read it. Install that version of MLflow, or, "
+            f"if it is older, back the store up and run `mlflow db upgrade {uri}`."
+        )

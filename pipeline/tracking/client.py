@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,14 @@ from typing import Any
 from pipeline.errors import PipelineError
 from pipeline.text import count
 from pipeline.tracking import artifacts
-from pipeline.tracking.calls import calling_mlflow
-from pipeline.tracking.logged_model import ListedModel, list_by_client
+from pipeline.tracking.calls import calling_mlflow, is_server, probe
 from pipeline.tracking.outbox import Destination, Outbox
-from pipeline.tracking.postgres import PostgresWriter
-from pipeline.tracking.probe import is_server, probe
 from pipeline.tracking.record import DATASET_CONTEXT, FAILED, FINISHED, Record
-from pipeline.tracking.rows import NewRun, run_id_maker
+from pipeline.tracking.rows import NewRun, PostgresWriter, run_id_maker
 from pipeline.tracking.run import Run
 from pipeline.tracking.store import (
     IDENTITY_TAG,
+    ListedModel,
     RunUpdate,
     deleted_experiment,
     has_workspaces,
@@ -28,7 +27,7 @@ from pipeline.tracking.store import (
 WHOLE = (FINISHED, FAILED)
 SENDERS = 4
 MAX_ARTIFACT_URI = 200  # characters in MLflow's table of runs
-FEW = 20  # Up to this many identities are looked up one by one.
+MOST_SINGLE_LOOKUPS = 20  # With more identities, all runs on their data are fetched instead.
 
 
 class ClientStore:
@@ -68,7 +67,7 @@ class ClientStore:
         return experiment.experiment_id
 
     def finished(self, experiment: str, identities: Mapping[str, str]) -> dict[str, Run]:
-        if len(identities) <= FEW:
+        if len(identities) <= MOST_SINGLE_LOOKUPS:
             filters = {f"tags.{IDENTITY_TAG} = '{identity}'" for identity in identities}
         else:
             filters = {f"tags.`data.hash` = '{digest}'" for digest in identities.values()}
@@ -108,15 +107,35 @@ class ClientStore:
             from mlflow.entities import Metric, RunTag
 
             metrics = [Metric(key, value, now_ms(), 0) for key, value in update.metrics.items()]
-            tags = [RunTag(key, value) for key, value in update.tags.items()]
+            tags = [RunTag(key, value) for key, value in update.tags.items() if value is not None]
             self._client.log_batch(run_id, metrics, tags=tags, synchronous=True)
+            self._remove_tags(run_id, [key for key, value in update.tags.items() if value is None])
 
         with calling_mlflow(self.uri):
             list(self._senders.map(send, updates, updates.values()))
 
+    def untag_deleted(self, run_id: str, keys: Sequence[str]) -> None:
+        # MLflow changes active runs only. A server may not let this user restore one.
+        with calling_mlflow(self.uri), _ignoring("PERMISSION_DENIED"):
+            if self._client.get_run(run_id).info.lifecycle_stage != "deleted":
+                return  # The user has just restored it.
+            try:
+                self._client.restore_run(run_id)
+                self._remove_tags(run_id, keys)
+            finally:
+                self._client.delete_run(run_id)
+
     def list_model(self, model: ListedModel) -> None:
         with calling_mlflow(self.uri):
-            list_by_client(self._client, model, self._write_files)
+            if not any(each.status == "READY" for each in self._models_of(model.run)):
+                self._log_model(model)
+
+    def unlist_model(self, model: ListedModel) -> None:
+        with calling_mlflow(self.uri), _ignoring("PERMISSION_DENIED"):
+            ours = [each for each in self._models_of(model.run) if each.name == model.name]
+            if ours and not self._client.search_model_versions(f"run_id = '{model.run.id}'"):
+                for each in ours:
+                    self._client.delete_logged_model(each.model_id)
 
     def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
         with calling_mlflow(self.uri):
@@ -134,8 +153,8 @@ class ClientStore:
             uri = self._client.get_run(run_id).info.artifact_uri
         self._write_files(uri, files)
 
-    def tagged(self, key: str) -> list[Run]:
-        return self.search(f"tags.`{key}` != ''")
+    def tagged(self, key: str, deleted: bool = False) -> list[Run]:
+        return self._search_everywhere(f"tags.`{key}` != ''", deleted)
 
     def with_id(self, run_id: str) -> list[Run]:
         return self.search(f"attributes.run_id = '{run_id}'") if run_id.isalnum() else []
@@ -152,9 +171,33 @@ class ClientStore:
                     f"MLflow cannot read the filter: {error.message}\n"
                     "A filter looks like \"params.optimizer = 'adam' AND metrics.test_r2 > 0.5\"."
                 ) from error
-        experiments = [each.experiment_id for each in self._pages(self._client.search_experiments)]
-        runs = self._search(experiments, filter_string)
-        return [self._as_run(run) for run in runs if run.info.status in WHOLE]
+        return self._search_everywhere(filter_string)
+
+    def _remove_tags(self, run_id: str, keys: Sequence[str]) -> None:
+        for key in keys:
+            with _ignoring("RESOURCE_DOES_NOT_EXIST"):  # Another command was quicker.
+                self._client.delete_tag(run_id, key)
+
+    def _models_of(self, run: Run) -> Any:
+        return self._client.search_logged_models([run.experiment_id], f"source_run_id = '{run.id}'")
+
+    def _log_model(self, model: ListedModel) -> None:
+        from mlflow.entities import LoggedModelOutput, Metric
+
+        client, run, files = self._client, model.run, model.files()
+        created = client.create_logged_model(
+            run.experiment_id, model.name, run.id, params=run.params
+        )
+        self._write_files(created.artifact_location, files)
+        # At the run's own times, so that its history gains no second point.
+        histories = (client.get_metric_history(run.id, key) for key in model.metrics)
+        last = (
+            max(points, key=lambda point: (point.step, point.timestamp)) for points in histories
+        )
+        metrics = [Metric(m.key, m.value, m.timestamp, m.step, created.model_id) for m in last]
+        client.log_batch(run.id, metrics, synchronous=True)
+        client.log_outputs(run.id, [LoggedModelOutput(created.model_id, 0)])
+        client.finalize_logged_model(created.model_id, "READY")
 
     def _write_files(self, artifact_uri: str, files: Mapping[str, bytes]) -> None:
         artifacts.write(artifact_uri, self.uri, files, self._outputs)
@@ -187,8 +230,6 @@ class ClientStore:
             )
 
     def _create_experiment(self, name: str) -> Any:
-        from mlflow.exceptions import MlflowException
-
         # A server or a workspace places artifacts itself. Otherwise MLflow would choose ./mlruns.
         location, tags = None, {}
         if not is_server(self.uri) and not has_workspaces():
@@ -196,12 +237,8 @@ class ClientStore:
             location, tags = folder.as_uri(), {"artifacts_in_outputs": "true"}
             self._check_location(location)
             folder.mkdir(parents=True, exist_ok=True)
-        try:
+        with _ignoring("RESOURCE_ALREADY_EXISTS"):  # Another sweep was quicker.
             self._client.create_experiment(name, location, tags)
-        except MlflowException as error:
-            # Another sweep may have been quicker.
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
         return self._client.get_experiment_by_name(name)
 
     def _send(self, path: Path) -> None:
@@ -289,9 +326,17 @@ class ClientStore:
         except MlflowException:  # Of two runs that bring a new data set at once, one is refused.
             self._client.log_inputs(run_id, inputs)
 
-    def _search(self, experiments: list[str], text: str) -> Iterator[Any]:
-        order = ["attributes.start_time ASC"]
-        return self._pages(partial(self._client.search_runs, experiments, text, order_by=order))
+    def _search_everywhere(self, text: str, deleted: bool = False) -> list[Run]:
+        experiments = [each.experiment_id for each in self._pages(self._client.search_experiments)]
+        runs = self._search(experiments, text, deleted)
+        return [self._as_run(run) for run in runs if run.info.status in WHOLE]
+
+    def _search(self, experiments: list[str], text: str, deleted: bool = False) -> Iterator[Any]:
+        from mlflow.entities import ViewType
+
+        stage = ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
+        search = partial(self._client.search_runs, experiments, text, stage)
+        return self._pages(partial(search, order_by=["attributes.start_time ASC"]))
 
     def _pages(self, search: Any) -> Iterator[Any]:
         token = None
@@ -301,3 +346,14 @@ class ClientStore:
             yield from page
             if not (token := page.token):
                 return
+
+
+@contextmanager
+def _ignoring(error_code: str) -> Iterator[None]:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != error_code:
+            raise

@@ -4,20 +4,20 @@ import csv
 import io
 import json
 import math
+import platform
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import yaml
 
 from pipeline.arrays import Array
 from pipeline.passwords import redact
 from pipeline.text import as_cell, storable
 from pipeline.tracking.artifacts import checksum
-from pipeline.tracking.mlmodel import mlmodel_file
-from pipeline.tracking.run import CHECKSUMS_TAG, TRAINING_ROWS
+from pipeline.tracking.run import CHECKSUMS_TAG, MAX_NAME, MAX_PARAM, TRAINING_ROWS
 from pipeline.training import Job, Model, Outcome, RunResult, pack
-
-MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
 
 NAME_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.note.content"
 DATASET_CONTEXT = ("mlflow.data.context", "training")
@@ -81,7 +81,7 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         answers = result.model.columns(result.predicted[:0], prefix="").items()
         outputs = tuple((name, "string" if c.dtype == object else "double") for name, c in answers)
         model_files = result.model.to_files()
-        model_files["MLmodel"] = mlmodel_file(preprocessor.inputs, outputs)
+        model_files["MLmodel"] = _mlmodel_file(preprocessor.inputs, outputs)
         record.files |= {f"model/{name}": content for name, content in model_files.items()}
         record.files["predictions.csv"] = _predictions_csv(job, result.model, result.predicted)
         record.files[TRAINING_ROWS] = job.dataset.training_row_hashes
@@ -124,3 +124,29 @@ def _predictions_csv(job: Job, model: Model, predicted: Array) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
     return text.getvalue().encode()
+
+
+@lru_cache(maxsize=32)
+def _mlmodel_file(inputs: tuple[str, ...], outputs: tuple[tuple[str, str], ...]) -> bytes:
+    """The file by which MLflow loads a model. `log_model` would take up to 2 s to write it.
+
+    It lists no requirements: this project is not on PyPI, so its name there is a stranger's.
+
+    MLflow passes on only the columns that a signature lists, and calls an array's columns 0, 1, …
+    So each input is listed by its place and by its name, and either will do. Its type is `any`,
+    since a cell may be a whole number or a mark such as `<0.1`, which MLflow refuses as a double.
+    """
+    names = (*range(len(inputs)), *inputs)
+    columns = [{"type": "any", "name": name, "required": False} for name in names]
+    results = [{"type": kind, "name": name, "required": True} for name, kind in outputs]
+    content = {
+        "flavors": {
+            "python_function": {
+                "loader_module": "pipeline.tracking.pyfunc",
+                "data": "model.json",
+                "python_version": platform.python_version(),
+            }
+        },
+        "signature": {"inputs": json.dumps(columns), "outputs": json.dumps(results)},
+    }
+    return yaml.safe_dump(content, sort_keys=False).encode()

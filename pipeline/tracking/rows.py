@@ -2,11 +2,13 @@
 
 import secrets
 import uuid
+import weakref
 from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any, NamedTuple
 
 from pipeline.tracking.record import DATASET_CONTEXT, NAME_TAG, Record
+from pipeline.tracking.store import now_ms
 
 # MLflow's schema revision changes with most releases; these columns have not since MLflow 3.0.
 COLUMNS = {
@@ -27,6 +29,10 @@ COLUMNS = {
     "logged_model_metrics": "model_id metric_name metric_timestamp_ms metric_step metric_value "
     "experiment_id run_id dataset_uuid dataset_name dataset_digest",
 }
+POSTGRES_POINTS = (
+    "INSERT INTO metrics SELECT %s, value, %s, %s, step, false "
+    "FROM unnest(%s::float8[], %s::bigint[]) AS points (value, step)"
+)
 Execute = Callable[[str, tuple[Any, ...]], Any]  # Runs SQL whose parameters are written as `?`.
 
 
@@ -83,3 +89,36 @@ class NewRun(NamedTuple):
             "inputs": [(run_id, "DATASET", dataset, "RUN", run_id, 0)] if dataset else [],
             "input_tags": [(run_id, *DATASET_CONTEXT)] if dataset else [],
         }
+
+
+class PostgresWriter:
+    """Writes a run in one transaction, several times faster than MLflow's client."""
+
+    def __init__(self, uri: str) -> None:
+        import sqlalchemy
+
+        self._engine = sqlalchemy.create_engine(uri)
+        weakref.finalize(self, self._engine.dispose)
+        tables = sqlalchemy.inspect(self._engine)
+        self.is_usable = self._engine.driver.startswith("psycopg") and is_familiar(
+            lambda table: (column["name"] for column in tables.get_columns(table))
+        )
+
+    def insert(self, run: NewRun) -> None:
+        now = now_ms()
+        with self._engine.begin() as connection:
+
+            def execute(sql: str, values: tuple[Any, ...]) -> Any:
+                return connection.exec_driver_sql(sql.replace("?", "%s"), values)
+
+            data = run.record.dataset
+            dataset = dataset_id(execute, run.experiment, data) if data else None
+            for table, rows in run.rows(now, dataset).items():
+                if rows:
+                    marks = ",".join([f"({','.join(['%s'] * len(rows[0]))})"] * len(rows))
+                    values = tuple(value for row in rows for value in row)
+                    connection.exec_driver_sql(f"INSERT INTO {table} VALUES {marks}", values)
+            for key, (steps, curve) in run.record.curves.items():
+                # As array literals, since drivers convert lists slowly. `repr` is exact.
+                arrays = (f"{{{repr(part.tolist())[1:-1]}}}" for part in (curve, steps))
+                connection.exec_driver_sql(POSTGRES_POINTS, (key, now, run.id, *arrays))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,10 @@ from pipeline.tasks import REGRESSION, TASKS, Task
 from pipeline.tracking.artifacts import checksum
 from pipeline.training import Model, Outcome
 
+MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
+
 SWEEP_TAG = "sweep."  # Followed by a sweep's id. The value is that sweep's command.
+ORIGIN_TAG = "origin."  # Followed by a sweep's id. The value is the rest of its Origin, as JSON.
 CHECKSUMS_TAG = "checksums"
 DATA_TAGS = ("data.hash", "data.description")
 TRAINING_ROWS = "training_rows.bin"
@@ -26,6 +29,24 @@ TRAINING_ROWS = "training_rows.bin"
 
 class DamagedRunError(PipelineError):
     """A file of a run is missing, or is not as it was written."""
+
+
+class Origin(NamedTuple):
+    """What started a sweep. `resuming_command` repeats it without training stored runs again."""
+
+    command: str
+    resuming_command: str
+    is_comparison: bool
+
+    def tags(self, sweep: str) -> dict[str, str]:
+        """The tags that make a run part of the sweep."""
+        facts: dict[str, Any] = {"is_comparison": self.is_comparison}
+        if self.resuming_command != self.command:
+            facts["resuming_command"] = self.resuming_command
+        return {
+            SWEEP_TAG + sweep: self.command[:MAX_TAG],
+            ORIGIN_TAG + sweep: json.dumps(facts, ensure_ascii=False)[:MAX_TAG],
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +75,13 @@ class Run:
         """The id and command of each sweep that trained or reused this run."""
         tags = self.tags.items()
         return {key[len(SWEEP_TAG) :]: value for key, value in tags if key.startswith(SWEEP_TAG)}
+
+    def origin(self, sweep: str) -> Origin:
+        """What started one of this run's `sweeps`."""
+        command, facts = self.sweeps[sweep], self.json_tag(ORIGIN_TAG + sweep)
+        if "is_comparison" not in facts:
+            return origin_in_formats_1_and_2(command)
+        return Origin(command, facts.get("resuming_command", command), facts["is_comparison"])
 
     def json_tag(self, key: str) -> dict[str, Any]:
         """The tag's content, or nothing if it was removed or garbled."""
@@ -115,7 +143,7 @@ class Run:
 
     def damaged(self, problem: str) -> DamagedRunError:
         """The error for a damaged run, with the command that trains it again."""
-        command = resuming_command(self.sweeps[max(self.sweeps)]) if self.sweeps else ""
+        command = self.origin(max(self.sweeps)).resuming_command if self.sweeps else ""
         return DamagedRunError(
             f"The run {self.name} ({self.id}) is damaged: {problem}. Put back what it had, or "
             f"repeat its command, which trains it again:\n  {command}"
@@ -135,6 +163,9 @@ class Run:
             raise self.damaged(f"its artifact {name} is cut short or changed") from error
 
 
-def resuming_command(command: str) -> str:
-    """A sweep's command, less the setting that would train its stored runs again."""
-    return re.sub(r"(?i)(, | )'?\+*tracking\.reuse=false'?", "", command)
+def origin_in_formats_1_and_2(command: str) -> Origin:
+    """Those formats kept nothing of a sweep's origin but its command."""
+    program = r"(python -m pipeline|optimizer-pipeline)( -m| --multirun)*"
+    is_comparison = re.match(rf"{program} compare( |$)|pipeline\.run_compare", command)
+    with_reuse = re.sub(r"""(?i)(, | )['"]?\+*tracking\.reuse=false['"]?""", "", command)
+    return Origin(command, with_reuse, bool(is_comparison))

@@ -3,6 +3,7 @@
 import json
 import math
 import sqlite3
+import uuid
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,13 +16,13 @@ from typing import Any
 
 from pipeline.errors import PipelineError
 from pipeline.text import listing
-from pipeline.tracking import artifacts, database, relocation
-from pipeline.tracking.logged_model import ListedModel, list_in_sqlite
+from pipeline.tracking import artifacts, database
 from pipeline.tracking.record import FAILED, FINISHED, NAME_TAG, Record
 from pipeline.tracking.rows import NewRun, dataset_id, is_familiar, run_id_maker
 from pipeline.tracking.run import Run
 from pipeline.tracking.store import (
     IDENTITY_TAG,
+    ListedModel,
     RunUpdate,
     Store,
     deleted_experiment,
@@ -29,7 +30,8 @@ from pipeline.tracking.store import (
     workspace,
 )
 
-WHOLE = f"runs.status IN ('{FINISHED}', '{FAILED}') AND runs.lifecycle_stage = 'active'"
+WHOLE = f"runs.status IN ('{FINISHED}', '{FAILED}')"
+MODEL_IS_READY = 2  # as MLflow stores that status
 ROWS_PER_INSERT, POINTS_PER_INSERT = 100, 1000
 INSERT_POINTS = "INSERT OR FAIL INTO metrics SELECT ?, column1, ?, ?, column2, 0 FROM ({})"
 
@@ -53,10 +55,10 @@ class SqliteStore:
         self._in_workspace = f"workspace = '{self._workspace}'" if self._workspace else "true"
         if self._columns("experiment_tags"):
             with database.explained(path):
-                has_moved = relocation.has_moved(self._db, path)
+                has_moved = database.has_moved(self._db, path)
             if has_moved:
                 with self._transaction():
-                    relocation.relocate(self._db, path)
+                    database.relocate(self._db, path)
         self._experiment_names: dict[str, str] = {}
         self._new_id = run_id_maker()
 
@@ -109,14 +111,17 @@ class SqliteStore:
         if not updates:
             return
         tags = [(*tag, id_) for id_, update in updates.items() for tag in update.tags.items()]
-        names = [(value, id_) for key, value, id_ in tags if key == NAME_TAG]
+        written = [(key, value, id_) for key, value, id_ in tags if value is not None]
+        removed = [(key, id_) for key, value, id_ in tags if value is None]
+        names = [(value, id_) for key, value, id_ in written if key == NAME_TAG]
         metrics = [
             {"key": key, "value": value, "now": now_ms(), "run": id_}
             for id_, update in updates.items()
             for key, value in update.metrics.items()
         ]
         with self._transaction():
-            self._db.executemany("REPLACE INTO tags VALUES (?, ?, ?)", tags)
+            self._db.executemany("REPLACE INTO tags VALUES (?, ?, ?)", written)
+            self._db.executemany("DELETE FROM tags WHERE key = ? AND run_uuid = ?", removed)
             self._db.executemany("UPDATE runs SET name = ? WHERE run_uuid = ?", names)
             self._db.executemany(
                 "REPLACE INTO metrics VALUES (:key, :value, :now, :run, 0, 0)", metrics
@@ -125,9 +130,24 @@ class SqliteStore:
                 "REPLACE INTO latest_metrics VALUES (:key, :value, :now, 0, 0, :run)", metrics
             )
 
+    def untag_deleted(self, run_id: str, keys: Sequence[str]) -> None:
+        self.update({run_id: RunUpdate(dict.fromkeys(keys))})
+
     def list_model(self, model: ListedModel) -> None:
+        find = "SELECT 1 FROM logged_models WHERE source_run_id = ? AND lifecycle_stage = 'active'"
         with self._transaction():
-            list_in_sqlite(self._db, model, self._write_files)
+            if not self._query(find, [model.run.id]):
+                self._insert_model(model)
+
+    def unlist_model(self, model: ListedModel) -> None:
+        is_registered = "SELECT 1 FROM model_versions WHERE run_id = ?"
+        if not self._query(is_registered, [model.run.id]):
+            self._query(
+                "UPDATE logged_models SET lifecycle_stage = 'deleted', "
+                "last_updated_timestamp_ms = ? "
+                "WHERE source_run_id = ? AND name = ? AND lifecycle_stage = 'active'",
+                [now_ms(), model.run.id, model.name],
+            )
 
     def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
         if value is None:
@@ -148,8 +168,14 @@ class SqliteStore:
         [(uri,)] = self._query("SELECT artifact_uri FROM runs WHERE run_uuid = ?", [run_id])
         self._write_files(uri, files)
 
-    def tagged(self, key: str) -> list[Run]:
-        return self._runs("SELECT run_uuid FROM tags WHERE key = ?", key)
+    def tagged(self, key: str, deleted: bool = False) -> list[Run]:
+        if not deleted:
+            return self._runs("SELECT run_uuid FROM tags WHERE key = ?", key)
+        ids = (
+            "SELECT run_uuid FROM tags JOIN runs USING (run_uuid) "
+            "WHERE key = ? AND lifecycle_stage = 'deleted'"
+        )
+        return self._runs(ids, key, "deleted")
 
     def with_id(self, run_id: str) -> list[Run]:
         return self._runs("?", run_id)
@@ -226,12 +252,38 @@ class SqliteStore:
                     sql = INSERT_POINTS.format(_values(len(points) // 2, 2))
                     self._db.execute(sql, [metric, now, run.id, *points])
 
-    def _runs(self, ids: str, argument: str) -> list[Run]:
+    def _insert_model(self, model: ListedModel) -> None:
+        run, now, model_id = model.run, now_ms(), f"m-{uuid.uuid4().hex}"
+        experiment = int(run.experiment_id)
+        find = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
+        [root] = self._db.execute(find, [experiment]).fetchone()
+        location = f"{root.rstrip('/')}/models/{model_id}/artifacts"
+        self._write_files(location, model.files())
+        self._db.execute(
+            "INSERT INTO logged_models VALUES (?, ?, ?, ?, ?, ?, ?, 'active', NULL, ?, NULL)",
+            [model_id, experiment, model.name, location, now, now, MODEL_IS_READY, run.id],
+        )
+        self._db.executemany(
+            "INSERT INTO logged_model_params VALUES (?, ?, ?, ?)",
+            [(model_id, experiment, *item) for item in run.params.items()],
+        )
+        self._db.executemany(
+            "INSERT INTO logged_model_metrics SELECT ?, key, timestamp, step, value, ?, run_uuid, "
+            "NULL, NULL, NULL FROM latest_metrics WHERE run_uuid = ? AND key = ?",
+            [(model_id, experiment, run.id, key) for key in model.metrics],
+        )
+        self._db.execute(
+            "INSERT INTO inputs VALUES (?, 'RUN_OUTPUT', ?, 'MODEL_OUTPUT', ?, 0)",
+            [uuid.uuid4().hex, run.id, model_id],
+        )
+
+    def _runs(self, ids: str, argument: str, stage: str = "active") -> list[Run]:
         """`ids` is SQL with one parameter."""
         values = "(SELECT json_group_object(key, value) FROM {} WHERE run_uuid = runs.run_uuid)"
         rows = self._query(
             f"SELECT run_uuid, name, experiment_id, artifact_uri, {values.format('params')}, "
             f"{values.format('tags')} FROM runs WHERE run_uuid IN ({ids}) AND {WHOLE} "
+            f"AND runs.lifecycle_stage = '{stage}' "
             "AND +experiment_id IN "  # The + keeps SQLite from scanning by this column's index.
             f"(SELECT experiment_id FROM experiments WHERE {self._in_workspace}) "
             "ORDER BY start_time, rowid",

@@ -1,10 +1,11 @@
 """What the rest of the pipeline asks of an MLflow store."""
 
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Protocol
+from typing import Annotated, NamedTuple, Protocol
 
 from pipeline.errors import PipelineError
 from pipeline.ranges import Range
@@ -12,11 +13,9 @@ from pipeline.text import storable
 from pipeline.tracking.record import Record
 from pipeline.tracking.run import Run
 
-if TYPE_CHECKING:
-    from pipeline.tracking.logged_model import ListedModel
-
 IDENTITY_TAG = "identity"
 LATEST_TAG = "latest_sweep"  # On an experiment: "<time in ms> <sweep id>".
+MODEL_FILES = ("MLmodel", "model.json", "weights.npz")
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,25 @@ class TrackingSpec:
 
 @dataclass(frozen=True)
 class RunUpdate:
-    """What to set on a stored run. Its name is among the tags, as NAME_TAG."""
+    """What to set on a stored run. A tag of None is removed. The name is the tag NAME_TAG."""
 
-    tags: dict[str, str] = field(default_factory=dict)
-    metrics: dict[str, float] = field(default_factory=dict)
+    tags: Mapping[str, str | None] = field(default_factory=dict)
+    metrics: Mapping[str, float] = field(default_factory=dict)
 
-    def changes(self, run: Run) -> bool:
-        has_tags = self.tags.items() <= run.tags.items()
-        return not (has_tags and self.metrics.items() <= run.metrics.items())
+
+class ListedModel(NamedTuple):
+    """A run's model on MLflow's Models page. `metrics` names those that the page shows."""
+
+    run: Run
+    metrics: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        words = (self.run.params["optimizer"], "on", self.run.params["data"])
+        return re.sub(r"""[/:.%"']""", "_", " ".join(words))[:250]  # MLflow refuses these signs.
+
+    def files(self) -> dict[str, bytes]:
+        return {name: self.run.read(f"model/{name}") for name in MODEL_FILES}
 
 
 class Store(Protocol):
@@ -72,8 +82,14 @@ class Store(Protocol):
     def update(self, updates: Mapping[str, RunUpdate]) -> None:
         """Change runs, by their ids."""
 
-    def list_model(self, model: "ListedModel") -> None:
+    def untag_deleted(self, run_id: str, keys: Sequence[str]) -> None:
+        """Remove tags from a run that is deleted, and stays so."""
+
+    def list_model(self, model: ListedModel) -> None:
         """Put a run's model on the Models page, unless it is there."""
+
+    def unlist_model(self, model: ListedModel) -> None:
+        """Take it off again, unless it was registered: `mlflow gc` would then remove its files."""
 
     def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:
         """Set a tag, or remove it if `value` is None."""
@@ -84,8 +100,8 @@ class Store(Protocol):
     def attach(self, run_id: str, files: Mapping[str, bytes]) -> None:
         """Add artifacts to a run, replacing those of the same name."""
 
-    def tagged(self, key: str) -> list[Run]:
-        """The finished runs that have a tag, oldest first."""
+    def tagged(self, key: str, deleted: bool = False) -> list[Run]:
+        """The finished runs that have a tag, oldest first: the active or the deleted ones."""
 
     def with_id(self, run_id: str) -> list[Run]: ...
 

@@ -1,41 +1,43 @@
 """How a sweep is marked in a store, and found again."""
 
 import json
-import re
+import math
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.errors import PipelineError
 from pipeline.text import program
-from pipeline.tracking.record import DESCRIPTION_TAG, MAX_NAME, NAME_TAG, Record
-from pipeline.tracking.run import DATA_TAGS, SWEEP_TAG, Run, resuming_command
+from pipeline.tracking.artifacts import checksum
+from pipeline.tracking.record import DESCRIPTION_TAG, NAME_TAG, Record
+from pipeline.tracking.run import DATA_TAGS, MAX_NAME, SWEEP_TAG, Run, origin_in_formats_1_and_2
 from pipeline.tracking.store import IDENTITY_TAG, LATEST_TAG, RunUpdate, Store, now_ms
 
 # Each of these is followed by a sweep's id.
 SUMMARY_TAG = "summary."  # On the summary run, which has no SWEEP_TAG.
 UNFINISHED_TAG = "unfinished."  # On the experiment, until the sweep ends: how many runs it plans.
-BEST_TAG = "best."  # On the best run of each data set: why it is the best.
 RENAMED_TAG = "renamed."  # On a reused run: the names that this sweep has for the same data.
-
-_COMPARE_COMMAND = re.compile(
-    r"(python -m pipeline|optimizer-pipeline)( -m| --multirun)* compare( |$)|pipeline\.run_compare"
-)
+# On a summary run: the checksums of its name and description, which tell ours from a user's edit.
+WORDING_TAG = "wording"
 
 
 @dataclass(frozen=True)
 class StoredSweep:
-    """A sweep's runs. `planned` is None if a sweeper was choosing them as it went."""
+    """A sweep's runs. `planned` is None if a sweeper was choosing them as it went.
+
+    `has_finished` is false while it trains, and for good if it was stopped or a run failed.
+    """
 
     id: str
     runs: list[Run]
     planned: int | None
+    has_finished: bool = True
 
     @property
     def command(self) -> str:
         """The command that trains whatever the sweep lacks."""
-        return resuming_command(self.runs[0].sweeps[self.id])
+        return self.runs[0].origin(self.id).resuming_command
 
     @property
     def is_complete(self) -> bool:
@@ -43,11 +45,11 @@ class StoredSweep:
 
     @property
     def is_comparison(self) -> bool:
-        return is_compare_command(self.command)
+        return self.runs[0].origin(self.id).is_comparison
 
 
 def is_compare_command(command: str) -> bool:
-    return bool(_COMPARE_COMMAND.match(command))
+    return origin_in_formats_1_and_2(command).is_comparison
 
 
 def new_id() -> str:
@@ -62,6 +64,10 @@ def mark_finished(store: Store, experiment: str, sweep: str) -> None:
     store.tag_experiment(experiment, UNFINISHED_TAG + sweep, None)
 
 
+def has_finished(store: Store, sweep: str) -> bool:
+    return not store.experiment_tags(UNFINISHED_TAG + sweep)
+
+
 def mark_latest(store: Store, experiment: str, sweep: str) -> None:
     store.tag_experiment(experiment, LATEST_TAG, f"{now_ms()} {sweep}")
 
@@ -73,6 +79,8 @@ def latest_sweep(store: Store) -> str:
 
 
 def find_sweep(store: Store, sweep: str) -> StoredSweep | None:
+    # Before the runs: a sweep that ends in between must not pass for whole with a part of them.
+    planned = store.experiment_tags(UNFINISHED_TAG + sweep)
     runs = store.tagged(SWEEP_TAG + sweep) if sweep.replace("-", "").isalnum() else []
     if not runs:
         return None
@@ -80,10 +88,10 @@ def find_sweep(store: Store, sweep: str) -> StoredSweep | None:
         replace(run, params=run.params | run.json_tag(RENAMED_TAG + sweep))
         for run in _with_data_tags(runs)
     ]
-    planned = store.experiment_tags(UNFINISHED_TAG + sweep)
     if not planned:
         return StoredSweep(sweep, runs, len(runs))
-    return StoredSweep(sweep, runs, int(planned[0]) if planned[0].isdecimal() else None)
+    number = int(planned[0]) if planned[0].isdecimal() else None
+    return StoredSweep(sweep, runs, number, has_finished=False)
 
 
 def read_sweep(store: Store, sweep: str) -> StoredSweep:
@@ -109,6 +117,16 @@ def one_run(store: Store, run_id: str) -> Run:
     return runs[0]
 
 
+def in_order(runs: Iterable[Run]) -> list[Run]:
+    """Each run once, by its settings, so that it does not matter which finished first."""
+    distinct = {run.id: run for run in runs}.values()
+    keys = sorted({key for run in distinct for key in run.params}, key=_place_of_key)
+    varying = [key for key in keys if len({run.params.get(key) for run in distinct}) > 1]
+    return sorted(
+        distinct, key=lambda run: [_place_of_value(run.params.get(k, "")) for k in varying]
+    )
+
+
 def summary_run(store: Store, sweep: str) -> Run | None:
     return next(iter(store.tagged(SUMMARY_TAG + sweep)), None)
 
@@ -116,23 +134,53 @@ def summary_run(store: Store, sweep: str) -> Run | None:
 def attach_summary(
     store: Store, experiment: str, sweep: str, record: Record, tables: Sequence[str] = ()
 ) -> None:
-    """Put a record's files, name and tags on the sweep's one summary run.
+    """Put a record's files, name and description on the sweep's one summary run.
 
     The files that are named in `tables` are MLflow tables.
     """
     name = f"{record.name[: MAX_NAME - 30]} ({sweep})"
+    wording = {NAME_TAG: name, DESCRIPTION_TAG: record.tags[DESCRIPTION_TAG]}
+    checksums = json.dumps({key: checksum(text.encode()) for key, text in wording.items()})
     if summary := summary_run(store, sweep):
-        store.attach(summary.id, record.files)
-        if not summary.tags.get(DESCRIPTION_TAG):  # Once it has one, the user may have edited it.
-            store.update({summary.id: RunUpdate(record.tags | {NAME_TAG: name})})
+        if record.files:
+            store.attach(summary.id, record.files)
+        unedited = {key: text for key, text in wording.items() if _is_unedited(summary, key)}
+        store.update({summary.id: RunUpdate(unedited | {WORDING_TAG: checksums})})
         return
     tags = record.tags | {SUMMARY_TAG + sweep: "true", IDENTITY_TAG: SUMMARY_TAG + sweep}
+    tags[WORDING_TAG] = checksums
     if tables:
         # What `log_table` sets, so that the UI and `load_table` find them.
         logged = [{"path": path, "type": "table"} for path in tables]
         tags |= {"mlflow.loggedArtifacts": json.dumps(logged), "comparison": "true"}
     store.write(experiment, [replace(record, name=name, tags=tags)])
     store.flush()
+
+
+def _place_of_key(key: str) -> tuple[int, str]:
+    """As in a run's name: the optimizer and its lr come first, and the seed last."""
+    if key in ("optimizer", "optimizer.lr"):
+        return 0, key
+    if key.startswith("optimizer."):
+        return 1, key
+    # A run's inputs follow from its other data settings.
+    return (3 if key in ("data.features", "seed") else 2), key
+
+
+def _place_of_value(value: str) -> tuple[float, str]:
+    """Numbers come first, by size."""
+    try:
+        return float(value), value
+    except ValueError:
+        return math.inf, value
+
+
+def _is_unedited(summary: Run, key: str) -> bool:
+    """Whether a summary's name or description is ours to replace."""
+    if WORDING_TAG not in summary.tags:  # Formats 1 and 2
+        return not summary.tags.get(DESCRIPTION_TAG)
+    text = summary.tags.get(key, "")
+    return not text or checksum(text.encode()) == summary.json_tag(WORDING_TAG).get(key)
 
 
 def _with_data_tags(runs: list[Run]) -> list[Run]:

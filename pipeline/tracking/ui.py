@@ -11,8 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pipeline.errors import PipelineError
-from pipeline.tracking.calls import SETTINGS
-from pipeline.tracking.probe import probe
+from pipeline.tracking.calls import SETTINGS, probe
 
 HOST = "127.0.0.1"
 START_SECONDS = 120

@@ -1,5 +1,6 @@
 """What tells a sweep's runs apart in MLflow."""
 
+import random
 import shutil
 import time
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pytest
+from mark_checks import CHECKS, DESCRIPTION, Experiment
 
 import pipeline
-from pipeline.api.viewing import sweep_links
+from pipeline.api.marking import sweep_links
 from pipeline.tracking import open_store
 from pipeline.training import Model
 from support import FIXTURES, QUICK, ROOT, trained_runs
@@ -58,6 +60,101 @@ def test_the_best_run_is_marked_and_listed_once_and_the_summary_is_described(cli
     assert "rmsprop is chosen" in text and "optimizer=rmsprop,adamax seed=0,1" in text
 
 
+@pytest.mark.parametrize("check", CHECKS)
+def test_marks_describe_the_sweep_as_it_is_now(client, check):
+    check(client.tracking_uri)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_marks_hold_after_any_order_of_sweeping_deleting_and_restoring(client, seed):
+    experiment, draw = Experiment(client.tracking_uri, "any order"), random.Random(seed)
+    sweeps, viewed, deleted = [], set(), []
+    for action in ["sweep", *draw.choices(["sweep", "delete", "restore"], k=12)]:
+        if action == "sweep":
+            names = draw.sample(["adam", "adamax", "lion", "nadam", "rmsprop"], draw.randint(1, 3))
+            sweeps.append(
+                experiment.sweep(f"optimizer={','.join(names)}", "optimizer.lr=0.01,0.02")
+            )
+        elif action == "delete" and (runs := experiment.tagged("outcome")):
+            deleted.append(draw.choice(sorted(runs, key=lambda run: run.info.run_name)).info.run_id)
+            client.delete_run(deleted[-1])
+        elif deleted:
+            client.restore_run(deleted.pop(draw.randrange(len(deleted))))
+        if experiment.tagged(f"sweep.{(sweep := draw.choice(sweeps))}"):
+            experiment.ui(sweep)
+            experiment.assert_true_marks(sweep)
+            viewed.add(sweep)
+        for each in viewed:
+            experiment.assert_no_shared_colour(each)
+        best = {run.info.run_id for each in sweeps for run in experiment.tagged(f"best.{each}")}
+        assert experiment.listed() == sorted(best)
+
+
+def test_a_run_that_drops_out_of_a_large_sweep_s_view_loses_its_rank(client, monkeypatch):
+    monkeypatch.setattr("pipeline.report.for_mlflow.RUNS_ON_A_PAGE", 2)
+    experiment = Experiment(client.tracking_uri, "large")
+    sweep = experiment.sweep("optimizer=adam,sgd", "optimizer.lr=0.001,0.01")
+    best = experiment.best(sweep)
+    for change in (client.delete_run, client.restore_run):
+        change(best)
+        experiment.ui(sweep)
+    assert sorted(run.data.params["optimizer"] for run in experiment.shown(sweep)) == [
+        "adam",
+        "sgd",
+    ]
+
+
+def test_report_mends_the_marks_and_the_summary_but_no_words_of_the_user_s(cli, client):
+    experiment = Experiment(client.tracking_uri, "summary")
+    sweep = experiment.sweep("optimizer=adam,sgd,rmsprop", "report=true")
+    first = client.get_run(experiment.best(sweep))
+    client.set_tag(first.info.run_id, DESCRIPTION, "mine")
+    client.delete_run(first.info.run_id)
+    assert cli("report").code == 0
+    assert experiment.listed() == [experiment.best(sweep)]
+    assert client.get_run(first.info.run_id).data.tags[DESCRIPTION] == "mine"
+    [summary], name = experiment.tagged(f"summary.{sweep}"), first.data.params["optimizer"]
+    assert name not in summary.info.run_name
+    assert f"{name} is chosen" not in summary.data.tags[DESCRIPTION]
+
+    client.update_run(summary.info.run_id, name="Figure 2")
+    client.restore_run(first.info.run_id)
+    experiment.ui(sweep)
+    [summary] = experiment.tagged(f"summary.{sweep}")
+    assert summary.info.run_name == "Figure 2"
+    assert f"{name} is chosen" in summary.data.tags[DESCRIPTION]
+
+
+def test_a_reused_run_keeps_the_name_that_the_user_gave_it(client):
+    [run] = pipeline.run_sweep("model.hidden=4", *QUICK).runs().run_id
+    client.update_run(run, name="my first")
+    for _ in range(2):
+        pipeline.run_sweep("model.hidden=4,5", *QUICK)
+    assert client.get_run(run).info.run_name == "my first hidden=4"
+
+
+def test_runs_are_in_the_order_of_their_settings_whatever_their_names(client):
+    sweep = pipeline.run_sweep("optimizer=sgd,adam", "optimizer.lr=0.01,1e-5", "seed=10,9", *QUICK)
+    client.update_run(sweep.runs().run_id[0], name="zebra")
+    settings = pipeline.load_sweep().runs()[["optimizer", "optimizer.lr", "seed"]].values.tolist()
+    assert len(settings) == 8 and settings == sorted(settings)
+
+
+def test_a_comparison_is_known_whatever_its_command_says(client):
+    small = ("compare.trials=1", "compare.folds=2", "compare.repeats=1", *QUICK)
+    sweep = pipeline.run_compare("optimizer=adam,sgd", *small)
+    for run in sweep.runs().run_id:
+        client.set_tag(run, f"sweep.{sweep.ids[0]}", "for the thesis")
+    assert pipeline.load_sweep().verdict == sweep.verdict is not None
+
+
+def test_a_comparison_in_which_all_runs_diverged_says_so(cli):
+    small = ("compare.trials=1", "compare.folds=2", "compare.repeats=1", *QUICK)
+    cli("compare", "optimizer=sgd,adam", "optimizer.lr=1e200", "data=diabetes", *small)
+    for done in (cli("predict", "bundled:diabetes.csv"), cli("report")):
+        assert done.code == 1 and "diverged" in done.err and "deleted" not in done.err
+
+
 def test_a_comparison_s_final_runs_carry_their_cross_validated_error(client):
     small = ("compare.trials=2", "compare.folds=2", "compare.repeats=1", *QUICK)
     sweep = pipeline.run_compare("optimizer=adam,sgd", *small)
@@ -83,7 +180,7 @@ def test_every_stored_sweep_gets_a_view_and_a_model_that_takes_an_array(tmp_path
     experiments = [each.experiment_id for each in client.search_experiments()]
     tags = {key for run in client.search_runs(experiments) for key in run.data.tags}
     for sweep in (key.removeprefix("sweep.") for key in tags if key.startswith("sweep.")):
-        sweep_links(store, database.parent, sweep)
+        sweep_links(store, sweep)
         ranked = client.search_runs(experiments, f"tags.`rank.{sweep}` != ''")
         assert len(ranked) == len(client.search_runs(experiments, f"tags.`sweep.{sweep}` != ''"))
     models = client.search_logged_models(experiments)

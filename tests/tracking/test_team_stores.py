@@ -7,6 +7,7 @@ import socket
 
 import mlflow
 import pytest
+from mark_checks import CHECKS
 
 import pipeline
 from benchmarks.servers import (
@@ -17,7 +18,7 @@ from benchmarks.servers import (
     postgres_programs,
     wait_until,
 )
-from pipeline.api.viewing import sweep_links
+from pipeline.api.marking import sweep_links
 from pipeline.tracking import Record
 from pipeline.tracking.outbox import Destination, Outbox
 from support import QUICK, ROOT, numbers, trained_runs
@@ -51,7 +52,7 @@ def check_round_trip(cli, project, uri):
 def check_review(uri, runs):
     """The view, the marks and the Models page."""
     client, sweep = mlflow.MlflowClient(uri), pipeline.load_sweep(uri=uri)
-    sweep_links(sweep.store, sweep.folder, None)
+    sweep_links(sweep.store, None)
     tags = client.get_experiment(sweep.experiment_id).tags
     view = json.loads(tags[f"mlflow.sharedViewState.{sweep.ids[0]}"])
     shown = client.search_runs(
@@ -102,6 +103,8 @@ def test_postgresql(cli, project, monkeypatch):
         shutil.rmtree(project / "outputs" / "artifacts" / "1")  # those of the local store
         check_damage_is_noticed(cli, uri, project / "outputs" / "artifacts")
         check_refused_runs_block_nothing(cli, project, uri)
+        for check in CHECKS:
+            check(uri)
         (deep := project / ("土壤样品" * 5)).mkdir()
         monkeypatch.chdir(deep)
         too_long = cli(f"tracking.uri={uri}", "tracking.experiment=deep")
@@ -127,6 +130,8 @@ def test_a_server_that_works_then_goes_away(cli, spawn, project, tmp_path, empty
         runs = trained_runs(mlflow.MlflowClient(server.uri), "params.optimizer = 'sgd'")
         assert not list((project / "outputs" / "pending").rglob("*.zip"))
         check_refused_runs_block_nothing(cli, project, server.uri)
+        for check in CHECKS:
+            check(server.uri)
     assert sorted(int(run.data.params["seed"]) for run in runs) == list(range(60))
     assert {run.info.status for run in runs} == {"FINISHED"}
 
@@ -141,7 +146,7 @@ def test_an_unreachable_server_is_reported_before_training(cli, project, scheme)
 
 
 def test_a_server_that_never_answers(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.tracking.probe.SECONDS", 0.2)
+    monkeypatch.setattr("pipeline.tracking.calls.PROBE_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         assert (
             "No MLflow server" in cli(f"tracking.uri=http://127.0.0.1:{mute.getsockname()[1]}").err

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 import pipeline
 from benchmarks.servers import QUIET, free_port, wait_until
-from pipeline.api.viewing import sweep_links
+from pipeline.api.marking import sweep_links
 from pipeline.tracking import open_store
 from support import QUICK, ROOT
 
@@ -55,7 +55,7 @@ def test_the_ui_link_selects_the_latest_sweep_while_others_write(spawn, project)
 
 
 def test_the_ui_may_be_open_before_the_first_sweep(project):
-    line = sweep_links(open_store(None, project / "outputs"), project, None)(
+    line = sweep_links(open_store(None, project / "outputs"), None)(
         "http://lab:secret@127.0.0.1:1/"
     )
     assert line.endswith("http://lab@127.0.0.1:1/#/experiments?workflowType=machine_learning")
@@ -64,9 +64,7 @@ def test_the_ui_may_be_open_before_the_first_sweep(project):
 def test_the_ui_opens_after_the_latest_sweep_was_deleted(client):
     sweep = pipeline.run_sweep(*QUICK)
     client.delete_run(sweep.runs().run_id[0])
-    assert "/#/experiments?workflowType" in sweep_links(sweep.store, sweep.folder, None)(
-        "http://127.0.0.1:1"
-    )
+    assert "/#/experiments?workflowType" in sweep_links(sweep.store, None)("http://127.0.0.1:1")
 
 
 def test_models_serve_answers_with_the_same_numbers(project):
