@@ -124,7 +124,9 @@ def check_deleting_and_restoring(uri):
 
     [model] = client.search_logged_models([experiment.id])
     client.create_registered_model("kept")
-    client.create_model_version("kept", model.artifact_location, run_id=first)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", uri)  # The registry looks the model up there.
+        client.create_model_version("kept", model.model_uri, model_id=model.model_id)
     client.delete_run(first)
     experiment.ui(sweep)
     assert experiment.listed() == sorted([first, second])

@@ -31,7 +31,7 @@ def as_seen(client, run):
         "tags": {
             re.sub(SWEEP_ID, "", key): re.sub(SWEEP_ID, "", value)
             for key, value in run.data.tags.items()
-            if "sweep" not in key
+            if not key.startswith(("sweep", "origin."))  # These hold the command, with its URI.
         },
         "history": {
             key: sorted((m.step, m.value) for m in client.get_metric_history(run_id, key))
