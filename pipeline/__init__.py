@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pipeline.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from pipeline.api.comparing import run_compare
     from pipeline.api.prediction import Prediction
@@ -12,7 +14,6 @@ if TYPE_CHECKING:
     from pipeline.errors import PipelineError
     from pipeline.optimizers import Knob, Step, check_optimizer, requires
 
-__version__ = "0.2.0"
 __all__ = [
     "Array",
     "Knob",

@@ -75,7 +75,7 @@ def _prediction_lines(result: "Prediction") -> Iterator[str]:
     yield from (f"Note: {note}" for note in result.notes)
     yield f"{result.outside:,} of {rows} lie outside the training range."
     if result.skipped:
-        yield f"{result.skipped:,} of {rows} lack an input, and have no prediction."
+        yield f"{result.skipped:,} of {rows} have no prediction."
     if result.trained:
         yield f"{result.trained:,} of {rows} are training rows of this model, and are not scored."
     if result.metrics and result.trained is None:

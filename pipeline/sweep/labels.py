@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import pipeline
 from pipeline.datasets import Dataset, Source
 from pipeline.grouping import grouped
+from pipeline.sweep.baselines import baseline_scores
 from pipeline.text import storable
 from pipeline.tracking import MAX_NAME, MAX_TAG, NAME_TAG, Run, as_param
 from pipeline.training import RunSpec
+from pipeline.version import __version__
 
 GROUPS = ("data", "model", "schedule")
 NAME_PARTS_TAG = "name_parts"  # A RunName as JSON, to which a later sweep can add.
+LONGEST_LABEL = 30  # characters
 MOST_CLASSES = 60  # whose names a report can show
 
 
@@ -79,7 +81,7 @@ def _varying(runs: Sequence[dict[str, Any]]) -> set[str]:
 
 def version_tags() -> dict[str, str]:
     versions = {
-        "pipeline": pipeline.__version__,
+        "pipeline": __version__,
         "python": platform.python_version(),
         "numpy": np.__version__,
     }
@@ -97,7 +99,7 @@ def describe_data(source: Source, dataset: Dataset) -> str:
     description = {
         "task": task.name,
         "targets": dataset.preprocessor.targets,
-        "classes": [storable(label)[:30] for label in dataset.preprocessor.classes[:MOST_CLASSES]],
+        "classes": _shortened(dataset.preprocessor.classes[:MOST_CLASSES]),
         "rows": {
             "train": len(dataset.train),
             "validation": len(dataset.validation or ()),
@@ -105,9 +107,11 @@ def describe_data(source: Source, dataset: Dataset) -> str:
         },
         "baselines": {
             name: {key: value for key, value in metrics.items() if key in shown}
-            for name, metrics in dataset.baseline_scores().items()
+            for name, metrics in baseline_scores(dataset).items()
         },
-        **task.describe(rows.train.measured, rows.test.measured),
+        **task.describe(
+            rows.train.measured, rows.test.measured, _shortened(dataset.preprocessor.outputs)
+        ),
         "contents": storable(source.contents)[:2000],
         "cautions": [storable(caution)[:500] for caution in source.cautions],
         "notes": (notes := list(map(storable, source.notes))),
@@ -115,3 +119,7 @@ def describe_data(source: Source, dataset: Dataset) -> str:
     while len(text := json.dumps(description, ensure_ascii=False)) > MAX_TAG and notes:
         notes.pop()
     return text
+
+
+def _shortened(labels: Sequence[str]) -> list[str]:
+    return [storable(label)[:LONGEST_LABEL] for label in labels]
