@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
 from pipeline.errors import PipelineError
@@ -56,6 +56,7 @@ class DataSpec:
     group: str | None = None  # rows with the same value in this column stay on one side
     time: str | None = None  # the rows that are latest by this column are held out
     date_order: Literal["auto", "dmy", "mdy", "ymd"] = "auto"
+    date_format: str | None = None  # as for strptime, or "number"
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
