@@ -31,7 +31,7 @@ def raises(w, step, *, lr=0.001):
     return w - lr * step.grad(w)
 
 def dies(w, step, *, lr=0.001):
-    if step.t > 100:
+    if step.t == 123:
         os._exit(3)
     return w - lr * step.grad(w)
 
