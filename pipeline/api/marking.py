@@ -102,8 +102,9 @@ def _mark_one(
     """Returns the runs whose marks were out of date."""
     [sweep] = results.sweeps
     best = [] if _lacks_verdict(results) else report.best_runs(results)
-    lack = unfinished_note(sweep)
-    reasons = {run.id: f"{reason} ({lack})" if lack else reason for run, _, reason in best}
+    reasons = {run.id: reason for run, _, reason in best}
+    if lack := unfinished_note(sweep):
+        reasons = {id_: f"provisional best ({lack}): {reason}" for id_, reason in reasons.items()}
     outdated = marks.mark_best(store, sweep, reasons)
     if sweep.is_complete or has_ended:
         for run, *_ in best:

@@ -46,7 +46,8 @@ def sweep_view(store: Store, results: Results) -> SweepView:
     logged = {key for run in runs for key in run.metrics}
     curves = {key: title for task in tasks for key, title in _curves(task) if key in logged}
     if lack := unfinished_note(sweep):
-        curves = {key: f"{title} ({lack})" for key, title in curves.items()}
+        # First, since the UI cuts a long title short.
+        curves = {key: f"{capital(lack)}. {title}" for key, title in curves.items()}
     shown = _within_a_page(rows)
     return SweepView(
         ranked=runs,

@@ -45,6 +45,7 @@ class Origin(NamedTuple):
             facts["resuming_command"] = self.resuming_command
         return {
             SWEEP_TAG + sweep: self.command[:MAX_TAG],
+            # If this is cut, `Run.origin` falls back on the command.
             ORIGIN_TAG + sweep: json.dumps(facts, ensure_ascii=False)[:MAX_TAG],
         }
 

@@ -90,12 +90,12 @@ def check_ui_while_a_sweep_trains(uri):
         patch.setattr(Recorder, "mark_latest", look_after_the_first_stack)
         sweep = experiment.sweep("optimizer=adadelta,rmsprop", "optimizer.lr=0.001,0.01")
     for words in (early["printed"], early["title"], early["reason"]):
-        assert "unfinished sweep: 2 of 4 runs" in words
+        assert "unfinished sweep: 2 of 4 runs" in words.lower()
 
     # The sweep's end mends the marks, without a second `ui`.
     experiment.assert_true_marks(sweep)
     assert experiment.listed() == [experiment.best(sweep)] != [early["run"]]
-    assert "unfinished" not in f"{experiment.view(sweep)}{experiment.shown(sweep)}"
+    assert "unfinished" not in f"{experiment.view(sweep)}{experiment.shown(sweep)}".lower()
     assert "unfinished" not in experiment.ui()
 
 
