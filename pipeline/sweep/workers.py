@@ -109,8 +109,8 @@ class _Worker:
     def __init__(self) -> None:
         import multiprocessing
 
-        self.pipe, theirs = multiprocessing.Pipe()
-        options: dict[str, Any] = {"target": _serve, "args": (theirs, os.getpid()), "daemon": True}
+        self.pipe, far_end = multiprocessing.Pipe()
+        options: dict[str, Any] = {"target": _serve, "args": (far_end, os.getpid()), "daemon": True}
         if can_fork():
             self.process: Any = multiprocessing.get_context("fork").Process(**options)
         else:
@@ -127,7 +127,7 @@ class _Worker:
         finally:
             if mask:
                 mask(signal.SIG_SETMASK, blocked)
-        theirs.close()
+        far_end.close()
 
 
 def _serve(pipe: Any, parent: int) -> None:

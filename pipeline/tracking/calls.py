@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 
 from pipeline.errors import PipelineError
+from pipeline.text import quoted_if_needed
 
 # MLflow takes these from the environment only. By default it retries a dead server for minutes.
 SETTINGS = {
@@ -54,7 +55,7 @@ def probe(uri: str) -> None:
     """Refuse a store that MLflow's client would retry for minutes, or would migrate."""
     with calling_mlflow(uri):
         if not is_server(uri):
-            _require_own_schema(uri)
+            _require_current_schema(uri)
         elif uri.startswith("http"):
             from mlflow.utils.credentials import get_default_host_creds
             from mlflow.utils.rest_utils import http_request
@@ -68,7 +69,7 @@ def probe(uri: str) -> None:
                 ) from error
 
 
-def _require_own_schema(uri: str) -> None:
+def _require_current_schema(uri: str) -> None:
     import sqlalchemy
     from alembic.migration import MigrationContext
     from alembic.script import ScriptDirectory
@@ -88,5 +89,6 @@ def _require_own_schema(uri: str) -> None:
         raise PipelineError(
             f"Another version of MLflow made the store at {uri} (schema {revision}). It was left "
             "as it is, so that its owner can still read it. Install that version of MLflow, or, "
-            f"if it is older, back the store up and run `mlflow db upgrade {uri}`."
+            "if it is older, back the store up and run "
+            f"`mlflow db upgrade {quoted_if_needed(uri)}`."
         )

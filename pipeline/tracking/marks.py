@@ -97,7 +97,8 @@ def sweeps_marking(runs: Iterable[Run]) -> set[str]:
 def deleted_with_marks(store: Store, experiment: str) -> list[Run]:
     # MLflow finds tags by their whole name only. A best run has a description, and a ranked one
     # a colour.
-    found = (run for key in (DESCRIPTION_TAG, COLOUR_TAG) for run in store.tagged(key, True))
+    keys = DESCRIPTION_TAG, COLOUR_TAG
+    found = (run for key in keys for run in store.tagged(key, deleted=True))
     by_id = {run.id: run for run in found if run.experiment_id == experiment}
     return [run for run in by_id.values() if sweeps_marking([run])]
 

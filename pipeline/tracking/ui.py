@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pipeline.errors import PipelineError
+from pipeline.text import quoted_if_needed
 from pipeline.tracking.calls import SETTINGS, probe
 
 HOST = "127.0.0.1"
@@ -80,6 +81,5 @@ def _wait_for(is_alive: Callable[[], bool], port: int, uri: str) -> None:
             connection.getresponse().close()
             return
         time.sleep(0.1)
-    raise PipelineError(
-        f"MLflow's UI did not start. `mlflow server --backend-store-uri {uri}` shows why."
-    )
+    command = f"mlflow server --backend-store-uri {quoted_if_needed(uri)}"
+    raise PipelineError(f"MLflow's UI did not start. `{command}` shows why.")
