@@ -28,7 +28,7 @@ def sweep_links(store: Store, sweep_id: str | None) -> Callable[[str], str]:
     results = update_marks(store, name, with_view=True)
     view, heading = sweep_view(store, results), f"Sweep {name}"
     if lack := unfinished_note(results.sweeps[0]):
-        heading += f" ({lack}). Repeat `ui` to add the runs that arrive."
+        heading += f" ({lack}). If it is still training, repeat `ui` later."
     return lambda address: "\n".join([heading, *marks.links(address, name, view)])
 
 

@@ -67,9 +67,8 @@ def renaming_tags(run: Run, wanted: RunName) -> dict[str, str]:
     number = max(old.number, wanted.number)
     if not added and number == old.number:
         return {}
-    new = RunName(
-        wanted.parts if set(old.parts) <= set(wanted.parts) else old.parts + added, number
-    )
+    parts = wanted.parts if set(old.parts) <= set(wanted.parts) else old.parts + added
+    new = RunName(parts, number)
     if run.name == str(old):
         return new.tags()
     return new.tags() | {NAME_TAG: " ".join([run.name, *added])[:MAX_NAME]}  # The user renamed it.
