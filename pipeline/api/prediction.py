@@ -12,6 +12,7 @@ from pipeline.datasets import row_hashes
 from pipeline.errors import PipelineError
 from pipeline.paths import data_file
 from pipeline.tables import Dialect, Prepared, prepare
+from pipeline.text import count
 from pipeline.tracking import Run, Store, sweeps
 
 if TYPE_CHECKING:
@@ -50,13 +51,20 @@ def predict(
     model = run.model()
     preprocessor, task = model.preprocessor, model.preprocessor.task
     prepared = prepare(preprocessor, data_file(data) if isinstance(data, str) else data, **reading)
-    predicted, table = model.predict(prepared.x), prepared.frame()
+    predicted, table, notes = model.predict(prepared.x), prepared.frame(), prepared.notes
+    is_predicted = np.isfinite(predicted).all(axis=1)
+    predicted[~is_predicted] = np.nan
+    if too_large := (~is_predicted & ~np.isnan(prepared.x).any(axis=1)).sum():
+        notes += (
+            f"no prediction for {count(too_large, 'row')} so far outside the training range that "
+            "the result is too large for a number. Check the inputs and their units.",
+        )
     for name, values in model.columns(predicted).items():
         while name in table.columns:  # The table may hold an earlier model's predictions.
             name += "_new"
         table[name] = values
 
-    is_predicted, is_trained = np.isfinite(predicted).all(axis=1), _training_rows(run, prepared)
+    is_trained = _training_rows(run, prepared)
     is_scored, metrics = is_predicted & _has_targets(prepared), {}
     if is_trained is not None:
         is_scored &= ~is_trained
@@ -72,7 +80,7 @@ def predict(
         metrics=metrics,
         outside=prepared.outside,
         skipped=int((~is_predicted).sum()),
-        notes=prepared.notes,
+        notes=notes,
         warnings=tuple(warnings),
         scored=int(is_scored.sum()),
         trained=None if is_trained is None else int(is_trained.sum()),

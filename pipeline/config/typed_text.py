@@ -12,6 +12,7 @@ _DATA_TYPES = {f"data.{name}": hint for name, hint in field_types(DataSpec).item
 LISTS = {key for key, hint in _DATA_TYPES.items() if hint == tuple[str, ...]}
 PATHS = {"data.train", "data.test"}
 NEVER_SWEPT = {"tracking.uri", "tracking.experiment", "engine.address", "compare.baseline"}
+NEVER_SWEPT |= {"data.date_format", "data.separator"}  # Their commas belong to the value.
 TEXT = {key for key, hint in _DATA_TYPES.items() if hint in (str, str | None)}
 TEXT |= LISTS | NEVER_SWEPT | {"optimizer", "optimizer.name", "optimizer.function"}
 

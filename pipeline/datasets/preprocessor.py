@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from pipeline import refusals
-from pipeline.arrays import Array
-from pipeline.datasets.rows import BoolArray, Rows, recode
+from pipeline.arrays import Array, BoolArray
+from pipeline.datasets.rows import Rows, recode
 from pipeline.tasks import CLASSIFICATION, REGRESSION, Task
 
 Scaling = Literal["minmax", "standard"]

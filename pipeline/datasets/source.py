@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any, Self
 
 from pipeline import refusals
-from pipeline.arrays import Array
+from pipeline.arrays import Array, IntArray
 from pipeline.datasets.preprocessor import Fill, Preprocessor, Scaling
-from pipeline.datasets.rows import IntArray, Rows, row_hashes
+from pipeline.datasets.rows import Rows, row_hashes
 from pipeline.datasets.splitter import Splitter
 from pipeline.tasks import Task
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline import refusals
-from pipeline.arrays import Array
-from pipeline.datasets.rows import IntArray
+from pipeline.arrays import Array, IntArray
 
 Seed = int | Sequence[int]
 # RandomState, unlike Generator, promises the same stream in every NumPy version.

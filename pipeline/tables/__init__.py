@@ -2,9 +2,9 @@
 
 files, layout, table    a file as named columns of cells, read as text
 cells                   what a cell says
-relations, roles        what each column is for
+roles                   what each column is for
 columns, dates          a column, cast by its role
-problems, findings      one message for all that is unsettled
+problems, advice        one message for all that is unsettled
 loader, new_rows        a `Source` to train on, and rows for a saved model
 """
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.datasets import BoolArray, IntArray
+from pipeline.arrays import BoolArray, IntArray
 
 TEXT = pa.large_string()
 

@@ -17,8 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.arrays import Array
-from pipeline.datasets import BoolArray, IntArray
+from pipeline.arrays import Array, BoolArray, IntArray
 from pipeline.tables import arrow
 
 if TYPE_CHECKING:
@@ -62,6 +61,8 @@ _NOTHING = re.compile(f"{_NO_VALUE}|{_GAP}")
 
 def in_ascii(text: str) -> str:
     """Full-width digits, no-break spaces and a typeset minus as their plain forms. 10² stays."""
+    if text.isascii():
+        return text.strip()
     plain = re.sub(r"[\s！-～]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
     return plain.replace("−", "-").strip()
 

@@ -7,9 +7,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from pipeline.arrays import Array
-from pipeline.datasets import BoolArray, IntArray, Rows, recode
+from pipeline.arrays import Array, BoolArray, IntArray
+from pipeline.datasets import Rows, recode
 from pipeline.grouping import grouped
 from pipeline.tables import arrow
 from pipeline.tables.cells import COMMA, POINT, Cells, Kind, Numerals, key, tidy
@@ -19,14 +21,27 @@ from pipeline.tables.wording import first_few, places
 from pipeline.text import count
 
 NO_ROWS = np.arange(0)
-FEWEST_SHORT_BY_HABIT = 3  # rows
+FEWEST_SHORT_BY_HABIT, SHARE_SHORT_BY_HABIT = 3, 0.1  # of the rows
 
 DECIMAL_MARKS = {"point": POINT, "comma": COMMA}
 _SHARES_OF_LIMIT = {"half": (0.5, "half of it"), "limit": (1.0, "it"), "zero": (0.0, "0")}
 # What programs and instruments write for "no value": -999, 9999.9, -8888, -200 or -32768.
 _STAND_IN = re.compile(r"-9|-?99+(\.9+)?|-?(777+|888+)|-[1-9]0{2,3}|-32768|-1|.*e\+[2-9]\d")
+# A stand-in lies this many times the range of the other values away from them. Few true values
+# are -99 or the like, but a large one may belong to a long tail, and -1 is near many.
+FAR_IF_NEGATIVE, FAR_OTHERWISE = 1, 3
+TELLING = 99  # A stand-in of this size is suspect with less evidence: below 0, or beside 0 and 1.
+TELLING_ALONE = -999  # One from here down is suspect even if it stands only once.
 
-_SAME_AS_ABOVE = "\"|''|〃|”"
+_SAME_AS_ABOVE = r"""[\s\p{Z}]*(|"|''|〃|”|nan)[\s\p{Z}]*"""  # nan is a DataFrame's empty cell.
+_GROUP_SPELLINGS = (
+    (r"^[+'#]?(\d+)(\.0*|,00?)?$", r"\1"),  # 7.0
+    (r"^(\d{1,3}),(\d{3})$", r"\1\2"),  # 1,007
+    (r"(\pL)[ _.#-]+(\d)", r"\1\2"),  # P-7
+    (r"(^|\pL)0+(\d)", r"\1\2"),  # 007 and P07
+    (r"(\pL)[ _-]+(\pL)", r"\1 \2"),  # north_field
+    (r"(\pL{3})\.$", r"\1"),
+)
 _NO_CLASS = r"\s*(?i:\?|\.|missing|n\.a\.)\s*"
 
 
@@ -42,6 +57,9 @@ class Column:
     dropped: dict[str, IntArray] = field(default_factory=dict)
     changed: dict[str, IntArray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # For dates: their format in messages, and what each way to read them would give.
+    shown_as: str = ""
+    choices: dict[str, str] = field(default_factory=dict)
 
     @property
     def cells(self) -> Cells:
@@ -70,7 +88,7 @@ def short_rows(columns: Columns) -> IntArray:
         is_text = column.cells.numerals.kinds == Kind.TEXT
         if column.labels is None and 2 * is_text.sum() < len(is_text):
             has_misfit |= is_text
-    is_habit = is_short.sum() >= max(FEWEST_SHORT_BY_HABIT, len(is_short) / 10)
+    is_habit = is_short.sum() >= max(FEWEST_SHORT_BY_HABIT, SHARE_SHORT_BY_HABIT * len(is_short))
     lacks_used = table.lengths <= max(column.position for column in columns.values())
     return np.flatnonzero(is_short & (has_misfit | (lacks_used & ~is_habit)) & ~table.blank)
 
@@ -181,8 +199,11 @@ def stand_ins(values: Array, real_values: tuple[float, ...]) -> IntArray:
     for at in (*range(low), *range(high, len(distinct))):
         value = distinct[at]
         gap = max(least - value, value - greatest) / (greatest - least)
-        is_far = gap > (1 if value < -1 else 3) or (value <= -99 and least >= 0)
-        if is_far and (counts[at] > 1 or value <= -999) and (high - low > 2 or abs(value) >= 99):
+        is_far = gap > (FAR_IF_NEGATIVE if value < -1 else FAR_OTHERWISE)
+        is_only_negative = value <= -TELLING and least >= 0
+        is_no_accident = counts[at] > 1 or value <= TELLING_ALONE
+        has_evidence = high - low > 2 or abs(value) >= TELLING  # Two values show no range.
+        if (is_far or is_only_negative) and is_no_accident and has_evidence:
             found.append(value)
     return np.flatnonzero(np.isin(values, found))
 
@@ -256,15 +277,31 @@ def as_classes(table: ParsedTable, position: int, reading: Reading) -> Column:
 
 def as_groups(table: ParsedTable, position: int) -> Column:
     """A cell that is empty, or holds a ditto mark, continues the group above it."""
-    cells = table.columns[position]
-    is_unnamed = cells.is_empty | arrow.matches(cells.text, _SAME_AS_ABOVE)
-    column = _labelled(table, position, is_unnamed, key)
-    last_named = np.maximum.accumulate(np.where(is_unnamed, 0, np.arange(len(cells))))
-    notes = column.notes
+    cells, name = table.columns[position], table.names[position]
+    is_unnamed = arrow.matches(cells.text, _SAME_AS_ABOVE)
+    # NA names a group, unless each group is named only once: then it was written for a blank.
+    named = cells.take(np.flatnonzero(~cells.is_empty & ~is_unnamed)).text
+    if len(named.unique()) == len(named):
+        is_unnamed |= cells.is_empty
+    texts = cells.text.unique()
+    keys = dict(zip(map(tidy, texts.to_pylist()), group_keys(texts).to_pylist(), strict=True))
+    column = _labelled(table, position, is_unnamed, lambda label: key(keys[label]))
+    notes = list(column.notes)
     if unnamed := (is_unnamed & ~table.blank).sum():
-        notes += (f"{unnamed:,} rows without a {table.names[position]} count with the row above.",)
+        notes.append(f"{unnamed:,} rows without a {name} count with the row above.")
+    if len(doubtful := np.flatnonzero(cells.is_empty & ~is_unnamed & ~table.blank)):
+        notes.append(f'in {name}, "{cells.quote(doubtful[0])}" is a group like any other.')
+    last_named = np.maximum.accumulate(np.where(is_unnamed, 0, np.arange(len(cells))))
     values = np.nan_to_num(column.values[last_named], nan=-1)
-    return replace(column, values=values, missing=NO_ROWS, notes=notes)
+    return replace(column, values=values, missing=NO_ROWS, notes=tuple(notes))
+
+
+def group_keys(text: pa.Array) -> pa.Array:
+    """One text for all spellings of a group. To split a group leaks; to join two does not."""
+    keys = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")))
+    for pattern, replacement in _GROUP_SPELLINGS:
+        keys = pc.replace_substring_regex(keys, pattern, replacement)
+    return keys
 
 
 def respelt(column: Column, known: tuple[str, ...]) -> tuple[Column, list[str]]:

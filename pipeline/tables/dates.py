@@ -1,97 +1,301 @@
-"""Cast a column to times: dates as people and Excel spell them, or plain numbers."""
+"""Cast a column to times: dates that are all read with one format, or plain numbers.
+
+Each format that the cells' spelling allows is tried. One that alone reads them all is proved by
+the file. If several do, or the year is in doubt, the column offers them as choices.
+"""
 
 import re
-import warnings
+from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline.arrays import Array
-from pipeline.datasets import IntArray
 from pipeline.tables import arrow
-from pipeline.tables.cells import Kind, in_ascii
+from pipeline.tables.cells import in_ascii
 from pipeline.tables.columns import Column, as_quantities
-from pipeline.tables.spec import Reading
+from pipeline.tables.spec import DataSpec
 from pipeline.tables.table import ParsedTable
+from pipeline.tables.wording import setting
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY, _YEAR, _CLOCK = r"\d\d?(?:st|nd|rd|th)?", r"(?:19|20)\d\d", r"(?:,?[ t]+\d\d?[:.]\d\d.*)?"
-DATE = (
-    rf"(?i:\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:"
-    rf"\d{{4}}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.] ?\d\d(?:\d\d)?"
-    rf"|{_DAY}\.?[- /]?{_MONTH},?[- /]?\d\d(?:\d\d)?|{_MONTH} {_DAY},? \d{{4}}"
-    rf"|{_MONTH}[- ]\d\d(?:\d\d)?"
-    rf"|{_YEAR}[-/年](?:0?[1-9]|1[0-2])月?|\d\d?/{_YEAR}|{_YEAR}[- ]?q[1-4]"
-    rf"){_CLOCK}\s*)"
+PLAIN_NUMBERS = "number"  # the value of data.date_format that reads no dates
+SURE_YEARS = 30  # Two-digit years within such a span leave no doubt about their order.
+LAST_YEAR = 2049  # that two digits stand for
+TRIED_NUMBERS = 200  # Numbers are tried as dates on this many cells first.
+MOST_TYPOS = 0.2  # Numbers are no dates if a larger share of them is unreadable.
+_EPOCH, _CENTURY = datetime(1970, 1, 1, tzinfo=UTC), timedelta(days=36_525)
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_DAY, _YEAR, _NAME = r"\d\d?(?:st|nd|rd|th)?", r"(?:1[89]|20)\d\d", rf"{_MONTH}[a-z]*\.?"
+_LOOKS = (
+    r"\d{4}[-/.年] ?\d\d?[-/.月] ?\d\d?日?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?|\d\d?月\d\d?日",
+    rf"(?:{_DAY}|{_YEAR})\.?[- /]?{_NAME}(?:,?[- /]?\d\d?(?:\d\d)?)?",
+    rf"{_NAME}[- /]+(?:{_DAY},?[- /])?(?:{_DAY}|{_YEAR})",
+    rf"\d\d?\.?[- /](?:de )?\pL{{3,10}}\.?[- /](?:de )?{_YEAR}",  # a month in any language
+    rf"{_YEAR}[-/年](?:0?[1-9]|1[0-2])月?|\d\d?[-/]{_YEAR}|{_YEAR}[01]\d[0-3]\d[t_ ]\d{{4}}\S*",
+    rf"{_YEAR}[- ]?(?:q[1-4]|w\d\d)|q[1-4][- /]{_YEAR}",
 )
-_CLOCK_ONLY = r"(?i:\s*\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?\s*)"
-_THREE_NUMBERS = re.compile(r"(?:[a-z]+,? )?(\d\d?)[-/.](\d\d?)[-/.] ?(\d\d|\d{4})(\D.*)?", re.I)
-_REWRITES = (
-    (r"^(\d{4})[年./](\d\d?)[月./](\d\d?)日?", r"\1-\2-\3"),
-    (r"^(\d{4})年(\d\d?)月?$", r"\1-\2"),
-    (r"(?i)^(\d{4})[- ]q", r"\1Q"),
-    (rf"(?i)^({_MONTH})[- ](\d\d)$", r"1 \1 \2"),  # Excel's Jan-24 is a month of 2024.
+# What is taken for a date, whether or not it can be read.
+DATE = rf"(?i:\s*(?:{_WEEKDAY})?(?:{'|'.join(_LOOKS)})(?:,?(?: at)?[ t_]+\d\d?[:.]\d\d.*)?\s*)"
+# The same among numbers: 20240131, with or without a time; 31012024; 01.2024.
+NUMERIC_DATE = (
+    rf"{_YEAR}(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{{4}}|\d{{6}})?|[0-3]?\d[0-3]\d{_YEAR}"
+    r"|(0?[1-9]|1[0-2])[.,](19\d|20[0-4])\d?"
 )
 
+_CLOCK = re.compile(
+    r"(?:^(?=\d\d?:)|,? (?:at )?|(?<=\d)[T_])(?P<hour>[01]?\d|2[0-4])[:.](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-6]\d(?:\.\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
+    r"(?: ?(?P<zone>(?:UTC|GMT)? ?[+-]\d\d?(?::?\d\d)?|Z|[A-Z]{3,4}))?(?= |$)",
+    re.IGNORECASE,
+)
+_COMPACT_CLOCK = re.compile(r"^(\d{8})[T_ ]?(\d\d)(\d\d)(\d\d)?(?!\d)")
+_RESPELLINGS = (
+    (rf"^{_WEEKDAY}|(?<=\d)(st|nd|rd|th)\b", ""),
+    (rf"(?<![a-z])({_MONTH})[a-z]*\.?", r"\1"),
+    (r"^q([1-4])[- /](\d{4})$", r"\2q\1"),
+    (r"^(\d{4})[- ]?q([1-4])$", lambda match: f"{match[1]}-{3 * int(match[2]) - 2}"),
+    (r"^(\d{4})[- ]?w(\d\d)$", r"\1-W\2-1"),
+)
+_ORDERS = ("dmy", "mdy", "ymd", "my", "ym", "dm", "md", "m")
+_FIXED_FORMATS = {
+    r"\d{8}": {"%Y%m%d": "ymd", "%d%m%Y": "dmy", "%m%d%Y": "mdy"},
+    r"\d{6}": {"%y%m%d": "ymd", "%d%m%y": "dmy", "%m%d%y": "mdy", "%Y%m": "ym", "%m%Y": "my"},
+    r"\d{4}-W\d\d-\d": {"%G-W%V-%u": "ymd"},
+    "": {"%H:%M": "", "%H:%M:%S": "", "%H:%M:%S.%f": "", "%I:%M %p": "", "%I:%M:%S %p": ""},
+}
 
-def as_times(table: ParsedTable, position: int, reading: Reading, order: str) -> Column:
-    """Dates become seconds since 1970. `order` is that of day, month and year, or "auto"."""
-    column, cells = as_quantities(table, position, reading), table.columns[position]
-    is_number = (cells.numerals.kinds == Kind.NUMBER) & ~np.isnan(column.values)
-    if len(column.text) <= is_number.sum():
+
+class Stamp(NamedTuple):
+    """A cell's text, and its parts."""
+
+    text: str
+    day: str
+    clock: float  # seconds since midnight
+    zone: str
+
+
+class Dates(NamedTuple):
+    """What a format makes of a column's stamps."""
+
+    seconds: Array  # since 1970; NaN where it does not fit
+    shown_as: str  # a format with all that these dates hold
+    assumption: str  # what the cells do not prove
+
+    @property
+    def unread(self) -> int:
+        return int(np.isnan(self.seconds).sum())
+
+
+def as_times(table: ParsedTable, position: int, spec: DataSpec) -> Column:
+    column = as_quantities(table, position, spec.reading)
+    rows = np.delete(np.arange(len(column.values)), column.missing)
+    if spec.date_format == PLAIN_NUMBERS or not len(rows):
         return column
-    rows = column.text[arrow.matches(cells.take(column.text).text, f"{DATE}|{_CLOCK_ONLY}")]
-    texts, codes = arrow.distinct(cells.take(rows).text)
-    texts = list(map(in_ascii, texts))
-    parts = list(map(_THREE_NUMBERS.fullmatch, texts))
-    orders = _possible_orders([p for p in parts if p]) if order == "auto" else [order]
-    plain = [_year_first(p, orders[0]) if p else t for t, p in zip(texts, parts, strict=True)]
-    values = np.full(len(cells), np.nan)
-    values[rows] = _seconds(plain)[codes]
+    cells = column.cells.take(rows).text
+    has_digits = arrow.matches(cells, r"(?s:.*\d.*)")
+    are_numbers = has_digits.any() and not np.isin(rows[has_digits], column.text).any()
+    if are_numbers and not spec.date_format and not _may_be_dates(cells, spec):
+        return column
+    texts, codes = arrow.distinct(cells)
+    readings = _best_readings(_with_lost_zeros(texts) if are_numbers else texts, spec)
+    form, dates = next(iter(readings.items()))
+    values = np.full(len(column.values), np.nan)
+    values[rows] = dates.seconds[codes]
+    is_unread = np.isnan(values[rows])
 
-    is_unread = np.isnan(values)
-    is_unread[column.missing] = False
-    unsettled: dict[str, IntArray] = {"dates": np.flatnonzero(is_unread)}
-    if len(orders) > 1:
-        is_open = np.array([bool(part and int(part[1]) != int(part[2])) for part in parts])
-        unsettled["date_order"] = rows[is_open[codes]]
-    return replace(column, values=values, unsettled=unsettled, dropped={}, changed={})
+    choices = {setting("date_format", form): _effect(each) for form, each in readings.items()}
+    is_answered = spec.date_format or (spec.date_order != "auto" and "%y" in form)
+    is_open = len(readings) > 1 or bool(dates.assumption and not is_answered)
+    if are_numbers and not spec.date_format:
+        if all(_same_order(column.values[rows], each.seconds[codes]) for each in readings.values()):
+            if is_open or dates.unread or "%Y" not in form:
+                return column
+        elif not form.endswith("%Y") and spec.date_order == "auto":  # 2019.1 may be either.
+            is_open = True
+        choices[setting("date_format", PLAIN_NUMBERS)] = "takes them for plain numbers"
 
-
-def _possible_orders(dates: list[re.Match[str]]) -> list[str]:
-    """The orders in which all of these dates make sense. If there is none, all are in question."""
-    if not dates:
-        return ["ymd"]
-    first, second, third = np.array([date.groups()[:3] for date in dates], np.int64).T
-    possible = {
-        "dmy": first.max() <= 31 and second.max() <= 12,
-        "mdy": first.max() <= 12 and second.max() <= 31,
-        # A table has fewer different years than days.
-        "ymd": second.max() <= 12 and third.max() <= 31 and len(set(first)) < len(set(third)),
-    }
-    return [order for order, fits in possible.items() if fits] or list(possible)
+    unsettled = {"dates": rows[is_unread & has_digits], "text": rows[is_unread & ~has_digits]}
+    if is_open := is_open and not len(unsettled["dates"]):
+        unsettled["date_format"] = rows[~is_unread]
+    times = Column(table, position, values, column.missing, unsettled=unsettled)
+    return replace(times, shown_as=dates.shown_as, choices=choices if is_open else {})
 
 
-def _year_first(date: re.Match[str], order: str) -> str:
-    year, month, day = (int(date[order.index(part) + 1]) for part in "ymd")
-    if year < 100:
-        year += 2000 if year < 69 else 1900
-    return f"{year}-{month:02}-{day:02}{(date[4] or '').lstrip(',')}"
+def time_span(times: Array, shown_as: str) -> str:
+    """The first and the last of some times. Without `shown_as` they are plain numbers."""
+    ends = np.nanmin(times), np.nanmax(times)
+    if not shown_as:
+        return " to ".join(f"{end:.15g}" for end in ends)
+    return " to ".join((_EPOCH + timedelta(seconds=end)).strftime(shown_as) for end in ends)
 
 
-def _seconds(texts: list[str]) -> Array:
-    import pandas as pd
+def _effect(dates: Dates) -> str:
+    if dates.unread == len(dates.seconds):
+        return ""
+    return f"reads {time_span(dates.seconds, dates.shown_as)}{dates.assumption}"
 
-    def parsed(cells: "pd.Series[str]", form: str) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore"):  # about unknown time zones
-            times = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
-        return times.to_numpy("datetime64[us]", na_value=np.datetime64("NaT")).copy()
 
-    cells = pd.Series(texts, dtype=object)
-    times = parsed(cells, "ISO8601")
-    if (is_unread := np.isnat(times)).any():
-        others = cells[is_unread]
-        for pattern, replacement in _REWRITES:
-            others = others.str.replace(pattern, replacement, regex=True)
-        times[is_unread] = parsed(others, "mixed")
-    return np.asarray((times - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+def _with_lost_zeros(numbers: list[str]) -> list[str]:
+    """A spreadsheet turns 01022024 into 1022024, and 01.2020 into 1.202."""
+    parts = [in_ascii(number).replace(",", ".").partition(".") for number in numbers]
+    before, after = (max(len(part[at]) * part[0].isdigit() for part in parts) for at in (0, 2))
+    if not after:
+        width = {6: 6, 7: 8, 8: 8}.get(before, 0)
+        return [whole.zfill(width) for whole, _, _ in parts]
+    is_padded = after == 4 or any(fraction.startswith("0") for _, _, fraction in parts)
+    return [f"{whole}.{fraction.ljust(after * is_padded, '0')}" for whole, _, fraction in parts]
+
+
+def _may_be_dates(cells: pa.Array, spec: DataSpec) -> bool:
+    first = cells.unique()[:TRIED_NUMBERS].to_pylist()
+    numbers = _with_lost_zeros([cell for cell in first if re.search(r"\d", cell)])
+    return any(
+        dates.unread <= (MOST_TYPOS * len(numbers) if "%Y" in form else 0)
+        for form, dates in _best_readings(numbers, spec).items()
+    )
+
+
+def _same_order(numbers: Array, seconds: Array) -> bool:
+    is_read = ~np.isnan(seconds)
+    by_number, by_date = (np.unique(v[is_read], return_inverse=True)[1] for v in (numbers, seconds))
+    return np.array_equal(by_number, by_date)
+
+
+def _best_readings(texts: list[str], spec: DataSpec) -> dict[str, Dates]:
+    """The formats that read the most cells, with the dates that each gives."""
+    stamps = list(map(_stamp, texts))
+    if spec.date_format:
+        return {spec.date_format: _read(stamps, [spec.date_format], whole_cells=True)}
+    days = dict.fromkeys(stamp.day for stamp in stamps)
+    spellings = Counter(filter(None, (_formats(day, spec.date_order) for day in days)))
+    if spec.date_order != "auto" and spellings and all(len(each) == 1 for each in spellings):
+        # Once the order is given, every spelling has one reading, so they may be mixed.
+        formats = [form for (form,), _ in spellings.most_common()]
+        return {formats[0]: _read(stamps, formats)}
+    commonest = max(spellings, key=spellings.__getitem__, default=("%Y-%m-%d",))
+    readings = {form: _read(stamps, [form], whole_cells="" in days) for form in commonest}
+    fewest = min(dates.unread for dates in readings.values())
+    return {form: dates for form, dates in readings.items() if dates.unread == fewest}
+
+
+def _stamp(cell: str) -> Stamp:
+    text = " ".join(in_ascii(cell).split())
+    spaced = _COMPACT_CLOCK.sub(lambda m: f"{m[1]} {m[2]}:{m[3]}:{m[4] or '00'}", text)
+    if not (clock := _CLOCK.search(spaced)):
+        return Stamp(text, _respelt(text), 0, "")
+    hour = int(clock["hour"])
+    if clock["half"]:
+        hour = hour % 12 + (12 if clock["half"] in "pP" else 0)
+    seconds = 3600 * hour + 60 * int(clock["minute"]) + float(clock["second"] or 0)
+    day = spaced[: clock.start()] + spaced[clock.end() :]
+    return Stamp(text, _respelt(day.strip()), seconds, (clock["zone"] or "").upper())
+
+
+@lru_cache
+def _respelt(day: str) -> str:
+    """Without a weekday, with a short month name, and with a quarter or a week as its start."""
+    for pattern, replacement in _RESPELLINGS:
+        day = re.sub(pattern, replacement, day, flags=re.IGNORECASE)
+    return day
+
+
+def _formats(day: str, order: str) -> tuple[str, ...]:
+    """The formats that a day's spelling allows, narrowed down by `data.date_order`."""
+    fixed = (formats for pattern, formats in _FIXED_FORMATS.items() if re.fullmatch(pattern, day))
+    orders = next(fixed, None) or _formats_of_fields(day)
+    return tuple([form for form in orders if orders[form] == order] or orders)
+
+
+def _formats_of_fields(day: str) -> dict[str, str]:
+    """Each way to take the numbers and names for a day, a month and a year, with its order."""
+    pieces = re.split(rf"(?i)(\d+|{_MONTH})", day)
+    fields, formats = pieces[1::2], {}
+    if re.search("(?i)[a-z%]", "".join(pieces[::2])) or day.isdigit():
+        return {}
+    for order in (order for order in _ORDERS if len(order) == len(fields)):
+        pieces[1::2] = directives = list(map(_directive, order, fields))
+        if all(directives):
+            formats["".join(pieces)] = order
+    return formats
+
+
+def _directive(part: str, field: str) -> str:
+    """How `strptime` reads a field as the "d", "m" or "y" of a date, if it can be that."""
+    if field.isalpha():
+        return "%b" if part == "m" else ""
+    if len(field) <= 2:
+        return f"%{part}"
+    return "%Y" if len(field) == 4 and part == "y" else ""
+
+
+def _read(stamps: list[Stamp], formats: list[str], whole_cells: bool = False) -> Dates:
+    """The formats are those of the days. With `whole_cells`, they may cover the clock too."""
+
+    @cache
+    def parsed(text: str) -> datetime | None:
+        return next(filter(None, (_parsed(text, form) for form in formats)), None)
+
+    # One zone shifts all times alike. Several are compared in UTC, which needs their offsets.
+    zones = {stamp.zone for stamp in stamps if stamp.clock or stamp.zone}
+    offsets = {zone: _offset(zone) for zone in zones} if len(zones) > 1 else {}
+    seconds, years = np.full(len(stamps), np.nan), np.zeros(len(stamps), int)
+    for at, stamp in enumerate(stamps):
+        moment, clock = parsed(stamp.text) if whole_cells else None, 0.0
+        if not moment:
+            moment, clock = parsed(stamp.day), stamp.clock - offsets.get(stamp.zone, 0)
+        if moment:
+            seconds[at], years[at] = (moment - _EPOCH).total_seconds() + clock, moment.year
+
+    form, assumption = formats[0], ""
+    shown_as = "%Y-%m-%d" + (" %H:%M" if np.nansum(seconds % 86_400) else "")
+    if not _has_year(form):
+        is_day = re.search("%[dmbBj]", form)
+        shown_as, assumption = (
+            ("%b %d", ", as if all were in one year") if is_day else ("%X", ", as if on one day")
+        )
+    elif "%y" in form and years.any():
+        meant = _in_shortest_span(years)
+        seconds += (meant - years) // 100 * _CENTURY.total_seconds()
+        if np.ptp(meant[years > 0]) > SURE_YEARS:
+            assumption = ", the shortest span that these years allow"
+    return Dates(seconds, shown_as, assumption)
+
+
+def _has_year(form: str) -> bool:
+    return bool(re.search("%[YyGcx]", form))
+
+
+def _parsed(text: str, form: str) -> datetime | None:
+    if not _has_year(form):
+        text, form = f"2000 {text}", f"%Y {form}"  # a year that has 29 February
+    try:
+        moment = datetime.strptime(text, form)
+    except (ValueError, re.error):
+        return None
+    # Any digits give some year, so only a likely one shows that a number is a date.
+    if text.replace(".", "", 1).isdigit() and not re.fullmatch(_YEAR, str(moment.year)):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def _offset(zone: str) -> float:
+    """Seconds ahead of UTC. A name such as CST or IST stands for several zones, and gives NaN."""
+    if zone in ("Z", "UTC", "GMT"):
+        return 0
+    if not (match := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone)):
+        return np.nan
+    return (-1 if match[1] == "-" else 1) * (3600 * int(match[2]) + 60 * int(match[3] or 0))
+
+
+def _in_shortest_span(years: Array) -> Array:
+    """Years of which only two digits are known, in the centuries that keep them closest."""
+    endings = np.unique(years[years > 0] % 100)
+    before_widest_gap = endings[np.diff(endings, append=endings[0] + 100).argmax()]
+    last = LAST_YEAR - (LAST_YEAR - before_widest_gap) % 100
+    return last - (last - years) % 100

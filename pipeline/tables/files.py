@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import re
@@ -18,7 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.datasets import MAX_CELLS, IntArray
+from pipeline.arrays import IntArray
+from pipeline.datasets import MAX_CELLS
 from pipeline.errors import PipelineError
 from pipeline.tables import arrow
 from pipeline.tables.cells import Cells, as_text, is_number
@@ -76,6 +78,7 @@ class Grid:
     sheet: str | None = None
     notes: tuple[str, ...] = ()
     objects: np.ndarray | None = None  # a workbook's cells, as it stores them
+    encoding: str = "utf-8"
 
     def rows(self, index: IntArray) -> list[Row]:
         cells = zip(*(column.take(index).text.to_pylist() for column in self.columns), strict=True)
@@ -125,7 +128,7 @@ def _library_errors(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_text(path: Path, request: FileRequest) -> Grid:
-    data = _as_utf8(path, request)
+    data, encoding = _as_utf8(path, request)
     separator = _named_separator(request.separator, request) or _find_separator(
         _head(data), _named_separator(request.usual_separator, request)
     )
@@ -148,11 +151,11 @@ def read_text(path: Path, request: FileRequest) -> Grid:
         is_blank[rows] = arrow.matches(arrow.take(column, rows), r"[\s\p{Z}]*")
     kept = np.flatnonzero(~is_blank)
     cells = [Cells(arrow.take(column, kept)) for column in columns]
-    return Grid(cells, lines[kept], row_lengths[kept], separator)
+    return Grid(cells, lines[kept], row_lengths[kept], separator, encoding=encoding)
 
 
-def _as_utf8(path: Path, request: FileRequest) -> bytes:
-    """The file's text, with plain line ends."""
+def _as_utf8(path: Path, request: FileRequest) -> tuple[bytes, str]:
+    """The file's text, with plain line ends, and the encoding that it had."""
     data, encoding, option = path.read_bytes(), request.encoding, request.option("encoding")
     if encoding is None:
         import chardet
@@ -167,6 +170,7 @@ def _as_utf8(path: Path, request: FileRequest) -> bytes:
         ) from None
     except UnicodeError:
         text = "\0"
+    is_ascii = data.isascii() and b"\0" not in data  # and so UTF-8, whatever was detected
     del data
     if "\0" in text:
         raise PipelineError(
@@ -174,7 +178,8 @@ def _as_utf8(path: Path, request: FileRequest) -> bytes:
             f"save it as UTF-8 or name its encoding, as in {option}=gb18030."
         )
     text = text.removeprefix("\ufeff").rstrip("\n\x1a")
-    return text.encode(errors="replace")
+    name = "utf-8" if is_ascii else codecs.lookup(str(encoding)).name.removesuffix("-sig")
+    return text.encode(errors="replace"), name
 
 
 def _head(data: bytes) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.datasets import IntArray
+from pipeline.arrays import IntArray
 from pipeline.errors import PipelineError
 from pipeline.tables import arrow
 from pipeline.tables.cells import is_number, is_word, key, tidy
@@ -15,6 +15,8 @@ from pipeline.tables.files import HEAD, FileRequest, Grid, Row
 from pipeline.tables.wording import places
 
 MOST_FOOTER_ROWS = 20
+FEWEST_CHANNELS, FEWEST_UNEVEN_CHANNELS = 3, 8  # numbers in a row of column names
+_PLAIN_NUMBER = r"\s*\d+([.,]\d+)?\s*"
 _AMOUNT = re.compile(r"(^|\s)\W?\d+([.,]\d+)?($|[\s%])")
 _TOTAL = re.compile(
     r"((grand )?totals?|sum|mean|average|median|sd|std|stdev|min|max|合计|总计|平均值?|均值):?",
@@ -41,7 +43,7 @@ class TableFinder:
     """A grid's column `names` and the index of its data `rows`. What it skips goes into `notes`."""
 
     def __init__(self, grid: Grid, request: FileRequest) -> None:
-        self._grid, self._can_name_header = grid, not request.is_for_prediction
+        self._grid, self._request = grid, request
         self.label = f"{request.path} (sheet {grid.sheet})" if grid.sheet else request.path
         self.unit = "line" if grid.separator else "row"
         self.notes = list(grid.notes)
@@ -60,13 +62,13 @@ class TableFinder:
         )
 
         self.names: list[str] | None = None
-        if (at := self._find_header(head, request)) is None:
+        if (at := self._find_header(head)) is None:
             start = next((i for i, row in enumerate(head) if self._is_data(row[1])), 0)
             self._skipped(head[:start], "above the table")
             [(self.width, _)] = Counter(len(cells) for _, cells in head[start:]).most_common(1)
             rows = everything[start:]
         else:
-            self.names, start = self._read_header(head, at, is_given=bool(request.header))
+            self.names, start = self._read_header(head, at)
             self.width = len(self.names)
             rows = self._without_repeats(everything[start:], head[at:start])
         self.rows = self._without_footer(rows)
@@ -74,7 +76,8 @@ class TableFinder:
             raise PipelineError(f"{self.label} has column names but no rows below them.")
         self._check_lengths()
 
-    def _find_header(self, head: list[Row], request: FileRequest) -> int | None:
+    def _find_header(self, head: list[Row]) -> int | None:
+        request = self._request
         if request.header == 0:
             return None
         if request.header:
@@ -98,12 +101,14 @@ class TableFinder:
                 distinct = [{names[i] for i in s & self._used} for s in (kinds.words, kinds.filled)]
                 scores[at] = sum(map(len, distinct)), line - at
             elif wide and self._is_data(cells):
+                if not scores and _is_axis(cells, head[at + 1 :]):
+                    return at
                 if not scores and at and len(RowKinds.of(head[at - 1][1]).words) > 1:
                     return at - 1  # too few names for the cells below, which is then reported
                 break
         return max(scores, key=scores.__getitem__, default=None)
 
-    def _read_header(self, head: list[Row], at: int, is_given: bool) -> tuple[list[str], int]:
+    def _read_header(self, head: list[Row], at: int) -> tuple[list[str], int]:
         """The names, and where the data starts."""
         names, first, last = list(map(tidy, head[at][1])), at, at
         for upper in (at - 1, at):
@@ -115,7 +120,8 @@ class TableFinder:
             start += 1
         self._skipped(head[:first], "above the column names")
         self._skipped(head[last + 1 : start], "as units")
-        if not is_given and self._can_name_header and any(map(is_number, names)):
+        is_guess = not self._request.header and not self._request.is_for_prediction
+        if is_guess and any(map(is_number, names)):
             self.notes.append(
                 f"took {self.unit} {head[at][0]} for column names, though it holds numbers; "
                 "data.header=0 reads it as a sample."
@@ -229,3 +235,22 @@ class TableFinder:
                 "quotation marks around cells that hold the separator, write NA for no value, or "
                 "give the line of the column names, as in data.header=3 (0 for none)."
             )
+
+
+def _is_axis(cells: list[str], below: list[Row]) -> bool:
+    """Whether a row's numbers run like channels or wavelengths, as those of no row below do."""
+
+    def runs(cells: list[str]) -> tuple[bool, bool]:
+        numbers = [float(c.replace(",", ".")) for c in cells if re.fullmatch(_PLAIN_NUMBER, c)]
+        steps = np.diff(numbers)
+        if len(numbers) < FEWEST_CHANNELS or not ((steps > 0).all() or (steps < 0).all()):
+            return False, False
+        return bool(np.allclose(steps, steps[0])), len(numbers) >= FEWEST_UNEVEN_CHANNELS
+
+    is_even, is_long = runs(cells)
+    # Three even numbers may be an accident, unless a name stands beside them.
+    is_even = is_even and any(map(is_word, cells))
+    if not (is_even or is_long) or len(below) < FEWEST_CHANNELS:
+        return False
+    any_even, any_long = np.any([runs(other) for _, other in below], axis=0)
+    return (is_even and not any_even) or (is_long and not any_long)

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pipeline import refusals
-from pipeline.datasets import BoolArray, IntArray, Rows, Source, Splitter
+from pipeline.arrays import BoolArray, IntArray
+from pipeline.datasets import Rows, Source, Splitter
 from pipeline.errors import PipelineError
 from pipeline.paths import data_file
+from pipeline.tables.advice import MOST_LOST, thinned_out
 from pipeline.tables.columns import (
     Columns,
     as_classes,
@@ -23,7 +25,7 @@ from pipeline.tables.columns import (
     dropped_rows,
     respelt,
 )
-from pipeline.tables.dates import as_times
+from pipeline.tables.dates import as_times, time_span
 from pipeline.tables.files import FileRequest
 from pipeline.tables.problems import check_for_training
 from pipeline.tables.roles import (
@@ -55,6 +57,7 @@ class Content(NamedTuple):
     choice: ColumnChoice
     changes: list[str]
     notes: tuple[str, ...]
+    times_shown_as: str
 
 
 class TableFacts(NamedTuple):
@@ -188,6 +191,8 @@ def _read_content(tables: list[ParsedTable], spec: DataSpec) -> Content:
     splitter = _splitter(rows, cast, choice)
     if has_classes:
         [target], kept = choice.targets, np.flatnonzero(~lost[0])
+        if thinned := thinned_out(cast[0][target], lost[0], MOST_LOST):
+            notes.append(f"Warning: the dropped rows include {first_few(thinned)}.")
         rows = rows.with_labels_of(kept, target)
         unit_names = refusals.unit_names(choice.group, None)
         units = splitter.units if choice.group else rows.copies()
@@ -196,7 +201,8 @@ def _read_content(tables: list[ParsedTable], spec: DataSpec) -> Content:
         )
         codes = np.nan_to_num(rows.values[target]).clip(0).astype(np.int64)
         splitter = replace(splitter, classes=codes)
-    return Content(task, rows, splitter, dropped, tables, choice, changes, tuple(notes))
+    shown_as = cast[0][choice.time].shown_as if choice.time else ""
+    return Content(task, rows, splitter, dropped, tables, choice, changes, tuple(notes), shown_as)
 
 
 def _cast(
@@ -215,7 +221,7 @@ def _cast(
         columns[choice.group] = as_groups(table, position)
     if choice.time and table is train:
         position = table.names.index(choice.time)
-        columns[choice.time] = as_times(table, position, spec.reading, spec.date_order)
+        columns[choice.time] = as_times(table, position, spec)
     return columns
 
 
@@ -266,11 +272,25 @@ def _summary(
 
     rest = np.r_[kept, held]
     parts = f"{len(kept):,} training" + (f", {len(held):,} validation" if len(held) else "")
+    spans = []
+    if (times := content.splitter.times) is not None:
+        sides = {"training": kept} if spec.test else {"training": kept, "test": test}
+        spans = [
+            f"{side} rows from {time_span(times[at], content.times_shown_as)}"
+            for side, at in sides.items()
+        ]
+    encodings = [
+        f"{Path(table.label).name} read as {table.encoding}"
+        for table in content.tables
+        if table.encoding != "utf-8"
+    ]
     return "; ".join(
         [
             f"{count(len(rest) + len(test), 'row')}, {inputs}, {target}",
             f"{parts} and {count(len(test), 'test row')} ({_how_split(content, spec, rest, test)})",
+            *spans,
             *content.changes,
+            *encodings,
         ]
     )
 

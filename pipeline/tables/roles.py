@@ -1,28 +1,159 @@
-"""Decide which columns are inputs and targets, and whether quantities or classes are predicted."""
+"""Decide what each column is for: an input, a target, a date or an identifier."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Array
-from pipeline.datasets import MAX_CATEGORIES, IntArray
+from pipeline.arrays import Array, IntArray
+from pipeline.datasets import MAX_CATEGORIES
 from pipeline.errors import PipelineError
-from pipeline.tables.cells import Kind
-from pipeline.tables.columns import Column
-from pipeline.tables.relations import Relation, is_text, relation
+from pipeline.tables import arrow
+from pipeline.tables.cells import Cells, Kind
+from pipeline.tables.columns import Column, group_keys
+from pipeline.tables.dates import DATE, NUMERIC_DATE
 from pipeline.tables.spec import DataSpec
 from pipeline.tables.table import ParsedTable
 from pipeline.tables.wording import first_few, setting
 from pipeline.tasks import CLASSIFICATION, REGRESSION, TASKS, Task
 from pipeline.text import count, did_you_mean
 
+# "time": dates. "group": an identifier that repeats. "name": one that never does.
+Relation = Literal["time", "group", "name"]
+
+MOST_CATEGORIES = 30  # Text with more values than this is taken for names.
+FEWEST_CODES = 8  # Fewer sites, or codes such as S01, are taken for categories.
+SHARE_WITH_SUFFIX = 0.1  # With fewer, the suffixes are taken for slips.
+AMOUNT = r"\s*[~≈$€£¥]?\s*[-+]?\d[\d.,]*\s*(%|[$€£¥*]|[a-zA-Zµμ°/²³]{1,8}|± ?[\d.,]+)?\s*"
+
+_BEINGS = (
+    "subject|subj|patient|participant|specimen|sample|animal|mouse|rat|person|individual|donor"
+    "|user|customer|respondent|student"
+)
+_PLACES = (
+    "site|plot|batch|well|station|school|hospital|clinic|farm|cage|litter|lab|state|case|household"
+)
+_NUMBERED = "id|no|nr|num|number|code|name|#"
+# These are matched against a name's words, in lower case and with single spaces.
+_IDENTIFIER = re.compile(
+    rf"(.* )?(id|uid|uuid|pid|identifier|({_BEINGS}|{_PLACES}) ?({_NUMBERED}))|id .*|{_BEINGS}"
+    r"|#|.*(编号|序号)"
+)
+_ROW_NUMBER = re.compile(r"(?i:no\.|nr\.?)|No|no")  # NO is a gas.
+_TIME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?|.*日期")
+_CODE = r"\s*\pL[\pL_ .#-]*\d+\s*"
+_SAMPLE_ROWS = 1000
+
 _ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
 _NAMING_COLUMNS = ("target", "features", "ignore", "categorical", "group", "time")
 
 MOST_CODES = 10  # More different whole numbers than this are taken for quantities.
 FEWEST_OF_A_CLASS = 3  # One each to train, validate and test on.
-_CLASS_NAME = re.compile(r"(?i)class|type|label|variety|categor|species|digit|kind|group|code")
+
+
+def relation(table: ParsedTable, position: int) -> Relation | None:
+    cells, name = table.columns[position], table.names[position]
+    words = _words(name)
+    if len(present := np.flatnonzero(~cells.is_empty_or_gap)) < 2:
+        return None
+    sample = cells.take(present[:_SAMPLE_ROWS])
+    is_named = bool(_IDENTIFIER.fullmatch(words) or _ROW_NUMBER.fullmatch(name))
+    if _are_codes_with_suffixes(sample):
+        return _by_repeats(_sizes(cells, present), len(cells))
+    if is_text(table, position):
+        if arrow.matches(sample.text, DATE).mean() >= 0.8:
+            return "time" if len(_sizes(cells, present)) > 1 else None
+        if not is_named and arrow.matches(sample.text, AMOUNT).mean() > 0.5:
+            return None
+        return _of_text(cells, present, sample, is_named)
+
+    values = sample.numerals.values[sample.numerals.kinds == Kind.NUMBER]
+    if not len(values):
+        return None
+    are_whole = (values == np.rint(values)).all()
+    if (_TIME.fullmatch(words) and values.min() > 1000) or _are_numeric_dates(sample):
+        return "time" if len(_sizes(cells, present)) > 1 else None
+    if not are_whole or not (is_named or position == 0 or re.fullmatch(_PLACES, words)):
+        return None
+    sizes = _sizes(cells, present)
+    if is_named:
+        return _by_repeats(sizes, len(cells))
+    is_place = re.fullmatch(_PLACES, words) or _numbers_blocks(table)
+    return "group" if is_place and FEWEST_CODES <= len(sizes) <= len(present) / 2 else None
+
+
+def is_text(table: ParsedTable, position: int) -> bool:
+    """Whether a column is one of words, rather than of numbers with some remarks among them."""
+    cells = table.columns[position]
+    kinds = cells.numerals.kinds
+    words = np.flatnonzero(kinds == Kind.TEXT)
+    if 2 * len(words) <= (~cells.is_empty_or_gap).sum():
+        return False
+    # In a row that is shorter than most, a number may have slipped in from the next column.
+    is_whole = table.lengths >= np.median(table.lengths)
+    numbers = np.unique(cells.numerals.values[(kinds == Kind.NUMBER) & is_whole])
+    return len(numbers) <= len(cells.take(words).text.unique())
+
+
+def _of_text(cells: Cells, present: IntArray, sample: Cells, is_named: bool) -> Relation | None:
+    sizes = _sizes(cells, present)
+    are_codes = len(sizes) >= FEWEST_CODES and arrow.matches(sample.text, _CODE).mean() >= 0.9
+    if is_named or are_codes:
+        return _by_repeats(sizes, len(cells))
+    if sizes.max() == 1:
+        return "name"
+    is_category = len(sizes) <= min(MOST_CATEGORIES, len(present) / 2)
+    is_remark = 2 * len(present) < len(cells) or 2 * sizes.max() > len(present)
+    return None if is_category or is_remark or len(sizes) < FEWEST_CODES else "group"
+
+
+def _by_repeats(sizes: IntArray, rows: int) -> Relation | None:
+    # People often write an identifier only in the first row of its group.
+    if sizes.max() == 1 and 3 * len(sizes) > 2 * rows:
+        return "name"
+    return "group" if len(sizes) > 2 else None
+
+
+def _sizes(cells: Cells, present: IntArray) -> IntArray:
+    """How many rows hold each of the column's values, however it is spelt."""
+    counted = cells.take(present).text.value_counts()
+    groups = group_keys(counted.field("values")).dictionary_encode().indices
+    return np.bincount(arrow.to_numpy(groups), arrow.to_numpy(counted.field("counts"))).astype(int)
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z#])", " ", name).lower()
+    return " ".join(re.findall(r"[^\W_]+|#", spaced))
+
+
+def _are_codes_with_suffixes(sample: Cells) -> bool:
+    """As 01, 02, 03a and 03b are. Nobody writes a quantity with a leading zero."""
+    if (sample.numerals.kinds == Kind.TEXT).mean() < SHARE_WITH_SUFFIX:
+        return False
+    are_codes = arrow.matches(sample.text, r"\d+([-_ ]?\pL[\pL\d]*|[-_]\d)?").all()
+    has_zeros = arrow.matches(sample.text, r"0\d+").any()
+    return bool(are_codes and has_zeros)
+
+
+def _are_numeric_dates(sample: Cells) -> bool:
+    if not re.fullmatch(NUMERIC_DATE, sample.quote(0)):  # spares most columns the search
+        return False
+    # A rate that stays near 1.2020 is no month.
+    varies = len(np.unique(np.floor(sample.numerals.values))) > 2
+    return varies and bool(arrow.matches(sample.text, rf"\s*({NUMERIC_DATE})\s*").all())
+
+
+@np.errstate(invalid="ignore", over="ignore")  # Infinite values are reported later.
+def _numbers_blocks(table: ParsedTable) -> bool:
+    """Whether the first column counts blocks of rows in which another one does not change."""
+    steps = np.diff(table.columns[0].numerals.values)
+    if table.columns[0].numerals.values[0] > 1 or not np.isin(steps, (0, 1)).all():
+        return False
+    changes = (np.diff(column.numerals.values) for column in table.columns[1:])
+    return any(
+        not change[steps == 0].any() and (change > 0).any() and (change < 0).any()
+        for change in changes
+    )
 
 
 class ColumnChoice(NamedTuple):
@@ -57,12 +188,7 @@ def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
     inputs = [n for n in features or usable if n not in no_inputs + targets + empty + identifiers]
     _check(table, asked, inputs, targets)
 
-    notes = []
-    if table.header is None:
-        notes.append(
-            f"found no column names, so they are column1 to {names[-1]}; data.header=1 "
-            f"takes them from the first {table.unit}."
-        )
+    notes = [] if table.header else [table.header_hint]
     unasked = {"row numbers": counters, "unnamed": unnamed, "empty": empty}
     unasked["another name in each row; data.features can keep one"] = identifiers
     if features:
@@ -134,7 +260,9 @@ def _asked_for(table: ParsedTable, spec: DataSpec) -> dict[str, list[str]]:
         for name in found if key != "ignore" else ():
             table.find(name)  # Only columns that are left out may share a name.
     if unknown:
-        raise PipelineError("\n".join([*unknown, f"Its columns: {first_few(table.names, 100)}."]))
+        columns = f"Its columns: {first_few(table.names, 100)}."
+        hint = columns if table.header else f"{table.label}: {table.header_hint}"
+        raise PipelineError("\n".join([*unknown, hint]))
     return asked
 
 
@@ -204,7 +332,7 @@ def _is_index(table: ParsedTable, position: int) -> bool:
 
 
 def task_of(targets: list[Column], spec: DataSpec) -> Task:
-    """`targets` are cast to numbers. Where `proposed_task` has a question, this is regression."""
+    """`targets` are cast to numbers. Where they `may_be_codes`, this is regression."""
     if spec.task != "auto":
         task = TASKS[spec.task]
     elif len(targets) == 1 and _holds_classes(targets[0]):
@@ -221,18 +349,13 @@ def task_of(targets: list[Column], spec: DataSpec) -> Task:
     return task
 
 
-def proposed_task(targets: list[Column], spec: DataSpec) -> str | None:
-    """The likelier task, if the target is a few whole numbers that might be either."""
-    if spec.task != "auto" or len(targets) > 1 or targets[0].labels is not None:
-        return None
-    column = targets[0]
-    values = _distinct(column)
-    is_few = 2 < len(values) <= min(MOST_CODES, (len(column.values) - len(column.missing)) / 3)
-    if not is_few or (values != np.rint(values)).any() or spec.transform != "none":
-        return None
-    are_codes = len(values) < 5 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-    is_named = _CLASS_NAME.search(column.table.names[column.position])
-    return CLASSIFICATION.name if are_codes or is_named else REGRESSION.name
+def may_be_codes(targets: list[Column], spec: DataSpec) -> bool:
+    """Whether the target is a few whole numbers, which might be classes as well as quantities."""
+    column, *others = targets
+    if spec.task != "auto" or spec.transform != "none" or others or column.labels is not None:
+        return False
+    values, rows = distinct_numbers(column), len(column.values) - len(column.missing)
+    return 2 < len(values) <= min(MOST_CODES, rows / FEWEST_OF_A_CLASS) and not (values % 1).any()
 
 
 def check_classes(
@@ -270,12 +393,12 @@ def suits_logarithm(values: Array) -> bool:
 
 def _holds_classes(column: Column) -> bool:
     if not is_text(column.table, column.position):
-        return len(_distinct(column)) == 2
+        return len(distinct_numbers(column)) == 2
     if relation(column.table, column.position) in ("time", "name"):
         return False
     words = column.cells.take(column.text).text
     return 2 * len(words.unique()) <= len(words)
 
 
-def _distinct(column: Column) -> Array:
+def distinct_numbers(column: Column) -> Array:
     return np.unique(column.values[np.isfinite(column.values)])

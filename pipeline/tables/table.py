@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline.datasets import BoolArray, IntArray
+from pipeline.arrays import BoolArray, IntArray
 from pipeline.errors import PipelineError
 from pipeline.paths import bundled
-from pipeline.tables.cells import Cells, as_text, key, tidy
+from pipeline.tables.cells import Cells, Kind, as_text, key, tidy
 from pipeline.tables.files import (
     FileRequest,
     Grid,
@@ -24,9 +24,12 @@ from pipeline.tables.files import (
     read_workbook,
 )
 from pipeline.tables.layout import TableFinder
+from pipeline.tables.wording import places
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+SHARE_EMPTY_IN_PADDING = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,7 @@ class ParsedTable:
     unit: str = "row"
     separator: str = ""
     notes: tuple[str, ...] = ()
+    encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
         if not len(self.lines) or not self.columns:
@@ -48,6 +52,14 @@ class ParsedTable:
     @cached_property
     def names(self) -> list[str]:
         return _names(self.header or [""] * len(self.columns))
+
+    @property
+    def header_hint(self) -> str:
+        """What to say of a table in which no column names were found."""
+        return (
+            f"found no column names, so they are column1 to {self.names[-1]}; "
+            f"data.header={self.lines[0]} takes them from {self.unit} {self.lines[0]}."
+        )
 
     @cached_property
     def marks(self) -> frozenset[str]:
@@ -120,7 +132,7 @@ def _from_grid(grid: Grid, request: FileRequest) -> ParsedTable:
     header = tuple(names[at] for at in kept) if names else None
     cells = tuple(columns[at] for at in kept)
     objects = None if grid.objects is None else grid.objects[rows][:, kept]
-    return ParsedTable(
+    table = ParsedTable(
         found.label,
         header,
         cells,
@@ -130,7 +142,39 @@ def _from_grid(grid: Grid, request: FileRequest) -> ParsedTable:
         found.unit,
         grid.separator,
         tuple(f"{found.label}: {note}" for note in found.notes),
+        grid.encoding,
     )
+    if len(shifted := _shifted_rows(table)):
+        raise PipelineError(
+            f"{table.label}, {places(table.unit, table.lines[shifted], 20)}: an empty cell is "
+            "followed by a value beyond the last column, so the cells between them seem to stand "
+            "one column too far right. Remove the doubled separator, or the value."
+        )
+    return table
+
+
+def _shifted_rows(table: ParsedTable) -> IntArray:
+    """Rows with a doubled separator. Where all rows are padded, their length does not show it."""
+
+    def is_padding(at: int) -> bool:
+        is_named = table.header and table.header[at]
+        return not is_named and table.columns[at].is_empty.mean() > SHARE_EMPTY_IN_PADDING
+
+    width = len(table.columns)
+    while width > 1 and is_padding(width - 1):
+        width -= 1
+    if width == len(table.columns):
+        return np.arange(0)
+    # What spills over is a number, or a label of the last column. Other text is a remark.
+    last_labels = set(table.columns[width - 1].text.unique().to_pylist())
+    spills = np.zeros(len(table.lines), bool)
+    for cells in table.columns[width:]:
+        is_label = np.array([text in last_labels for text in cells.text.to_pylist()])
+        spills |= (cells.numerals.kinds == Kind.NUMBER) | (is_label & ~cells.is_empty)
+    has_gap = np.logical_or.reduce([cells.is_empty for cells in table.columns[:width]])
+    # In a table that is full of gaps, they prove nothing.
+    is_telling = has_gap[~spills].sum() < (~spills).sum() / 2
+    return np.flatnonzero(spills & has_gap & is_telling)
 
 
 def _names(written: tuple[str, ...] | list[str]) -> list[str]:

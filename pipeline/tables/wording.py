@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pipeline.datasets import IntArray
+from pipeline.arrays import IntArray
 from pipeline.text import quoted_for_shell
 
 
@@ -12,8 +12,8 @@ def first_few(items: Sequence[object] | IntArray, most: int = 6) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def places(unit: str, lines: Sequence[int] | IntArray) -> str:
-    return f"{unit}{'' if len(lines) == 1 else 's'} {first_few(lines, 3)}"
+def places(unit: str, lines: Sequence[int] | IntArray, most: int = 3) -> str:
+    return f"{unit}{'' if len(lines) == 1 else 's'} {first_few(lines, most)}"
 
 
 def option(name: str, values: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline.errors import PipelineError
@@ -24,6 +25,7 @@ class _Predictor:
         if all(isinstance(name, int) for name in table.columns.tolist()):
             table = _with_names(table, model.preprocessor.inputs)
         predicted = model.predict(prepare(model.preprocessor, table).x)
+        predicted[np.isinf(predicted).any(axis=1)] = np.nan  # A logarithm's inverse can overflow.
         return pd.DataFrame(model.columns(predicted, prefix=""), table.index)
 
 

@@ -152,3 +152,14 @@ def test_the_output_opens_in_the_spreadsheet_that_saved_the_input(cli, runs, giv
     assert cli("predict", "new.csv", "-o", "out.csv").code == 0
     out = pd.read_csv("out.csv", sep=written[0], decimal=written[1])
     assert_allclose(out, pipeline.load_sweep().predict(table).table)
+
+
+def test_a_prediction_that_overflows_is_left_empty_and_explained(cli, project):
+    pipeline.run_sweep("data=concrete", "data.transform=log", "model.hidden=[]", *QUICK)
+    usual = pd.read_csv(CONCRETE).iloc[:3, :-1]
+    pd.concat([usual, usual * 1e9, usual * -1e9]).to_csv("new.csv", index=False)
+    said = " ".join(cli("predict", "new.csv", "-o", "out.csv").out.split())
+    predicted = pd.read_csv("out.csv").iloc[:, -1]
+    assert predicted.max() < float("inf") and predicted.isna().any() and predicted[:3].notna().all()
+    assert f"no prediction for {predicted.isna().sum()} row" in said and "too large" in said
+    assert "lack an input" not in said

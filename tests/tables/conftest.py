@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -55,3 +56,14 @@ def advised():
         return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
 
     return advised
+
+
+@pytest.fixture
+def choices(advised):
+    def choices(message):
+        """The settings that a message leaves to the user, by what it says of each."""
+        questions = message.partition("which of these is right:")[2]
+        lines = re.findall(r'^  ("data\.[^"]*"|data\.\S*)  +(.*)', questions, re.MULTILINE)
+        return {effect: advised(setting) for setting, effect in lines}
+
+    return choices

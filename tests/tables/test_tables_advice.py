@@ -18,11 +18,13 @@ CASES = FIXTURES / "cases"
 
 
 @pytest.fixture
-def follow(load, message, advised):
-    """Load a file with the settings that its refusal proposes. Returns both."""
+def follow(load, message, advised, choices):
+    """Load a file with the settings that its refusal proposes, and any first choice."""
 
     def follow(path, **given):
-        proposed = advised(message(path, **given))
+        text = message(path, **given)
+        proposed = next(iter(choices(text).values()), {})
+        proposed |= advised(text) if "is to add:" in text else {}
         return load(path, **given | proposed), proposed
 
     return follow
@@ -68,7 +70,10 @@ def test_stand_ins_stop_the_run_unless_they_are_declared_real(follow, load):
 
 def test_a_mark_that_is_a_value_elsewhere_is_tied_to_its_column(write, follow):
     games, sensor = ["lost", "won"] * 20, [-200, -200, *range(902, 940)]
-    rows = [f"{'lost' if i == 3 else i},{games[i]},{sensor[i]},{-100 * i},{i}\n" for i in range(40)]
+    rows = [
+        f"{'lost' if i == 3 else i},{games[i]},{sensor[i]},{-100 * i},{i * 17 % 40}\n"
+        for i in range(40)
+    ]
     source, proposed = follow(write("a,game,sensor,depth,y\n" + "".join(rows)))
     assert proposed["missing_marks"] == ("a:lost", "sensor:-200")
     kept = by_line(source)
@@ -223,3 +228,97 @@ def test_the_proposal_keeps_each_value_or_drops_its_row_with_a_reason(
         censored = {"<0.5": 0.25, ">90": 90, "n.d.": 0, "<LOQ": 0}
         expected.loc[line, name] = censored.get(blemish, np.nan)
     pd.testing.assert_frame_equal(read, expected, check_dtype=False, check_index_type=False)
+
+
+def noise(rows=200, **columns):
+    values = np.random.default_rng(0).normal(size=(rows, 3)).round(3)
+    return pd.DataFrame(values, columns=["a", "b", "y"]).assign(**columns)
+
+
+def test_no_proposal_thins_out_a_class(follow, load, message):
+    path = CASES / "gaps_in_rare_class.csv"
+    assert "19 of the 37 with failed 1" in message(path)
+    assert by_line(follow(path)[0]).failed.value_counts()["1"] == 37
+    assert "19 of the 37 with failed 1" in load(path, missing="drop").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("frame", "given", "loss"),
+    [
+        (noise(y=np.arange(200)), {}, "10 of the 20 with the lowest y"),
+        (noise(y=[2] * 12 + [5, 9] * 94), {}, "10 of the 12 with y 2"),
+        (noise(b=["bog"] * 12 + ["sand"] * 188), {}, "10 of the 12 with b bog"),
+        (noise(y=["ill"] * 30 + ["well"] * 170), {"missing_marks": ("x",)}, "30 with y ill"),
+    ],
+)
+def test_few_gaps_in_one_part_of_a_table_are_not_dropped(
+    write, message, advised, frame, given, loss
+):
+    frame = frame.assign(a=frame.a.mask(frame.index < 10))
+    text = message(write(frame.to_csv(index=False)), **given)
+    assert loss in text and advised(text)["missing"] == "median"
+
+
+def test_compositions_get_no_medians(write, message, choices):
+    random = np.random.default_rng(0)
+    parts = random.dirichlet(np.ones(8), 100) * (random.random((100, 8)) > 0.05)
+    totals = random.uniform(94, 100, (100, 1))
+    frame = pd.DataFrame(parts / parts.sum(axis=1, keepdims=True) * totals).replace(0, np.nan)
+    few_blanks = write(frame.add_prefix("oxide").assign(y=range(100)).to_csv(index=False))
+    for text in (message(few_blanks), message(CASES / "oxides_short_totals.csv", target=("SiO2",))):
+        assert "to add" not in text and "rows then add up to" in text
+        assert [each["missing"] for each in choices(text).values()] == ["drop", "median", "zero"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "key"),
+    [
+        (noise(y=np.arange(200) % 10), "task"),
+        (noise(y=np.arange(200) % 3), "task"),
+        (noise(a=[None, 3, 1, None] * 50), "missing"),
+        (noise(a=["<-5", *range(-4, 195)]), "below_limit"),
+        (noise(a=["TNTC", *range(199)]), "above_limit"),
+        (pd.DataFrame({"a": ["1,234", *range(199)], "y": range(200)}), "decimal"),
+        (noise(a=[*pd.date_range("2024", periods=150), *[None] * 50]), "time"),
+    ],
+)
+def test_what_the_file_does_not_prove_is_asked_and_each_answer_works(
+    write, message, choices, load, frame, key
+):
+    path = write(frame.to_csv(index=False, sep="\t"))
+    text = message(path)
+    answers = list(choices(text).values())
+    assert key in answers[0] and len(answers) > 1 and f"data.{key}=" not in text.splitlines()[-1]
+    for answer in answers:
+        load(path, **{"missing": "drop"} | answer).dataset("standard")
+
+
+def test_ten_digit_labels_are_not_taken_for_a_quantity(message, choices):
+    text = message(CASES / "pixels_ten_codes.csv", target=("column1",))
+    assert "to add" not in text and {"task": "classification"} in choices(text).values()
+
+
+def test_frequent_words_are_not_proposed_as_missing(write, message):
+    frame = noise(a=[*range(140), *["many"] * 60])
+    assert "to add" not in message(write(frame.to_csv(index=False)))
+
+
+def test_a_label_called_none_is_not_reported_as_missing(write, message, advised):
+    text = message(write(noise(a=["none", "some", "all", "all"] * 50).to_csv(index=False)))
+    assert advised(text) == {"categorical": ("a",)} and "Missing" not in text
+
+
+def test_rows_shifted_into_the_padding_are_named_and_never_trained_on(tmp_path, write, message):
+    text = message(CASES / "shifted_padded.csv", target=("column5",), missing="median")
+    assert "lines 6, 23, 40, 57, 74, 91, 108:" in text
+    rows = [[i, i * i, "ab"[i % 2], None] for i in range(30)]
+    rows[4] = [4, None, 16, "a"]
+    frame = pd.DataFrame(rows, columns=["x", "z", "kind", ""])
+    frame.to_excel(book := tmp_path / "padded.xlsx", index=False)
+    assert "row 6: an empty cell" in message(book, missing="median")
+    assert "line 6: an empty cell" in message(write(frame.to_csv(index=False)), missing="zero")
+
+
+def test_a_remark_beside_a_gap_is_no_shift(write, load):
+    rows = "".join(f"{i},{i * i},\n" if i != 4 else ",16,lost the tube\n" for i in range(30))
+    assert "29 rows" in load(write("x,y,\n" + rows), missing="drop").summary

@@ -88,8 +88,11 @@ def test_text_forms(form, write, columns, load):
         ("Température °C,Humidité,Densité", "cp1252"),
     ],
 )
-def test_encodings_are_detected(header, encoding, write, columns):
-    assert list(columns(write(f"{header}\n{BODY}", encoding=encoding))) == header.split(",")
+def test_encodings_are_detected(header, encoding, write, columns, load):
+    path = write(f"{header}\n{BODY}", encoding=encoding)
+    assert list(columns(path)) == header.split(",")
+    named = load(path).summary.partition("table.csv read as ")[2]
+    assert named == {"gbk": "gb18030", "utf-8": ""}.get(encoding, encoding)
 
 
 def test_encoding_can_be_named(write, columns):
@@ -123,6 +126,26 @@ def test_numbers_as_names(write, columns, load):
     assert list(columns(write(f"400,410,fat\n{BODY}"))) == ["400", "410", "fat"]
     assert list(columns(write(f"0,1,2\n{BODY}"))) == ["0", "1", "2"]
     assert list(columns(write(f"400,410,420\n{BODY}"), header=1)) == ["400", "410", "420"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["Variety,1,2,3", "kind,900,800,700,600", ",".join(f"{400 + i**1.5:.1f}" for i in range(9))],
+)
+def test_channels_and_wavelengths_are_names(names, write, load):
+    names = names.split(",")
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, len(names))).round(3), columns=names)
+    if names[0].isalpha():
+        frame[names[0]] = ["assam", "sencha"] * 15
+    source = load(write(frame.to_csv(index=False)), target=(names[0],))
+    assert source.dataset("minmax").preprocessor.inputs == tuple(names[1:])
+
+
+def test_a_header_that_is_not_found_is_offered(write, message):
+    path = write("Variety,7,2,5\n" + "".join(f"assam,{row}\n" for row in BODY.split()))
+    assert "data.header=1" in message(path, target=("Variety",)) and "data.header=1" in message(
+        path
+    )
 
 
 def test_totals_are_not_samples(write, columns):

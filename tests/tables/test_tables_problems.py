@@ -2,6 +2,7 @@
 
 import pytest
 
+from pipeline.datasets import preprocessor
 from pipeline.errors import PipelineError
 from pipeline.tables import DataSpec
 
@@ -61,9 +62,9 @@ def test_a_wide_file_gets_a_short_message(write, message):
     assert len(message(write(csv(**wide))).splitlines()) < 25
 
 
-def test_dropping_is_not_advised_when_it_leaves_no_rows(write, message, advised):
+def test_dropping_is_not_advised_when_it_leaves_no_rows(write, message):
     path = write(csv(a=[1, ""] * 10, b=["", 2] * 10, y=numbers()))
-    assert advised(message(path)) == {"missing": "median"}
+    assert "drops 20 of 20 rows" in message(path)
     assert "data.missing=median" in message(path, missing="drop")
 
 
@@ -162,3 +163,11 @@ def test_a_numeric_identifier_is_an_input_only_if_asked_for(write, load):
 def test_settings_out_of_range(setting):
     with pytest.raises(PipelineError, match=f"data.{next(iter(setting))} must be"):
         DataSpec("sample", "table.csv", **setting)
+
+
+def test_the_limit_on_cells_counts_classes_and_all_rows(write, load, message, monkeypatch):
+    path = write(csv(x=range(100), y=[f"class {i % 9}" for i in range(100)]))
+    monkeypatch.setattr(preprocessor, "MAX_CELLS", 1000)
+    load(path).dataset("minmax")
+    monkeypatch.setattr(preprocessor, "MAX_CELLS", 999)
+    assert "100 rows of 1 input and 9 outputs" in message(path)

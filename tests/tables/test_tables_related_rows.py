@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import pipeline
 from pipeline.datasets.splitter import Splitter
 from pipeline.tables import DataSpec, Loader
-from support import FIXTURES
+from support import FIXTURES, QUICK
 
 CASES = FIXTURES / "cases"
 DAYS = pd.date_range("2023-11-20", periods=40, freq="5D")
@@ -62,39 +62,52 @@ def test_an_identifier_that_is_written_once_for_each_group(write, message, advis
 
 
 @pytest.mark.parametrize(
-    "form",
+    "spellings",
     [
-        *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d-%b-%y", "%B %d, %Y", "%Y%m%d"),
-        *(
-            "%Y年%m月%d日",
-            "%Y/%m/%d",
-            "%m/%d/%Y %I:%M %p",
-            "%Y-%m-%dT%H:%M:%S+01:00",
-            "%A, %d %B %Y",
-        ),
+        ("{}", "{}.0", "{:03}", " {}.00"),
+        ("P{}", "p-{}", "P {:02}", "Ｐ{}"),
+        ("1{:03}", "1,{:03}", "1{:03}.0"),
+        ("north field {}", "North_Field_{}"),
     ],
 )
-def test_the_latest_rows_are_held_out_however_dates_are_spelt(write, message, advised, load, form):
-    order = np.random.default_rng(0).permutation(40)
-    frame = pd.DataFrame(
-        {"when": [day.strftime(form) for day in DAYS[order]], "x": order, "y": order}
-    )
+def test_spellings_of_a_group_are_one_group(write, message, advised, load, spellings):
+    names = [spelling.format(number) for spelling in spellings for number in range(1, 13)]
+    frame = pd.DataFrame({"patient": names, "x": range(len(names)), "y": range(len(names))})
     path = write(frame.to_csv(index=False))
     source = load(path, validation=0.2, **advised(message(path)))
-    assert np.concatenate([np.sort(order[side]) for side in sides(source)]).tolist() == list(
-        range(40)
-    )
-    assert "the latest by when" in source.summary
+    assert sum(len(set(side % 12)) for side in sides(source)) == 12 and "of 12;" in source.summary
 
 
-def test_an_ambiguous_day_and_month_is_a_question(write, message, load):
-    rows = [f"{1 + i % 6}/{1 + i // 6}/2024,{i},{i}\n" for i in range(36)]
-    path = write("date,x,y\n" + "".join(rows))
-    assert "data.date_order=dmy or" in message(path, time="date")
-    by_day, by_month = (
-        load(path, time="date", date_order=o, validation=0.2) for o in ("dmy", "mdy")
-    )
-    assert sides(by_day)[2].min() == 27 and set(sides(by_month)[2] % 6) == {4, 5}
+@pytest.mark.parametrize(
+    ("names", "groups"),
+    [
+        (["1.1", "1.10", "A1-1", "A11", "A+", "A-", "-1", "1"] * 4, 8),
+        (["EMEA", "NA", "APAC", "LATAM"] * 8, 4),
+        (["7", "8", "NULL", "9", "10"] * 6, 5),
+        ([name for number in range(10) for name in (f"S{number}", "NA", "NA")], 10),
+    ],
+)
+def test_different_groups_stay_apart(write, load, names, groups):
+    rows = "".join(f"{name},{i},{i}\n" for i, name in enumerate(names))
+    assert f"of g, of {groups};" in load(write("g,x,y\n" + rows), group="g").summary
+
+
+@pytest.mark.parametrize(
+    ("name", "group", "groups"),
+    [
+        ("float_ids", "patient", 15),
+        ("na_group", "region", 6),
+        ("sample_codes_with_suffix", "样品点", 40),
+    ],
+)
+def test_groups_as_people_write_them(cli, name, group, groups):
+    command = [f"data.train={CASES / name}.csv", f"data.group={group}", *QUICK]
+    assert f"whole groups of {group}, of {groups};" in " ".join(cli(*command).out.split())
+
+
+def test_sample_codes_with_suffixes_are_no_input(load):
+    source = load(CASES / "sample_codes_with_suffix.csv")
+    assert source.dataset("minmax").preprocessor.inputs == ("铜", "锌")
 
 
 def test_a_table_without_related_rows_keeps_its_split():

@@ -1,0 +1,48 @@
+"""Arrays make a data set without any table, and all that their maker decided is in its digest."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pipeline.datasets import Rows, Source, Splitter
+from pipeline.sweep.identity import NUMERIC_CODE
+from support import ROOT
+
+ALL = np.arange(24)
+VALUES = {"x": ALL / 3, "site": ALL % 2.0, "y": ALL % 3.0}
+ROWS = Rows(("x", "site"), ("y",), VALUES, {"site": ("north", "south")}, ALL)
+
+
+def dataset(rows=ROWS, splitter=None, rest=ALL[:18], test=ALL[18:]):
+    source = Source("made", rows, splitter or Splitter(ALL), rest, test, validation=0.25)
+    return source.dataset("standard")
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [
+        {"rows": replace(ROWS, values=VALUES | {"x": np.r_[ALL[:-1] / 3, 0]})},
+        {"rows": replace(ROWS, values=VALUES | {"site": np.r_[ALL[:-1] % 2, np.nan]})},
+        {"rows": replace(ROWS, inputs=("site", "x"))},
+        {"rows": replace(ROWS, labels={})},
+        {"rows": replace(ROWS, labels={"site": ("east", "south")})},
+        {"rows": replace(ROWS, labels=ROWS.labels | {"y": ("a", "b", "c")})},
+        {"splitter": Splitter(ALL // 3, group="g")},
+        {"splitter": Splitter(ALL, ALL * 1.0, time="t")},
+        {"rest": ALL[1:18]},
+        {"rest": ALL[6:], "test": ALL[:6]},
+    ],
+)
+def test_each_decision_changes_the_digest(decision):
+    assert dataset(**decision).digest != dataset().digest == dataset().digest
+
+
+def test_a_reworded_message_retrains_nothing():
+    assert "datasets" in NUMERIC_CODE and "tables" not in NUMERIC_CODE
+    code = "import sys, pipeline.datasets; sys.exit('pipeline.tables' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+    sources = (path.read_text("utf-8") for path in (ROOT / "pipeline" / "datasets").glob("*.py"))
+    assert not any("PipelineError" in source for source in sources)
