@@ -15,7 +15,7 @@ model: {}
 train:
   epochs: auto  # (1000)
   target_sse: auto  # (6.5e-4) stop below this SSE, in scaled units
-  dtype: float64
+  dtype: auto  # (float64)
   batch_size: auto  # (null: all rows in every step)
   clip_norm: null
   ema: auto  # (null)
@@ -33,10 +33,10 @@ report: true
 compare:
   folds: 5
   repeats: 2
-  trials: 32  # for each entrant, once for error and once for speed
-  seeds: 2  # with which the chosen settings are scored on each fold
-  inner_validation: 0.15  # the share of a fold's rows on which the best epoch and setting are chosen
+  trials: 16  # settings that each entrant tries after a scan of rates; 0: untuned. It can be swept
+  seeds: 1  # with which the chosen setting is scored on each fold
+  inner_validation: 0.15  # the share of a fold's rows on which the best epoch is chosen
   alpha: 0.05
   margin: 0.05  # an error this close to the best is equivalent
-  target: null  # the training error at which speed is measured; null: set from the baselines
+  target: null  # the training error at which speed is measured; null: set from untuned Adam
   baseline: null  # across several data sets, the entrant that gains are measured from; null: the first

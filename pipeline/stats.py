@@ -1,16 +1,18 @@
 """All statistics. Lower values are better throughout. SciPy is imported when it is needed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.arrays import Array
 
-POWER = 0.8
-RESAMPLES = 2000
 CAPS = 200
+LARGEST_GAP = 50  # on a log scale. With two units, a bound could otherwise overflow.
+# What capping can hide of the spread of J units is about this over J, as found by simulation.
+HIDDEN_BY_CAPS = 2.5
 
 
 class Estimate(NamedTuple):
@@ -20,31 +22,136 @@ class Estimate(NamedTuple):
     error: float
     freedom: float
 
-    @property
-    def p(self) -> float:
-        """Two-sided, against a mean of zero."""
-        from scipy.special import stdtr
-
-        if not self.error:
-            return float(not self.mean)
-        return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
-
     def margin(self, alpha: float) -> float:
         """Half the width of the 1 − alpha interval."""
-        return -self._quantile(alpha / 2)
+        return _quantile(self.freedom, alpha / 2) * self.error
 
     def interval(self, alpha: float) -> tuple[float, float]:
         """The 1 − alpha interval of a mean that cannot be negative."""
         return max(self.mean - self.margin(alpha), 0.0), self.mean + self.margin(alpha)
 
-    def detectable(self, alpha: float) -> float:
-        """About the least true mean that a test at `alpha` finds with probability POWER."""
-        return self.margin(alpha) + self._quantile(POWER)
 
-    def _quantile(self, probability: float) -> float:
-        from scipy.special import stdtrit
+class Ratio(NamedTuple):
+    """How many times higher one value is than another, and the interval of that."""
 
-        return float(stdtrit(self.freedom, probability) * self.error)
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.low > 1 or self.high < 1
+
+    def inverse(self) -> "Ratio":
+        return Ratio(1 / self.mean, 1 / self.high, 1 / self.low)
+
+
+SAME = Ratio(1.0, 1.0, 1.0)
+
+
+class Units(NamedTuple):
+    """What a test counts: seeds, the folds of one table, or tables.
+
+    `overlap` is the ratio of held-out to training rows, by which folds depend on each other.
+    `luck` is chance that all units share, so that it does not show in their spread.
+    """
+
+    overlap: float = 0.0
+    luck: float = 0.0
+
+
+INDEPENDENT = Units()
+
+
+class Race:
+    """The one test for a winner. Among equals, the chance that any trails another is `alpha`.
+
+    `logs` holds each contender's logarithm in each unit, or NaN where it has none. `difficulty`
+    holds those of a bystander, which show how hard each unit is for all.
+    """
+
+    def __init__(
+        self,
+        logs: Mapping[str, Array],
+        alpha: float,
+        units: Units = INDEPENDENT,
+        difficulty: Array | float = 0.0,
+    ) -> None:
+        self._logs, self._alpha, self._units, self._difficulty = logs, alpha, units, difficulty
+        self.order = sorted(logs, key=lambda name: (np.nanmean(logs[name]), name))
+        # Either of any two may be found to trail, so all those findings share the level.
+        self._level = alpha / max(2, len(logs) * (len(logs) - 1))
+        self._least = cache(self._least_gap)
+
+    def ratio(self, name: str, other: str) -> Ratio:
+        """Its interval leaves out 1 exactly if one of the two trails the other."""
+        if name == other:
+            return SAME
+        mean = np.nanmean(self._logs[name] - self._logs[other])
+        low, high = self._least(name, other, self._level), -self._least(other, name, self._level)
+        return Ratio(*map(math.exp, (mean, low, high)))
+
+    def trails(self, name: str, other: str) -> bool:
+        return self._least(name, other, self._level) > 0
+
+    def is_behind(self, name: str) -> bool:
+        """Whether some other contender is shown to be better."""
+        return any(self.trails(name, other) for other in self.order[: self.order.index(name)])
+
+    def bound(self, name: str) -> float:
+        """By what share a contender may be worse than the best, with a confidence of 1 − alpha."""
+        rivals = (other for other in self.order if other != name)
+        return math.expm1(max([0, *(-self._least(r, name, self._alpha / 2) for r in rivals)]))
+
+    def _least_gap(self, name: str, other: str, level: float) -> float:
+        gaps = self._logs[name] - self._logs[other]
+        if len(gaps := gaps[~np.isnan(gaps)]) < 2:
+            return -LARGEST_GAP
+        # Capping may hide the very spread that makes a few units agree by chance. The leading
+        # side's own spread makes up for that, and no worse run of the trailing side can raise it.
+        own = self._logs[other]
+        spread = np.nanvar(own - self._difficulty, ddof=1) or np.nanvar(own, ddof=1)
+        hidden = (HIDDEN_BY_CAPS / len(gaps) + self._units.overlap) * spread
+        units = self._units._replace(luck=math.sqrt(self._units.luck**2 + hidden))
+        return max(least_mean(gaps, units, level), -LARGEST_GAP)
+
+
+def least_mean(values: Array, units: Units, level: float) -> float:
+    """A lower confidence bound for the mean of the units' values, which no higher value can lower.
+
+    It is the corrected t-bound. A very high value would widen that bound, so the values are capped
+    first, at whichever level gives the highest bound.
+    """
+    caps = np.r_[values, np.linspace(values.min(), values.max(), CAPS)]
+    capped = np.minimum(values, caps[:, None])
+    margins = _quantile(len(values) - 1, level) * _corrected_error(capped, units)
+    return float((capped.mean(axis=1) - margins).max())
+
+
+def corrected_mean(values: Array, units: Units = INDEPENDENT) -> Estimate:
+    return Estimate(float(values.mean()), float(_corrected_error(values, units)), len(values) - 1)
+
+
+def ratio_alone(logs: Array, others: Array, units: Units, alpha: float) -> Ratio:
+    """The ratio of two contenders with its corrected t-interval, whoever else has entered."""
+    if np.array_equal(logs, others):
+        return SAME
+    gap = corrected_mean(logs - others, units)
+    margin = min(gap.margin(alpha), LARGEST_GAP)
+    return Ratio(*map(math.exp, (gap.mean, gap.mean - margin, gap.mean + margin)))
+
+
+def _corrected_error(values: Array, units: Units) -> Array:
+    """Nadeau and Bengio's standard error of the mean along the last axis."""
+    variance = values.var(axis=-1, ddof=1) + units.luck**2
+    return np.sqrt((1 / values.shape[-1] + units.overlap) * variance)
+
+
+def _quantile(freedom: float, level: float) -> float:
+    """What Student's t exceeds with a probability of `level`."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(freedom, level))
 
 
 def mean(values: Sequence[float]) -> float:
@@ -66,54 +173,9 @@ def estimate_mean(values: Sequence[float]) -> Estimate:
     return Estimate(mean(values), standard_error(values), len(values) - 1)
 
 
-def corrected_mean(values: Array, test_to_train: float) -> Estimate:
-    """The mean of the folds' values, with Nadeau and Bengio's allowance for their overlap."""
-    variance = (1 / len(values) + test_to_train) * values.var(ddof=1)
-    return Estimate(float(values.mean()), math.sqrt(variance), len(values) - 1)
-
-
-def least_mean(values: Array, test_to_train: float, luck: float, level: float) -> float:
-    """A lower confidence bound for the mean of the folds' values, which no higher value can lower.
-
-    It is the corrected t-bound, with `luck` added to the spread. A very high value would widen that
-    bound, so the values are capped first, at whichever level gives the highest bound.
-    """
-    from scipy.special import stdtrit
-
-    caps = np.r_[values, np.linspace(values.min(), values.max(), CAPS)]
-    capped, folds = np.minimum(values, caps[:, None]), len(values)
-    errors = np.sqrt((1 / folds + test_to_train) * (capped.var(axis=1, ddof=1) + luck**2))
-    return float((capped.mean(axis=1) + stdtrit(folds - 1, level) * errors).max())
-
-
-def holm(p: Array) -> Array:
-    """P-values adjusted so that the chance of any false finding stays below their level."""
-    order, adjusted = np.argsort(p), np.empty(len(p))
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1)
-
-
 def improvement(these: Array, those: Array) -> float:
     """How often a run of `these` beats one of `those`. The last axis holds a fold's runs."""
     return float(0.5 + np.sign(those[..., None, :] - these[..., None]).mean() / 2)
-
-
-def ranks(values: Array) -> Array:
-    """1 for the lowest along the first axis. Equal values share their ranks' mean."""
-    return (len(values) + 1 + np.sign(values[:, None] - values).sum(axis=1)) / 2
-
-
-def interquartile_mean(values: Array) -> Array:
-    """Along the last axis."""
-    size = values.shape[-1]
-    return np.sort(values)[..., size // 4 : size - size // 4].mean(axis=-1)
-
-
-def bootstrap_interval(values: Array, alpha: float) -> list[float]:
-    """For the interquartile mean of `(tables, folds)` values. Whole tables are resampled."""
-    drawn = np.random.RandomState(0).randint(len(values), size=(RESAMPLES, len(values)))
-    samples = values[drawn].reshape(RESAMPLES, -1)
-    return np.quantile(interquartile_mean(samples), [alpha / 2, 1 - alpha / 2]).tolist()
 
 
 def upper_median(values: Array) -> Array:

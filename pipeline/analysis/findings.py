@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from pipeline.analysis.settings import Setting
 from pipeline.tasks import Metric
 
 ALPHA = 0.05
+LEAST_ERROR = 1e-300  # so that it has a logarithm
 
 
 @dataclass(frozen=True)
@@ -77,16 +77,13 @@ def across_splits(splits: Splits) -> list[SplitAverage]:
 
 
 def _beaten(leader: Setting, rivals: list[Setting], metric: Metric) -> list[Setting]:
-    """The leader was picked after the fact, so every pair counts as a test."""
-    gaps = [_gap(first, second, metric) for first, second in combinations([leader, *rivals], 2)]
-    adjusted = stats.holm(np.array([gap.p if gap else 1.0 for gap in gaps]))
-    # The leader's pairs come first.
-    tests = zip(rivals, gaps, adjusted, strict=False)
-    return [rival for rival, gap, p in tests if gap and gap.mean > 0 and p < ALPHA]
-
-
-def _gap(first: Setting, second: Setting, metric: Metric) -> stats.Estimate | None:
-    """Runs with one seed start from the same weights, so they are compared in pairs."""
-    ours, theirs = first.by_seed(metric.key), second.by_seed(metric.key)
-    gaps = [theirs[seed] - ours[seed] for seed in ours if seed in theirs]
-    return stats.estimate_mean(gaps) if len(gaps) > 1 else None
+    """Runs with one seed start from the same weights, so the seed is the unit of the test."""
+    errors = [setting.by_seed(metric.key) for setting in (leader, *rivals)]
+    seeds = list(dict.fromkeys(seed for by_seed in errors for seed in by_seed))
+    logs = {
+        str(at): np.log([max(by_seed.get(seed, np.nan), LEAST_ERROR) for seed in seeds])
+        for at, by_seed in enumerate(errors)
+        if by_seed
+    }
+    race = stats.Race(logs, ALPHA)
+    return [r for at, r in enumerate(rivals, start=1) if errors[at] and race.trails(str(at), "0")]

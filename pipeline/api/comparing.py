@@ -1,6 +1,6 @@
 """Runs a comparison, for the command line and for Python callers alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,19 +10,19 @@ from pipeline.api.marking import write_summary
 from pipeline.api.results import Sweep
 from pipeline.api.running import conclude, load_data, started
 from pipeline.compare.cache import CACHE_FILE, CachedRunner
-from pipeline.compare.entrants import check_baseline, entrant_names
 from pipeline.compare.overall import make_verdict
-from pipeline.compare.plan import make_entries, with_validation
-from pipeline.compare.protocol import Evidence, cross_validate
+from pipeline.compare.plan import Plan, make_plan, with_validation
+from pipeline.compare.protocol import Evidence, Scored, cross_validate
 from pipeline.compare.summary import TRIALS, VERDICT, Commands, Comparison, Details, summary_files
-from pipeline.compare.timing import announcement, rows_in_all_folds, seconds_for_all_folds
-from pipeline.compare.verdict import Verdict
+from pipeline.config import Request
+from pipeline.config.contest import read_lineup
 from pipeline.errors import PipelineError
 from pipeline.report import Results, make_document
-from pipeline.text import listing
+from pipeline.sweep import Recorder
+from pipeline.sweep.console import ProgressBar
+from pipeline.text import count, listing, shell_command
 from pipeline.tracking import RunUpdate, as_param, sweeps
 from pipeline.tracking.store import now_ms
-from pipeline.training import RunSpec
 
 if TYPE_CHECKING:
     from pipeline.api.call import TableOrPath
@@ -35,12 +35,30 @@ def run_compare(
     optimizers: Sequence[str | Callable[..., Any]] = (),
     outputs: str | Path = "outputs",
     config_dir: str | Path | None = None,
+    progress: bool = False,
 ) -> Sweep:
-    """Tune and cross-validate each optimizer. The arguments are those of `run_sweep`.
+    """Tune and cross-validate each optimizer, and say which to use.
 
-    The result holds the final runs, and its `verdict` is the content of verdict.json.
+    Args:
+        *overrides: Settings as on the command line, such as "optimizer=adam,sgd". Every swept
+            key but the data set makes entrants. Without any, a default field enters.
+        data, test, optimizers, outputs, config_dir: As for `run_sweep`.
+        progress: Whether to show a progress bar on standard error.
+
+    Returns:
+        The `Sweep` of the final runs. Printing it gives the advice, and its `verdict` is the
+        content of verdict.json.
+
+    Raises:
+        PipelineError: For a bad setting or table, before anything trains. Also if a run fails,
+            since the entrants' budgets would then be unequal.
+
+    Example:
+        >>> result = pipeline.run_compare("optimizer=adam,sgd", data="samples.csv", progress=True)
+        >>> result.verdict["recommended"]
     """
-    return compare(python_call("compare", overrides, data, test, optimizers, outputs, config_dir))
+    call = python_call("compare", overrides, data, test, optimizers, outputs, config_dir)
+    return compare(replace(call, console=ProgressBar(always_draws=True)) if progress else call)
 
 
 def compare(call: Call) -> Sweep:
@@ -49,70 +67,93 @@ def compare(call: Call) -> Sweep:
             "compare chooses and launches its own runs, so it takes no hydra.* settings or "
             "plug-ins. Leave them out; engine.workers and engine=dask spread the work."
         )
-    began, given = now_ms(), call.reader.request()
-    names = entrant_names(given.runs)
-    check_baseline(given.compare.baseline, names)
-    originals = {with_validation(spec, given.compare): spec for spec in given.runs}
-    request = replace(given, runs={spec: given.runs[old] for spec, old in originals.items()})
+    began, lineup = now_ms(), read_lineup(call.reader)
+    request = _with_validation(lineup.request)
     sources = load_data(call, request)
-    if unused := call.reader.expansion.hydra_file_settings:
-        call.console.say(f"Note: compare launches its own runs, without {listing(unused, 3)}.")
-    if request.compare.baseline and len(sources) == 1:
-        call.console.say("Note: compare.baseline applies only across several data sets.")
-    entrants = {spec: names[old] for spec, old in originals.items()}
-    entries = make_entries(entrants, request.search, request.compare, sources)
+    plan = make_plan(lineup.entrants, lineup.references, request.compare, sources)
     with started(call, request) as (recorder, runner):
+        _announce(call, plan)
         trainer = CachedRunner(runner, call.outputs / CACHE_FILE, request.tracking.reuse)
-        seconds = seconds_for_all_folds(entries)
-        call.console.say(announcement(entries, request.compare, sum(seconds) / runner.workers))
-        evidence = cross_validate(entries, request.compare, trainer)
-        if (reused := len(trainer.asked) - trainer.trained) > 0:
-            call.console.say(f"Reused {reused:,} of {len(trainer.asked):,} trials and retrains.")
-        recorder.record([each.final for each in evidence], sources, runner)
-    runner.raise_failures()
-
-    commands: Commands = {}
-    details: Details = {}
-    test_errors = {}
-    for each, own_seconds in zip(evidence, seconds, strict=True):
-        entry, run = each.entry, recorder.stored_run(each.final)
-        data, original = entry.spec.data.name, originals[entry.spec]
-        command = _repeat_command(call, given.runs[original], original, each)
-        commands.setdefault(data, {})[entry.name] = command
-        step_seconds = own_seconds / rows_in_all_folds(entry)
-        details.setdefault(data, {})[entry.name] = {"run": run.id, "step_seconds": step_seconds}
-        test_errors[entry] = run.metrics.get(run.task.test_error.key)
-    verdict = make_verdict(evidence, request.compare, test_errors)
-    recorder.store.update(_cross_validated_errors(verdict, details))
-    finals = sweeps.read_sweep(recorder.store, recorder.id)
-    files = summary_files(verdict, commands, details, evidence)
-    comparison = Comparison(finals.id, verdict, files[VERDICT], commands, finals.runs, details)
-    # All its runs are there, although it is not yet marked as finished.
-    results = Results(None, [comparison], [replace(finals, planned=len(finals.runs))])
-    write_summary(recorder.store, results, make_document(results), files, began, tables=[TRIALS])
+        evidence = cross_validate(plan, trainer)
+        # Two budgets may arrive at the same setting, and then share one final run.
+        finals = dict.fromkeys(
+            s.final for each in evidence.values() for s in each.entrants.values()
+        )
+        recorder.record(list(finals), sources, runner)
+        if (reused := len(trainer.known) - trainer.trained) > 0:
+            call.console.say(f"Reused {reused:,} of {len(trainer.known):,} trials and retrains.")
+        runner.raise_failures()
+        # The workers are still needed here, if they have not finished the baselines.
+        _write_verdict(call, recorder, plan, evidence, began)
     return conclude(recorder, runner)
 
 
-def _cross_validated_errors(verdict: Verdict, details: Details) -> dict[str, RunUpdate]:
-    """For each final run, the error by which its entrant was judged."""
-    return {
-        details[data][name]["run"]: RunUpdate(
-            metrics={part.task.cross_validated_error.key: standing.error}
-        )
-        for data, part in verdict.data_sets.items()
-        for name, standing in part.optimizers.items()
-    }
+def _with_validation(request: Request) -> Request:
+    runs = {with_validation(spec, request.compare): typed for spec, typed in request.runs.items()}
+    return replace(request, runs=runs)
 
 
-def _repeat_command(call: Call, typed: Sequence[str], given: RunSpec, evidence: Evidence) -> str:
-    """The command that trains an entry's final run alone. `typed` selects the `given` spec."""
-    before, final = given.params(), evidence.final.spec.params()
-    words = {word.partition("=")[0]: word for word in typed}
-    tuned = {f"optimizer.{key}" for key in evidence.entry.space}
-    for key, value in final.items():
+def _announce(call: Call, plan: Plan) -> None:
+    if unused := call.reader.expansion.hydra_file_settings:
+        call.console.say(f"Note: compare launches its own runs, without {listing(unused, 3)}.")
+    if plan.protocol.baseline and len(plan.references) == 1:
+        call.console.say("Note: compare.baseline applies only across several data sets.")
+    names, folds = dict.fromkeys(entry.name for entry in plan.entries), len(plan.entries[0].folds)
+    call.console.say(f"Comparing {listing(names)} on {count(folds, 'fold')}, beside untuned Adam.")
+
+
+def _write_verdict(
+    call: Call, recorder: Recorder, plan: Plan, evidence: Mapping[str, Evidence], began: int
+) -> None:
+    commands: Commands = {data: {} for data in evidence}
+    details: Details = {data: {} for data in evidence}
+    test_errors: dict[str, dict[str, float | None]] = {data: {} for data in evidence}
+    for data, each in evidence.items():
+        for name, scored in each.entrants.items():
+            run, retrains = recorder.stored_run(scored.final), scored.scores
+            commands[data][name] = _repeat_command(call, scored)
+            test_errors[data][name] = run.metrics.get(run.task.test_error.key)
+            details[data][name] = {
+                "run": run.id,
+                "predict": _predict_command(call, scored, run.id if len(evidence) > 1 else None),
+                "seconds": sum(score.seconds for score in retrains),
+                "rows": sum(score.cost for score in retrains) * scored.jobs[0].batch_rows,
+            }
+    verdict = make_verdict(evidence, plan.protocol, test_errors)
+    recorder.store.update(
+        {
+            details[data][name]["run"]: RunUpdate(
+                metrics={part.task.cross_validated_error.key: standing.error}
+            )
+            for data, part in verdict.data_sets.items()
+            for name, standing in part.optimizers.items()
+        }
+    )
+    finals = sweeps.read_sweep(recorder.store, recorder.id)
+    files = summary_files(verdict, commands, details, evidence)
+    comparison = Comparison(finals.id, files[VERDICT], commands, finals.runs, details, verdict)
+    # All its runs are there, although it is not yet marked as finished.
+    results = Results(None, [comparison], [replace(finals, planned=len(finals.runs))])
+    write_summary(recorder.store, results, make_document(results), files, began, tables=[TRIALS])
+
+
+def _repeat_command(call: Call, scored: Scored) -> str:
+    """The command that trains an entrant's final run alone."""
+    entrant = scored.entry.entrant
+    words, before = dict(entrant.overrides), entrant.spec.params()
+    for key, value in scored.final.spec.params().items():
+        is_tuned_rate = key == "optimizer.lr" and "lr" in scored.settings
         # An interpolation was resolved before tuning, and would now give another value.
-        if key in tuned or value != before[key] or "${" in words.get(key, ""):
+        if is_tuned_rate or value != before[key] or "${" in words.get(key, ""):
             words[key] = f"{key}={as_param(value)}"
     kept = [w for key, w in words.items() if not key.startswith(("compare.", "optimizer.search"))]
     reader = call.reader
     return call.command_for([*kept, *reader.expansion.hydra_overrides, *reader.flags])
+
+
+def _predict_command(call: Call, scored: Scored, run_id: str | None) -> str:
+    """How to predict with the final run. It needs an id if no run is the best of all."""
+    if call.objects or call.outputs.resolve() != Path("outputs").resolve():
+        return f"result.predict(FILE{f', run={run_id!r}' if run_id else ''})"
+    store = [word for key, word in scored.entry.entrant.overrides.items() if key == "tracking.uri"]
+    return shell_command(["predict", "FILE", *(["--run", run_id] if run_id else []), *store])

@@ -1,5 +1,6 @@
 """Trains jobs whose scores are not known yet, and keeps each stack's scores as it finishes."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -17,15 +18,19 @@ from pipeline.training import Job
 
 CACHE_FILE = "compare_cache.db"
 
-
 T = TypeVar("T")
+Notify = Callable[[Collection[Job]], None]  # It is told the jobs that are about to be trained.
+
+
+def _ignore(jobs: Collection[Job]) -> None:
+    pass
 
 
 class _ScoreSink:
     """Keeps scores in the cache. `scores` has those that were looked up or kept."""
 
-    def __init__(self, db: sqlite3.Connection, reuse: bool) -> None:
-        self._db, self._reuse = db, reuse
+    def __init__(self, db: sqlite3.Connection, reuse: bool, notify: Notify = _ignore) -> None:
+        self._db, self._reuse, self._notify = db, reuse, notify
         self.scores: dict[str, Any] = {}
 
     def look_up(self, jobs: Collection[str]) -> Collection[str]:
@@ -35,7 +40,7 @@ class _ScoreSink:
         return set(self.scores)
 
     def expect(self, jobs: Mapping[str, Job]) -> None:
-        """Scores are small, so there is nothing to get ready."""
+        self._notify(jobs.values())
 
     def keep(self, results: dict[str, Any]) -> None:
         self.scores |= results
@@ -46,34 +51,35 @@ class _ScoreSink:
 
 @dataclass
 class CachedRunner:
-    """`asked` holds the runs whose scores were wanted, and `trained` counts those it trained."""
+    """`known` holds the scores that were wanted so far, and `trained` counts those it trained."""
 
     runner: Runner
     path: Path
     reuse: bool
-    asked: set[str] = field(default_factory=set)
+    known: dict[str, RunScore] = field(default_factory=dict)
     trained: int = 0
 
-    def scores(self, jobs: Sequence[Job]) -> list[RunScore]:
+    def scores(self, jobs: Sequence[Job], notify: Notify = _ignore) -> list[RunScore]:
         """Each job's score. If a run fails there are none, since budgets would be unequal."""
         keys = [identity(job, FORMAT) for job in jobs]
-        by_key = dict(zip(keys, jobs, strict=True))
+        new = {key: job for key, job in zip(keys, jobs, strict=True) if key not in self.known}
         with self._database() as db:
-            sink = _ScoreSink(db, self.reuse)
-            self.trained += train_missing(by_key, sink, score_run, self.runner)
-        self.asked.update(keys)
+            sink = _ScoreSink(db, self.reuse, notify)
+            self.trained += train_missing(new, sink, score_run, self.runner)
         try:
             self.runner.raise_failures()
         except PipelineError as error:
             raise PipelineError(f"No verdict, as the budgets would be unequal. {error}") from None
-        return [RunScore(*sink.scores[key]) for key in keys]
+        self.known |= {key: RunScore(*sink.scores[key]) for key in new}
+        return [self.known[key] for key in keys]
 
     def of_folds(
         self, folds: Sequence[Dataset], compute: Callable[[Dataset], T]
     ) -> Callable[[], list[T]]:
         """Start on what a function gives for each fold. Returns a function that waits for it."""
-        rows = (f"{fold.digest} {fold.preprocessor.scaling}" for fold in folds)
-        keys = [f"{compute.__name__} {each} {code_digest()} {FORMAT}" for each in rows]
+        # The preprocessor holds the scaling, the transform and what fills a gap.
+        facts = ((compute.__name__, f.digest, f.preprocessor, code_digest(), FORMAT) for f in folds)
+        keys = [hashlib.sha256(repr(each).encode()).hexdigest() for each in facts]
         with self._database() as db:
             sink = _ScoreSink(db, self.reuse)
             sink.look_up(keys)

@@ -1,15 +1,15 @@
 """Who enters a comparison, and under what name. One that cannot be fair is refused here."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from pipeline.compare.spec import SearchSpace
+from pipeline.compare.space import SearchSpace
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
 from pipeline.text import listing
 from pipeline.training import RunSpec
 
-Typed = Mapping[RunSpec, Sequence[str]]  # The overrides that select each run.
-
+REFERENCE = "untuned Adam"  # What a user would train with, without a comparison.
 _NAMES_THE_RULE = ("optimizer", "optimizer.name", "optimizer.function")
 _NOT_ENTRANTS = {
     "seed": "compare.seeds sets the number of seeds",
@@ -17,49 +17,56 @@ _NOT_ENTRANTS = {
 }
 
 
-def entrant_names(runs: Typed) -> dict[RunSpec, str]:
-    """The optimizer's name, and the value of every other key that is swept."""
-    names: dict[RunSpec, str] = {}
-    for data, specs in grouped(runs, lambda spec: spec.data.name).items():
-        if len({spec.data.train for spec in specs}) > 1:
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """One optimizer, with the other settings that it was entered with, on one data set."""
+
+    name: str
+    spec: RunSpec
+    is_patience_given: bool
+    trials: int = 0
+    space: SearchSpace = field(default_factory=dict)  # empty if there are no trials
+    overrides: Mapping[str, str] = field(default_factory=dict)  # that select it alone, by key
+
+    @property
+    def data(self) -> str:
+        return self.spec.data.name
+
+
+def named(entrants: Sequence[Entrant]) -> list[Entrant]:
+    """Each with a name that tells it from its rivals: the optimizer's, and what else is swept."""
+    found = []
+    for data, rivals in grouped(entrants, lambda entrant: entrant.data).items():
+        if len({entrant.spec.data.train for entrant in rivals}) > 1:
             raise PipelineError(f"Two data sets are called {data}. Rename one file.")
-        settings = [dict(_assignment(word) for word in runs[spec]) for spec in specs]
-        swept = [
-            key
-            for key in dict.fromkeys(key for each in settings for key in each)
-            if len({each[key] for each in settings if key in each}) > 1
-            and key not in _NAMES_THE_RULE
-        ]
+        swept = _swept_keys(rivals)
         for key in _NOT_ENTRANTS.keys() & swept:
             raise PipelineError(f"Give {key} one value: {_NOT_ENTRANTS[key]}.")
-        if len(specs) < 2:
+        if len(rivals) < 2:
             raise PipelineError(
                 "compare needs two or more optimizers, as in optimizer=rmsprop,adamax,nadam, or "
-                "two values of another key, as in model.hidden=8,64."
+                "two values of another key, as in model.hidden=8,64 or compare.trials=0,16."
             )
-        for spec, own in zip(specs, settings, strict=True):
-            labels = [f"{key.removeprefix('optimizer.')}={own[key]}" for key in swept if key in own]
-            names[spec] = " ".join([spec.optimizer.name, *labels])
-        if len({names[spec] for spec in specs}) < len(specs):
+        rivals = [replace(entrant, name=_name(entrant, swept)) for entrant in rivals]
+        if len({entrant.name for entrant in rivals}) < len(rivals):
             raise PipelineError("Two entrants have the same name. Set optimizer.name for each.")
-    return names
+        found += rivals
+    return found
 
 
-def check_baseline(baseline: str | None, names: Mapping[RunSpec, str]) -> None:
-    if baseline is None:
-        return
-    entrants = dict.fromkeys(names.values())
-    if baseline not in entrants:
+def check_baseline(baseline: str | None, entrants: Sequence[Entrant]) -> None:
+    names = dict.fromkeys(entrant.name for entrant in entrants)
+    if baseline is not None and baseline not in names:
         raise PipelineError(
             f"compare.baseline={baseline} is not among the entrants, which are "
-            f"{listing(entrants, 10)}. Name one of them, or enter it too."
+            f"{listing(names, 10)}. Name one of them, or enter it too."
         )
 
 
-def check_weight_decay(specs: Collection[RunSpec], search: Mapping[str, SearchSpace]) -> None:
-    tuned = grouped(specs, lambda spec: "weight_decay" in search[spec.optimizer.name])
+def check_weight_decay(entrants: Sequence[Entrant]) -> None:
+    tuned = grouped((e for e in entrants if e.trials), lambda e: "weight_decay" in e.space)
     if len(tuned) > 1:
-        names = listing(dict.fromkeys(spec.optimizer.name for spec in tuned[True]))
+        names = listing(dict.fromkeys(entrant.spec.optimizer.name for entrant in tuned[True]))
         raise PipelineError(
             f"Weight decay would be tuned only for {names}. Tune it for all, as in "
             '"optimizer.search.weight_decay=[1e-6,0.1]", or for none, with '
@@ -67,6 +74,13 @@ def check_weight_decay(specs: Collection[RunSpec], search: Mapping[str, SearchSp
         )
 
 
-def _assignment(word: str) -> tuple[str, str]:
-    key, _, value = word.lstrip("+").partition("=")
-    return key, value.strip("'")
+def _swept_keys(rivals: Sequence[Entrant]) -> list[str]:
+    overrides = (pair for entrant in rivals for pair in entrant.overrides.items())
+    by_key = grouped(dict.fromkeys(overrides), lambda pair: pair[0])
+    return [key for key, values in by_key.items() if values[1:] and key not in _NAMES_THE_RULE]
+
+
+def _name(entrant: Entrant, swept: Sequence[str]) -> str:
+    words = (entrant.overrides[key].lstrip("+") for key in swept if key in entrant.overrides)
+    short = (word.removeprefix("optimizer.").removeprefix("compare.") for word in words)
+    return " ".join([entrant.spec.optimizer.name, *short])

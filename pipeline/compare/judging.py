@@ -1,116 +1,201 @@
-"""From the scores of the runs on one table to its verdict. Only `test_error` sees the test rows."""
+"""From the runs on one table to its verdict. Only `test_error` sees the test rows."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pipeline import stats
-from pipeline.arrays import Array
-from pipeline.compare.decision import Decision
-from pipeline.compare.goals import MISS
-from pipeline.compare.plan import Entry
-from pipeline.compare.profiles import rate_profile, tuned_curves
-from pipeline.compare.protocol import Evidence
-from pipeline.compare.ranking import Race, Units
-from pipeline.compare.space import edges
-from pipeline.compare.spec import CompareSpec
-from pipeline.compare.verdict import (
-    DataSetStanding,
-    DataSetVerdict,
-)
+from pipeline.compare.decision import Decision, Design, Runs
+from pipeline.compare.protocol import Evidence, Scored
+from pipeline.compare.space import USUAL_SEARCH, Span, given_ranges, starting_point
+from pipeline.compare.spec import ABOUT_EQUAL, CompareSpec
+from pipeline.compare.verdict import DataSetStanding, DataSetVerdict, Standing
 from pipeline.errors import PipelineError
+
+FEW_STEPS = 20  # An allowance that buys no more than this does not suit a rule.
+CURVE_POINTS = 40
+GOOD_RATE = 1.1  # A rate is good if its error is at most this many times the least.
 
 
 class DataSetJudge:
-    """`errors` and `work` hold each entrant's runs as (folds, seeds)."""
-
-    def __init__(self, data: str, evidence: Sequence[Evidence], compare: CompareSpec) -> None:
-        self.data, self._compare, self.references = data, compare, evidence[0].references
-        self.evidence = {each.entry.name: each for each in evidence}
-        if not any(np.isfinite(each.errors).any() for each in evidence):
+    def __init__(self, data: str, evidence: Evidence, protocol: CompareSpec) -> None:
+        self.data, self.evidence, self._protocol = data, evidence, protocol
+        scores = (score for each in evidence.entrants.values() for score in each.scores)
+        if all(score.diverged for score in scores):
             raise PipelineError(
                 f"Every retrained run on {data} diverged, so there is no verdict. Check the "
                 "rules, and any optimizer.lr or optimizer.search.lr that you gave."
             )
-        self.errors = {n: self.references.bounded(e.errors) for n, e in self.evidence.items()}
-        self.work = {name: work_of(each) for name, each in self.evidence.items()}
-        self.decision = Decision(self.errors, self.work, compare, Units.folds(compare))
-
-    def work_or_miss(self, name: str) -> Array:
-        """An entrant's work, with infinity where a run missed the target."""
-        return np.where(np.isinf(self.evidence[name].costs), np.inf, self.work[name])
-
-    def verdict(self, test_errors: Mapping[Entry, float | None]) -> DataSetVerdict:
-        decision, references = self.decision, self.references
-        first = self.evidence[decision.recommended]
-        return DataSetVerdict(
-            **decision.contest_fields(),
-            optimizers={n: self._standing(n, test_errors) for n in decision.names},
-            data=self.data,
-            task=references.task,
-            targets=list(first.entry.whole.preprocessor.targets),
-            gradient_allowance=first.final.spec.train.max_gradients or 0,
-            baselines={name: float(each.mean()) for name, each in references.errors.items()},
-            baseline_ratios={
-                name: self._against(each, decision.recommended)
-                for name, each in references.errors.items()
-            },
-            diverged_error=references.diverged_error,
-            speed_target=references.target,
-            speed_targets=[
-                job.spec.train.target_sse for job in first.for_speed.jobs[:: self._compare.seeds]
-            ],
+        self.reference = self._runs(evidence.reference)
+        self.runs = {name: self._with_fitness(each) for name, each in evidence.entrants.items()}
+        folds = evidence.reference.entry.folds
+        # Forward folds hold out far less, beside what they train on, than ordinary ones.
+        shares = [len(f.test) / (len(f.train) + len(f.validation or ())) for f in folds]
+        self._design = Design.folds(stats.mean(shares))
+        self.decision = Decision(
+            self.runs, self.reference, protocol, self._design, evidence.target.takes_training
         )
 
-    def _standing(self, name: str, test_errors: Mapping[Entry, float | None]) -> DataSetStanding:
-        each = self.evidence[name]
-        entry, trials, final = each.entry, each.for_error.trials, each.final
-        tried = [trial.settings for trial in trials]
-        return DataSetStanding(
-            **self.decision.standing_fields(name),
-            **speed_fields(each.costs, stats.upper_median(each.costs)),
-            trials=self._compare.trials if entry.space else 1,
-            settings={k: v for k, v in final.spec.optimizer.settings if _is_plain(v)},
-            speed_settings=dict(each.for_speed.settings),
-            batch_rows=final.spec.train.batch_size if final.steps_per_epoch > 1 else None,
-            test_error=test_errors.get(entry),
-            search={
-                key: [min(t[key] for t in tried), max(t[key] for t in tried)] for key in entry.space
-            },
-            edges=edges(entry.space, each.for_error.settings),
-            fold_errors=self.errors[name].mean(axis=1).tolist(),
-            tuning_runs=len(trials),
-            diverged_trials=sum(math.isinf(trial.score.validation_error) for trial in trials),
-            diverged_retrains=int(np.isinf(each.errors).sum()),
-            rates=rate_profile(each),
-            curves=tuned_curves(each),
+    def verdict(self, test_errors: Mapping[str, float | None]) -> DataSetVerdict:
+        """`test_errors` are those of the final runs, by entrant."""
+        contest, baselines, target = (
+            self.decision.contest(),
+            self.evidence.baselines,
+            self.evidence.target,
         )
-
-    def _against(self, baseline_errors: Array, name: str) -> list[float]:
-        """An entrant's error over a baseline's, by the same test as between entrants."""
-        logs = {
-            "network": np.log(self.errors[name]).mean(axis=1),
-            "baseline": np.log(self.references.bounded(baseline_errors)),
+        best = self.evidence.entrants[contest.recommended]
+        ratios = {key: self._over_baseline(contest.recommended, key) for key in baselines.errors}
+        standings = {
+            name: self._standing(standing, self.evidence.entrants[name], test_errors.get(name))
+            for name, standing in contest.optimizers.items()
         }
-        units = Units.folds(self._compare)
-        race = Race(logs, units.overlap, units.error_luck, self._compare.alpha)
-        return list(race.ratio("network", "baseline"))
+        advice = replace(contest.advice, simpler=self._simpler_baseline(ratios))
+        return DataSetVerdict(
+            **vars(replace(contest, optimizers=standings, advice=advice)),
+            data=self.data,
+            task=baselines.task,
+            targets=list(best.entry.whole.preprocessor.targets),
+            unseen_classes=self._unseen_classes(),
+            gradient_allowance=best.entry.job({}, best.entry.whole, 0).spec.train.max_gradients
+            or 0,
+            patience=best.entry.patience,
+            baselines={name: float(errors.mean()) for name, errors in baselines.errors.items()},
+            baseline_ratios=ratios,
+            diverged_error=baselines.diverged_error,
+            speed_target=target.error,
+            speed_targets=list(map(target.loss_on, best.entry.folds)),
+        )
+
+    def _runs(self, scored: Scored) -> Runs:
+        target, entrant = self.evidence.target, scored.entry.entrant
+        errors = scored.by_fold(score.held_out_error for score in scored.scores)
+        return Runs(
+            errors=self.evidence.baselines.bounded(errors),
+            work=scored.by_fold(map(target.work, scored.jobs, scored.scores)),
+            costs=scored.by_fold(map(target.cost, scored.jobs, scored.scores)),
+            optimizer=entrant.spec.optimizer.name,
+            trials=entrant.trials,
+        )
+
+    def _with_fitness(self, scored: Scored) -> Runs:
+        """An entrant that is far behind for a plain reason is set apart, not ranked."""
+        runs, margin = self._runs(scored), 1 + self._protocol.margin
+        error, untuned = runs.errors.mean(), self.reference.errors.mean()
+        constant = self.evidence.baselines.trivial_error
+        is_cut_short = [s.used_allowance and s.steps <= FEW_STEPS for s in scored.scores]
+        if np.mean(is_cut_short) > 0.5 and error > margin * untuned:
+            return replace(runs, set_apart="unsuited")
+        # Where there is nothing to learn, a sound network is also a little worse than a constant.
+        if error > constant and error > margin * min(constant, untuned):
+            return replace(runs, set_apart="failed")
+        return runs
+
+    def _over_baseline(self, name: str, baseline: str) -> stats.Ratio:
+        logs = self.runs[name].log_errors, np.log(self.evidence.baselines.errors[baseline])
+        return stats.ratio_alone(*logs, self._design.for_error, self._protocol.alpha)
+
+    def _simpler_baseline(self, ratios: Mapping[str, stats.Ratio]) -> str | None:
+        """The simplest baseline that is as good as every network, and as the linear model."""
+        baselines, task = self.evidence.baselines, self.evidence.baselines.task
+        simple = {
+            name: baselines.errors[name].mean()
+            for name in (task.trivial_baseline, task.tuned_linear_baseline)
+        }
+        least = min(self.runs[self.decision.recommended].errors.mean(), *simple.values())
+        as_good = (name for name, error in simple.items() if error <= (1 + ABOUT_EQUAL) * least)
+        return next((name for name in as_good if ratios[name].high >= 1), None)
+
+    def _unseen_classes(self) -> list[str]:
+        entry, names = self.evidence.reference.entry, set[str]()
+        for fold in entry.folds if entry.whole.preprocessor.classes else ():
+            rows, outputs = fold.working_copy(), fold.preprocessor.outputs
+            facts = fold.task.describe(rows.train.measured, rows.test.measured, outputs)
+            names.update(facts["unseen_classes"])
+        return sorted(names)
+
+    def _standing(
+        self, standing: Standing, scored: Scored, test_error: float | None
+    ) -> DataSetStanding:
+        entrant, final, trials = scored.entry.entrant, scored.final, scored.trials
+        defaults, chosen = dict(entrant.spec.optimizer.settings), scored.settings
+        start, ranges = starting_point(entrant.space, defaults), given_ranges(entrant.space)
+        moved = [key for key in ranges if key == "lr" or chosen[key] != start[key]]
+        return DataSetStanding(
+            **vars(standing),
+            settings={k: v for k, v in final.spec.optimizer.settings if _is_plain(v)},
+            changed=[key for key in chosen if key == "lr" or chosen[key] != defaults[key]],
+            test_error=test_error,
+            error_vs_boosting=self._over_baseline(
+                entrant.name, final.dataset.task.boosting_baseline
+            ),
+            search=_tried(scored),
+            limits={
+                key: ranges[key].limits if key in ranges else [defaults[key]]
+                for key in USUAL_SEARCH
+                if isinstance(defaults.get(key), float) and (key in ranges or key not in chosen)
+            },
+            edges={key: edge for key in moved if (edge := ranges[key].edge(chosen[key]))},
+            fold_errors=self.runs[entrant.name].errors.mean(axis=1).tolist(),
+            steps=float(np.median([score.steps for score in scored.scores])),
+            diverged_trials=sum(trial.score.diverged for trial in trials),
+            diverged_retrains=sum(score.diverged for score in scored.scores),
+            tuning_runs=len(trials),
+            batch_rows=final.spec.train.batch_size if final.steps_per_epoch > 1 else None,
+            rates=self._rate_profile(scored),
+            curves=_tuned_curves(scored),
+        )
+
+    def _rate_profile(self, scored: Scored) -> dict[str, list[float]]:
+        """The scanned rates, their errors, and the ends of the good ones around the best."""
+        scan = {
+            t.settings["lr"]: t.score.held_out_error for t in scored.trials if t.stage == "scan"
+        }
+        if not (rates := sorted(scan)):
+            return {}
+        errors = self.evidence.baselines.bounded(np.array([scan[rate] for rate in rates]))
+        is_good = errors <= GOOD_RATE * errors.min()
+        low = high = int(errors.argmin())
+        while low > 0 and is_good[low - 1]:
+            low -= 1
+        while high < len(rates) - 1 and is_good[high + 1]:
+            high += 1
+        return {"lr": rates, "errors": errors.tolist(), "good": [rates[low], rates[high]]}
 
 
-def work_of(each: Evidence) -> Array:
-    """The rows that each run went through on its way to the target, as batches may differ."""
-    jobs, costs = each.for_speed.jobs, each.costs
-    most = np.reshape([MISS * (job.spec.train.max_gradients or 1) for job in jobs], costs.shape)
-    return np.minimum(costs, most) * np.reshape([job.batch_rows for job in jobs], costs.shape)
+def _tried(scored: Scored) -> dict[str, list[Any]]:
+    tried = {}
+    for key, searched in scored.entry.entrant.space.items():
+        every = (scored.settings, *(trial.settings for trial in scored.trials))
+        values = list(dict.fromkeys(settings[key] for settings in every))
+        tried[key] = [min(values), max(values)] if isinstance(searched, Span) else values
+    return tried
 
 
-def speed_fields(costs: Array, by_fold: Array) -> dict[str, Any]:
-    values = [float(stats.upper_median(costs.ravel())), *by_fold.tolist()]
-    median, *folds = (value if math.isfinite(value) else None for value in values)
-    reached = [int(np.isfinite(costs).sum()), costs.size]
-    return {"cost": median, "reached": reached, "fold_costs": folds}
+def _tuned_curves(scored: Scored) -> dict[str, list[float]]:
+    """The median losses of the scored runs, for each row, until half of the runs have stopped."""
+    runs = zip(scored.jobs, scored.scores, strict=True)
+    if not (finished := [(job, score) for job, score in runs if not score.diverged]):
+        return {}
+    end = max(2, np.median([score.costs[-1] for _, score in finished]))
+    costs = np.geomspace(min(finished[0][0].steps_per_epoch, end / 2), end, CURVE_POINTS)
+    training, validation = [], []
+    for (_, dataset), score in finished:
+        sizes = len(dataset.train), len(dataset.validation or ())
+        rows, validation_rows = (1, 1) if dataset.task.curve_is_mean else sizes
+        training.append(np.interp(costs, score.costs, score.losses) / rows)
+        validation.append(np.interp(costs, score.costs, score.validation_losses) / validation_rows)
+    curves = {
+        "costs": costs,
+        "training": np.median(training, 0),
+        "validation": np.median(validation, 0),
+    }
+    return {
+        name: [float(f"{value:.5g}") for value in np.nan_to_num(curve)]
+        for name, curve in curves.items()
+    }
 
 
 def _is_plain(setting: object) -> bool:

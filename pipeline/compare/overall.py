@@ -1,35 +1,39 @@
 """The verdict across several tables. The table is the unit, so it speaks of tables like these."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from pipeline import stats
 from pipeline.arrays import Array
-from pipeline.compare.decision import Decision
-from pipeline.compare.judging import DataSetJudge, speed_fields
-from pipeline.compare.plan import Entry
+from pipeline.compare.decision import Decision, Design, Runs
+from pipeline.compare.judging import DataSetJudge
 from pipeline.compare.protocol import Evidence
-from pipeline.compare.ranking import LARGEST_GAP, Units
 from pipeline.compare.spec import CompareSpec
-from pipeline.compare.verdict import DataSetVerdict, OverallStanding, OverallVerdict, Pair, Verdict
-from pipeline.grouping import grouped
+from pipeline.compare.verdict import (
+    DataSetVerdict,
+    OverallStanding,
+    OverallVerdict,
+    Pair,
+    Standing,
+    Verdict,
+)
 
 
 def make_verdict(
-    evidence: Sequence[Evidence], compare: CompareSpec, test_errors: Mapping[Entry, float | None]
+    evidence: Mapping[str, Evidence],
+    protocol: CompareSpec,
+    test_errors: Mapping[str, Mapping[str, float | None]],
 ) -> Verdict:
     """Each table's own verdict and, if there are several, that across them."""
-    by_data = grouped(evidence, lambda each: each.entry.spec.data.name)
-    judges = [DataSetJudge(data, entries, compare) for data, entries in by_data.items()]
-    verdicts = {judge.data: judge.verdict(test_errors) for judge in judges}
-    baseline = compare.baseline or evidence[0].entry.name
-    if len(judges) == 1:
-        return Verdict(compare, verdicts, None)
-    return Verdict(compare, verdicts, _OverallJudge(judges, verdicts, compare, baseline).verdict())
+    judges = [DataSetJudge(data, each, protocol) for data, each in evidence.items()]
+    verdicts = {judge.data: judge.verdict(test_errors.get(judge.data, {})) for judge in judges}
+    overall = _OverallJudge(judges, verdicts, protocol).verdict() if judges[1:] else None
+    return Verdict(protocol, verdicts, overall)
 
 
 class _OverallJudge:
@@ -39,87 +43,78 @@ class _OverallJudge:
         self,
         judges: Sequence[DataSetJudge],
         verdicts: Mapping[str, DataSetVerdict],
-        compare: CompareSpec,
-        baseline: str,
+        protocol: CompareSpec,
     ) -> None:
-        self._judges, self._verdicts = judges, verdicts
-        self._compare, self._baseline = compare, baseline
-        self._names = list(judges[0].errors)
-        self._errors = self._stacked(
-            lambda judge, n: judge.errors[n] / judge.references.trivial_error
+        from scipy.stats import rankdata
+
+        self._judges, self._verdicts, self._names = judges, verdicts, list(judges[0].runs)
+        self._baseline = protocol.baseline or self._names[0]
+        by_table = {name: [judge.runs[name] for judge in judges] for name in self._names}
+        work = np.array([_work_or_miss(each) for each in by_table.values()])
+        self._least_work = np.nan_to_num(stats.upper_median(work).min(axis=0), posinf=1)
+        runs = {name: self._joined(each) for name, each in by_table.items()}
+        self._decision = Decision(
+            runs,
+            self._joined([judge.reference for judge in judges]),
+            protocol,
+            Design.tables(len(judges)),
+            any(judge.decision.speed_matters for judge in judges),
         )
-        work = self._stacked(lambda judge, name: judge.work[name])
-        self._decision = Decision(self._errors, work, compare, Units.tables(len(judges)))
+        # Each of these has a row for each entrant, and a column for each table.
+        errors = np.array([each.errors.mean(axis=(1, 2)) for each in runs.values()])
+        self._ranks, self._table_errors = rankdata(errors, axis=0), errors / errors.min(axis=0)
+        self._table_costs = stats.cost_ratios(stats.upper_median(work.reshape(*errors.shape, -1)))
 
     def verdict(self) -> OverallVerdict:
-        decision, relative = self._decision, self._relative_fields()
-        standings = {
-            name: OverallStanding(
-                **decision.standing_fields(name) | self._typical_error(name),
-                **relative[name],
-                **self._beside_baseline(name),
-                **self._beside_all_rivals(name),
-                trials=self._verdicts[self._judges[0].data].optimizers[name].trials,
-            )
-            for name in decision.names
-        }
-        contest = decision.contest_fields()
+        contest = self._decision.contest()
+        standings = {name: self._standing(name, each) for name, each in contest.optimizers.items()}
         by_rank = sorted(standings, key=lambda name: standings[name].mean_rank)
-        groups = tied_groups(by_rank, contest["pairs"])
         return OverallVerdict(
-            **contest, optimizers=standings, baseline=self._baseline, tied_groups=groups
+            **vars(replace(contest, optimizers=standings)),
+            baseline=self._baseline,
+            tied_groups=tied_groups(by_rank, contest.pairs),
         )
 
-    def _stacked(self, on_table: Callable[[DataSetJudge, str], Array]) -> dict[str, Array]:
-        return {n: np.array([on_table(judge, n) for judge in self._judges]) for n in self._names}
+    def _joined(self, by_table: Sequence[Runs]) -> Runs:
+        """An entrant is set apart if it is on half of the tables or more."""
+        trivial = [judge.evidence.baselines.trivial_error for judge in self._judges]
+        reasons = Counter(runs.set_apart for runs in by_table if runs.set_apart)
+        return replace(
+            by_table[0],
+            errors=np.array([r.errors / t for r, t in zip(by_table, trivial, strict=True)]),
+            work=np.array([runs.work for runs in by_table]),
+            costs=(stats.upper_median(_work_or_miss(by_table)) / self._least_work)[..., None],
+            set_apart=reasons.most_common()[0][0] if 2 * reasons.total() >= len(by_table) else None,
+        )
 
-    def _typical_error(self, name: str) -> dict[str, Any]:
-        errors, alpha = self._errors[name], self._compare.alpha
-        log = stats.estimate_mean(np.log(errors).mean(axis=(1, 2)).tolist())
-        margin, folds = min(log.margin(alpha), LARGEST_GAP), errors.mean(axis=2)
-        return {
-            "error": math.exp(log.mean),
-            "interval": [math.exp(log.mean - margin), math.exp(log.mean + margin)],
-            "iqm": float(stats.interquartile_mean(folds.ravel())),
-            "iqm_interval": stats.bootstrap_interval(folds, alpha),
-        }
-
-    def _relative_fields(self) -> dict[str, dict[str, Any]]:
-        """Each entrant's ranks, and its errors and work as multiples of the lowest."""
-        entrants, tables = len(self._names), len(self._judges)
-        errors = np.array([each.mean(axis=(1, 2)) for each in self._errors.values()])
-        ranks = stats.ranks(errors).mean(axis=1)
-        work = np.array(list(self._stacked(DataSetJudge.work_or_miss).values()))
-        by_fold = stats.cost_ratios(stats.upper_median(work).reshape(entrants, -1))
-        by_table = stats.cost_ratios(stats.upper_median(work.reshape(entrants, tables, -1)))
-        return {
-            name: {
-                **speed_fields(by_fold[at], by_fold[at]),
-                "mean_rank": float(ranks[at]),
-                "table_errors": (errors[at] / errors.min(axis=0)).tolist(),
-                "table_costs": [c if math.isfinite(c) else None for c in by_table[at].tolist()],
-            }
-            for at, name in enumerate(self._names)
-        }
-
-    def _beside_baseline(self, name: str) -> dict[str, Any]:
-        baseline = self._baseline
-        ratio = self._decision.on_error.ratio_alone(name, baseline)
-        on_tables = [judge.decision.on_error.ratio_alone(name, baseline) for judge in self._judges]
-        wins = sum(each.high < 1 for each in on_tables)
-        losses = sum(each.low > 1 for each in on_tables)
-        return {
-            "gain": [1 - ratio.mean, 1 - ratio.high, 1 - ratio.low],
-            "speed_up": list(self._decision.on_speed.ratio_alone(baseline, name)),
-            "record": [wins, len(on_tables) - wins - losses, losses],
-        }
-
-    def _beside_all_rivals(self, name: str) -> dict[str, Any]:
+    def _standing(self, name: str, standing: Standing) -> OverallStanding:
+        at, runs, baseline = self._names.index(name), self._decision.runs, self._baseline
+        error, work = self._decision.ratios_alone(runs[name], runs[baseline])
+        on_tables = [
+            j.decision.ratios_alone(j.runs[name], j.runs[baseline])[0] for j in self._judges
+        ]
+        better, worse = sum(r.high < 1 for r in on_tables), sum(r.low > 1 for r in on_tables)
         pairs = [pair for each in self._verdicts.values() for pair in each.pairs]
         own = [pair for pair in pairs if name in (pair.lower, pair.higher)]
         wins = sum(pair.significant and pair.lower == name for pair in own)
         losses = sum(pair.significant and pair.higher == name for pair in own)
-        return {"wins": wins, "ties": len(own) - wins - losses, "losses": losses}
+        return OverallStanding(
+            **vars(standing),
+            mean_rank=float(self._ranks[at].mean()),
+            wins=wins,
+            ties=len(own) - wins - losses,
+            losses=losses,
+            gain=[1 - error.mean, 1 - error.high, 1 - error.low],
+            speed_up=work.inverse(),
+            record=[better, len(on_tables) - better - worse, worse],
+            table_errors=self._table_errors[at].tolist(),
+            table_costs=[c if math.isfinite(c) else None for c in self._table_costs[at].tolist()],
+        )
+
+
+def _work_or_miss(by_table: Sequence[Runs]) -> Array:
+    """An entrant's work, with infinity where a run missed the target."""
+    return np.array([np.where(np.isinf(runs.costs), np.inf, runs.work) for runs in by_table])
 
 
 def tied_groups(ranked: Sequence[str], pairs: Sequence[Pair]) -> list[list[str]]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.compare.entrants import check_weight_decay
-from pipeline.compare.folds import make_folds
-from pipeline.compare.spec import CompareSpec, SearchSpace
-from pipeline.datasets import MAX_CELLS, Dataset, Source
+from pipeline.compare.entrants import Entrant, check_baseline, check_weight_decay
+from pipeline.compare.space import Settings
+from pipeline.compare.spec import CompareSpec
+from pipeline.datasets import MAX_CELLS, Dataset, Scaling, Source
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
 from pipeline.sweep import check_jobs
@@ -17,77 +17,140 @@ from pipeline.tables import DataSpec
 from pipeline.text import listing
 from pipeline.training import Job, RunSpec
 
-Settings = Mapping[str, float]  # the values of an optimizer's tuned settings
-
 MAX_TRAININGS = 500_000
 MAX_ALLOWANCE = 10_000_000  # It sets train.epochs, which has this limit.
-FEWEST_EPOCHS = 4  # in a shortened run
-PATIENCE = 1 / 4  # of the epochs, unless it is set
+FEWEST_TRAINING, FEWEST_HELD_OUT = 4, 2  # rows of a fold
+
+# At a tuned rate, most tables gain nothing from more patience than this.
+STEPS_OF_PATIENCE, FEWEST_EPOCHS_OF_PATIENCE = 400, 4
+STEPS_OF_A_SHORT_RUN, FEWEST_EPOCHS = 256, 2
+LONGEST_SHARE = 1 / 4  # of the epochs, for patience that is not set and for a short run
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One entrant on one data set. `whole` has all non-test rows, and the test rows."""
+    """One entrant with its rows. `whole` has all non-test rows, and the test rows."""
 
-    name: str
-    spec: RunSpec
-    space: SearchSpace
+    entrant: Entrant
+    spec: RunSpec  # the entrant's, with validation rows
     folds: list[Dataset]
     whole: Dataset
+    is_patient: bool  # whether its runs have the patience that they would have in a sweep
 
-    def job(self, settings: Settings, dataset: Dataset, seed: int, share: float = 1) -> Job:
-        """A run that keeps its best epoch, with a `share` of the allowance.
+    @property
+    def name(self) -> str:
+        return self.entrant.name
 
-        The allowance is one of gradient evaluations, so that a costly step buys no advantage.
+    @property
+    def data(self) -> str:
+        return self.entrant.data
+
+    @property
+    def patience(self) -> int:
+        """In epochs. It is the same in every fold and in the final run."""
+        job = Job(self.spec, self.whole)
+        usual = self.spec.train.patience or math.ceil(LONGEST_SHARE * _full_epochs(job))
+        short = max(FEWEST_EPOCHS_OF_PATIENCE, round(STEPS_OF_PATIENCE / job.steps_per_epoch))
+        return usual if self.is_patient else min(usual, short)
+
+    def job(self, settings: Settings, dataset: Dataset, seed: int, is_short: bool = False) -> Job:
+        """A run that keeps its best epoch.
+
+        Its allowance is one of gradient evaluations, so that a costly step buys no advantage.
         """
-        spec, batches = self.spec, Job(self.spec, dataset).steps_per_epoch
-        allowance = spec.train.max_gradients or spec.train.epochs * batches
-        full_epochs = math.ceil(allowance / batches)
-        patience = spec.train.patience or math.ceil(PATIENCE * full_epochs)
-        epochs = min(full_epochs, max(FEWEST_EPOCHS, math.ceil(share * full_epochs)))
+        spec, given = self.spec, Job(self.spec, dataset)
+        epochs, batches = _full_epochs(given), given.steps_per_epoch
+        if is_short:
+            short = min(STEPS_OF_A_SHORT_RUN / batches, LONGEST_SHARE * epochs)
+            epochs = min(epochs, max(FEWEST_EPOCHS, math.ceil(short)))
+        allowance = min(spec.train.max_gradients or math.inf, epochs * batches)
         train = replace(
-            spec.train,
-            epochs=epochs,
-            max_gradients=min(allowance, epochs * batches),
-            patience=patience,
+            spec.train, epochs=epochs, max_gradients=int(allowance), patience=self.patience
         )
         tuned = tuple((dict(spec.optimizer.settings) | dict(settings)).items())
         optimizer = replace(spec.optimizer, settings=tuned)
-        return Job(replace(spec, optimizer=optimizer, train=train, seed=seed), dataset)
-
-    def final(self, settings: Settings) -> Job:
-        return self.job(settings, self.whole, self.spec.seed)
+        spec = replace(spec, optimizer=optimizer, train=train, seed=seed, curve_of_saved=True)
+        return Job(spec, dataset)
 
     def seed(self, *purpose: int) -> int:
         """A seed that all entrants share, and that no other purpose has."""
         return int(np.random.SeedSequence([self.spec.seed, *purpose]).generate_state(1)[0])
 
 
-def with_validation(spec: RunSpec, compare: CompareSpec) -> RunSpec:
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`references` has untuned Adam's entry on each data set."""
+
+    protocol: CompareSpec
+    entries: list[Entry]
+    references: dict[str, Entry]
+
+
+def with_validation(spec: RunSpec, protocol: CompareSpec) -> RunSpec:
     """A final run needs validation rows, on which to find its best epoch."""
-    share = spec.data.validation or compare.inner_validation
+    share = spec.data.validation or protocol.inner_validation
     return replace(spec, data=replace(spec.data, validation=share))
 
 
-def make_entries(
-    names: Mapping[RunSpec, str],
-    search: Mapping[str, SearchSpace],
-    compare: CompareSpec,
+def make_plan(
+    entrants: Sequence[Entrant],
+    references: Sequence[Entrant],
+    protocol: CompareSpec,
     sources: Mapping[DataSpec, Source],
-) -> list[Entry]:
-    """`names` are the entrants', and `search` holds each optimizer's search space."""
-    check_weight_decay(names, search)
-    _check_count(list(names), compare)
-    entries = []
-    for (data, scaling), specs in grouped(names, lambda s: (s.data, s.model.scaling)).items():
-        whole = sources[data].dataset(scaling)
-        _check_memory(whole, compare)
-        folds = make_folds(sources[data], scaling, compare, data.split_seed)
-        entries += [Entry(names[s], s, search[s.optimizer.name], folds, whole) for s in specs]
-    _check_rows_match(entries)
+) -> Plan:
+    check_baseline(protocol.baseline, entrants)
+    check_weight_decay(entrants)
+    _check_count(entrants, protocol)
+    # A schedule acts late in a run, which a short patience would cut off.
+    is_scheduled = any(entrant.spec.schedule.name != "constant" for entrant in entrants)
+    rows: dict[tuple[DataSpec, Scaling], tuple[list[Dataset], Dataset]] = {}
+
+    def entry(entrant: Entrant) -> Entry:
+        spec = with_validation(entrant.spec, protocol)
+        if (key := (spec.data, spec.model.scaling)) not in rows:
+            rows[key] = _folds_and_whole(sources[spec.data], spec.model.scaling, protocol)
+        return Entry(entrant, spec, *rows[key], entrant.is_patience_given or is_scheduled)
+
+    plan = Plan(protocol, list(map(entry, entrants)), {r.data: entry(r) for r in references})
+    _check_rows_match(plan.entries)
     # No fold has more inputs, and so more weights, than the whole table.
-    check_jobs(Job(entry.spec, entry.whole) for entry in entries)
-    return entries
+    check_jobs(Job(each.spec, each.whole) for each in (*plan.entries, *plan.references.values()))
+    return plan
+
+
+def _full_epochs(job: Job) -> int:
+    train = job.spec.train
+    return (
+        math.ceil(train.max_gradients / job.steps_per_epoch)
+        if train.max_gradients
+        else train.epochs
+    )
+
+
+def _folds_and_whole(
+    source: Source, scaling: Scaling, protocol: CompareSpec
+) -> tuple[list[Dataset], Dataset]:
+    """A fold's `test` rows are its held-out rows. The table's own test rows are in no fold."""
+    whole = source.dataset(scaling)
+    _check_memory(whole, protocol)
+    _check_fold_rows(source, protocol)
+    try:
+        cuts = source.splitter.folds(protocol.folds, protocol.repeats, source.split_seed)
+        folds = [source.fold(*cut, protocol.inner_validation).dataset(scaling) for cut in cuts]
+    except PipelineError as error:
+        raise PipelineError(f"In a fold of {source.name}: {error}") from error
+    return folds, whole
+
+
+def _check_fold_rows(source: Source, protocol: CompareSpec) -> None:
+    held_out = source.rows // protocol.folds
+    training = int((source.rows - held_out) * (1 - protocol.inner_validation))
+    if held_out < FEWEST_HELD_OUT or training < FEWEST_TRAINING:
+        raise PipelineError(
+            f"{source.name}: too few rows to compare. Of its {source.rows} non-test rows, a fold "
+            f"would hold out {held_out} and train on {training}; they need {FEWEST_HELD_OUT} and "
+            f"{FEWEST_TRAINING}. Add rows, or change compare.folds or compare.inner_validation."
+        )
 
 
 def _check_rows_match(entries: Sequence[Entry]) -> None:
@@ -96,7 +159,7 @@ def _check_rows_match(entries: Sequence[Entry]) -> None:
     def scored(entry: Entry) -> tuple[object, ...]:
         return entry.whole.preprocessor.outputs, *(f.test.lines_digest() for f in entry.folds)
 
-    contests = grouped(entries, lambda entry: entry.spec.data.name)
+    contests = grouped(entries, lambda entry: entry.data)
     for data, entrants in contests.items():
         if len(set(map(scored, entrants))) > 1:
             raise PipelineError(
@@ -110,11 +173,11 @@ def _check_rows_match(entries: Sequence[Entry]) -> None:
         raise PipelineError("The data sets have different entrants. Compare them one at a time.")
 
 
-def _check_count(specs: Sequence[RunSpec], compare: CompareSpec) -> None:
-    if any((spec.train.max_gradients or 0) > MAX_ALLOWANCE for spec in specs):
+def _check_count(entrants: Sequence[Entrant], protocol: CompareSpec) -> None:
+    if any((entrant.spec.train.max_gradients or 0) > MAX_ALLOWANCE for entrant in entrants):
         raise PipelineError(f"Lower train.max_gradients: the limit is {MAX_ALLOWANCE:,}.")
-    folds = compare.folds * compare.repeats
-    runs = len(specs) * 2 * folds * (compare.trials + compare.seeds)
+    folds = protocol.folds * protocol.repeats
+    runs = sum(folds * (entrant.trials + protocol.seeds) for entrant in entrants)
     if runs > MAX_TRAININGS:
         raise PipelineError(
             f"This comparison may need {runs:,} runs; the limit is {MAX_TRAININGS:,}. Lower "
@@ -122,8 +185,9 @@ def _check_count(specs: Sequence[RunSpec], compare: CompareSpec) -> None:
         )
 
 
-def _check_memory(whole: Dataset, compare: CompareSpec) -> None:
-    cells = compare.folds * compare.repeats * len(whole.train) * whole.preprocessor.input_width
+def _check_memory(whole: Dataset, protocol: CompareSpec) -> None:
+    columns = whole.preprocessor.input_width + len(whole.preprocessor.outputs)
+    cells = protocol.folds * protocol.repeats * len(whole.train) * columns
     if cells > MAX_CELLS:
         raise PipelineError(
             f"The folds of {whole.name} would hold {cells:,} cells; the limit is {MAX_CELLS:,}. "

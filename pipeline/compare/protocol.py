@@ -1,101 +1,171 @@
-"""Tunes every entrant for error and for speed, then scores both settings on all folds."""
+"""Trains untuned Adam, tunes every entrant once, and scores each one's setting on all folds."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.compare.cache import CachedRunner
-from pipeline.compare.goals import FewSteps, Goal, LowError
-from pipeline.compare.plan import Entry, Settings
-from pipeline.compare.references import References
+from pipeline.compare.plan import Entry, Plan
+from pipeline.compare.references import Baselines, SpeedTarget
 from pipeline.compare.scores import RunScore
-from pipeline.compare.spec import CompareSpec
-from pipeline.compare.tuning import LAST, Steps, Tuner, TuningRun
+from pipeline.compare.space import Settings
+from pipeline.compare.tuning import FULL, Steps, Tuner, TuningRun
 from pipeline.grouping import grouped
 from pipeline.training import Job
 
 T = TypeVar("T")
-SCORING = LAST.number + 1  # The purpose of the seeds with which chosen settings are scored.
+SCORING = FULL + 1  # The purpose of the seeds with which chosen settings are scored.
+# A table on which untuned Adam takes this many patiences to settle needs a longer one.
+SLOW_TO_SETTLE = 5
+MOST_CALMER_RATES = 2
+USUAL_LENGTH = 4  # of a run that stops early, in patiences
 
 
-class Tuned(NamedTuple):
-    """The settings chosen for a goal, how they were found, and their runs by fold and seed."""
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """An entrant's runs with one setting and fresh seeds, by fold and then by seed."""
 
+    entry: Entry
     settings: Settings
-    trials: list[TuningRun]
     jobs: list[Job]
     scores: list[RunScore]
+    trials: Sequence[TuningRun] = ()  # from which the setting was chosen
+
+    @property
+    def final(self) -> Job:
+        """The run on all non-test rows. It is an ordinary run, which a command can repeat."""
+        entry = self.entry
+        spec = entry.job(self.settings, entry.whole, entry.spec.seed).spec
+        if all(score.cost == score.steps for score in self.scores):  # Epochs then say it all.
+            spec = replace(
+                spec, train=replace(spec.train, max_gradients=entry.spec.train.max_gradients)
+            )
+        return Job(replace(spec, curve_of_saved=False), entry.whole)
+
+    def by_fold(self, values: Iterable[float]) -> Array:
+        """One value for each run, as (folds, seeds)."""
+        return np.reshape(list(values), (len(self.entry.folds), -1))
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What one entrant's runs showed."""
+    """All that the runs on one data set showed."""
 
-    entry: Entry
-    references: References
-    for_error: Tuned
-    for_speed: Tuned
-
-    @property
-    def errors(self) -> Array:
-        """Held-out errors as (folds, seeds). That of a diverged run is infinite."""
-        return self._by_fold([score.held_out_error for score in self.for_error.scores])
-
-    @property
-    def costs(self) -> Array:
-        """Gradient evaluations to the target as (folds, seeds). A miss is infinite."""
-        runs = zip(self.for_speed.jobs, self.for_speed.scores, strict=True)
-        return self._by_fold([score.cost_to(job.spec.train.target_sse) for job, score in runs])
-
-    @property
-    def final(self) -> Job:
-        return self.entry.final(self.for_error.settings)
-
-    def _by_fold(self, values: list[float]) -> Array:
-        return np.reshape(values, (len(self.entry.folds), -1))
+    entrants: dict[str, Scored]
+    reference: Scored
+    baselines: Baselines
+    target: SpeedTarget
 
 
-def cross_validate(
-    entries: Sequence[Entry], compare: CompareSpec, trainer: CachedRunner
-) -> list[Evidence]:
-    references = {
-        data: References(first.folds, compare, trainer)
-        for data, [first, *_] in grouped(entries, lambda entry: entry.spec.data.name).items()
+def cross_validate(plan: Plan, trainer: CachedRunner) -> dict[str, Evidence]:
+    """The evidence on each data set."""
+    seeds, by_data = plan.protocol.seeds, grouped(plan.entries, lambda entry: entry.data)
+    baselines = {data: Baselines(entries, trainer) for data, entries in by_data.items()}
+    tuners = [Tuner(entry, baselines[entry.data]) for entry in plan.entries]
+    stages = _Stages(trainer, tuners, seeds)
+
+    first = [_reference(entry, seeds) for entry in plan.references.values()]
+    found = stages.run("Scanning rates", [*first, *(tuner.scan() for tuner in tuners)])
+    references = dict(zip(plan.references, found, strict=False))
+    targets = {
+        data: SpeedTarget(each.jobs, each.scores, plan.protocol.target)
+        for data, each in references.items()
     }
-    own = [references[entry.spec.data.name] for entry in entries]
+    for tuner in tuners:
+        is_patient = tuner.entry.is_patient or references[tuner.entry.data].entry.is_patient
+        tuner.entry = replace(tuner.entry, is_patient=is_patient)
 
-    def tuned_for(kind: type[Goal]) -> list[Tuned]:
-        goals = (kind(entry, each) for entry, each in zip(entries, own, strict=True))
-        return _together([_tune_and_score(goal, compare) for goal in goals], trainer.scores)
+    stages.run("Choosing rates", [t.choose_rate(targets[t.entry.data]) for t in tuners])
+    stages.run("Trying other settings", [t.challenge(targets[t.entry.data]) for t in tuners])
+    scored = stages.run("Scoring", [_score_best(tuner, seeds) for tuner in tuners])
+    stages.announce_finals([each.final for each in scored])
+    return {
+        data: Evidence(
+            {s.entry.name: s for s in own}, references[data], baselines[data], targets[data]
+        )
+        for data, own in grouped(scored, lambda each: each.entry.data).items()
+    }
 
-    # Error comes first, since the target for speed has to wait for the baselines.
-    return list(map(Evidence, entries, own, tuned_for(LowError), tuned_for(FewSteps)))
 
-
-def _tune_and_score(goal: Goal, compare: CompareSpec) -> Steps[Tuned]:
-    tuner, entry = Tuner(goal, compare), goal.entry
-    settings = yield from tuner.best_settings()
+def _score(entry: Entry, settings: Settings, seeds: int) -> Steps[Scored]:
     jobs = [
-        goal.job(settings, fold, entry.seed(SCORING, number, repeat))
+        entry.job(settings, fold, entry.seed(SCORING, number, repeat))
         for number, fold in enumerate(entry.folds)
-        for repeat in range(compare.seeds)
+        for repeat in range(seeds)
     ]
-    return Tuned(settings, tuner.trials, jobs, (yield jobs))
+    return Scored(entry, settings, jobs, (yield jobs))
 
 
-def _together(tasks: Sequence[Steps[T]], train: Callable[[list[Job]], list[RunScore]]) -> list[T]:
-    """Take all tasks one step further at a time, and train their jobs in one batch."""
-    waiting, results = {at: next(task) for at, task in enumerate(tasks)}, {}
-    while waiting:
-        scores = iter(train([job for jobs in waiting.values() for job in jobs]))
-        for at, jobs in list(waiting.items()):
-            try:
-                waiting[at] = tasks[at].send(list(islice(scores, len(jobs))))
-            except StopIteration as finished:
-                results[at] = finished.value
-                del waiting[at]
-    return [results[at] for at in range(len(tasks))]
+def _reference(entry: Entry, seeds: int) -> Steps[Scored]:
+    """Untuned Adam's runs, which also show how much patience the table needs."""
+    scored, patient = (yield from _score(entry, {}, seeds)), replace(entry, is_patient=True)
+    settled = np.median([score.settled_epoch for score in scored.scores])
+    if settled > SLOW_TO_SETTLE * entry.patience and patient.patience > entry.patience:
+        return (yield from _score(patient, {}, seeds))
+    return scored
+
+
+def _score_best(tuner: Tuner, seeds: int) -> Steps[Scored]:
+    """A rate at the brink may pass its few trials and still diverge. It then gives way."""
+    entry = tuner.entry
+    is_at_brink = any(t.score.diverged for t in tuner.trials if t.stage != "scan")
+    for attempts_left in range(MOST_CALMER_RATES, -1, -1):
+        scored = yield from _score(entry, tuner.best, seeds)
+        # Of the final run, only whether it diverges is looked at: its error is on the test rows.
+        final = (yield [scored.final]) if is_at_brink else []
+        is_sound = not any(score.diverged for score in (*scored.scores, *final))
+        if is_sound or not attempts_left or not tuner.calm_down():
+            break
+    return replace(scored, trials=tuner.trials)
+
+
+class _Stages:
+    """Runs the stages of the protocol, and tells the console how much work is left."""
+
+    def __init__(self, trainer: CachedRunner, tuners: Sequence[Tuner], seeds: int) -> None:
+        self._trainer, self._tuners, self._seeds = trainer, tuners, seeds
+        self._stages_run, self._done = 0, 0.0
+
+    def run(self, name: str, tasks: Sequence[Steps]) -> list:
+        """Take all tasks one step further at a time, and train their jobs in one batch."""
+        later = sum(sum(self._planned(tuner)[self._stages_run :]) for tuner in self._tuners)
+        self._stages_run += 1
+        results: dict[int, object] = {}
+        answers: Mapping[int, list[RunScore] | None] = dict.fromkeys(range(len(tasks)))
+        while answers:
+            waiting = {}
+            for at, answer in answers.items():
+                try:
+                    waiting[at] = tasks[at].send(answer)
+                except StopIteration as finished:
+                    results[at] = finished.value
+            jobs = [job for own in waiting.values() for job in own]
+            scores = iter(self._trainer.scores(jobs, lambda new: self._announce(name, new, later)))
+            answers = {at: list(islice(scores, len(own))) for at, own in waiting.items()}
+        return [results[at] for at in range(len(tasks))]
+
+    def announce_finals(self, jobs: Collection[Job]) -> None:
+        self._announce("Final runs", jobs, later=0)
+
+    def _announce(self, name: str, jobs: Collection[Job], later: float) -> None:
+        work = sum(map(_expected_work, jobs))
+        self._trainer.runner.console.stage(name, self._done, work, later)
+        self._done += work
+
+    def _planned(self, tuner: Tuner) -> list[float]:
+        """About the work of each stage that follows the scan."""
+        entry, folds = tuner.entry, len(tuner.folds)
+        full, short = (_expected_work(entry.job({}, entry.folds[0], 0, s)) for s in (False, True))
+        others = tuner.other_trials * short + folds * full / 2 if tuner.other_trials else 0
+        rates = (tuner.rate_trials + 1) * folds * full if tuner.rate_trials else 0
+        return [rates, others, len(entry.folds) * self._seeds * full, full]
+
+
+def _expected_work(job: Job) -> float:
+    train = job.spec.train
+    epochs = min(train.epochs, USUAL_LENGTH * (train.patience or train.epochs))
+    return float(epochs * job.rows * job.architecture.work_per_row)

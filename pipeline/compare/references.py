@@ -1,86 +1,100 @@
-"""What the entrants are held against: the baselines, and the target for speed."""
+"""What entrants are held against: the baselines, and the speed of untuned Adam.
+
+Both depend on the folds alone, and so not on who else has entered.
+"""
 
 import math
 from collections.abc import Sequence
 from functools import cache, cached_property
-from importlib import import_module
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pipeline.arrays import Array
 from pipeline.compare.cache import CachedRunner
-from pipeline.compare.spec import CompareSpec
+from pipeline.compare.plan import Entry
+from pipeline.compare.scores import RunScore
 from pipeline.datasets import Dataset
+from pipeline.grouping import grouped
+from pipeline.sweep.baselines import constant_error, tuned_baseline_errors
+from pipeline.training import Job
 
-LINEAR_FIT = "linear fit"  # the linear baseline's error on its own training rows
 # As shares of the error of ignoring the inputs. Beyond these, one error is as good as another.
 LEAST_ERROR, WORST_ERROR = 1e-4, 10
-LOWEST_TARGET, HIGHEST_TARGET = 0.05, 0.95
+TARGET_IF_DIVERGED = 0.5  # as the same share, if untuned Adam gives none
+MISS = 2  # A run that misses the target counts as needing this many times what it had.
+FEW_EPOCHS = 2  # If untuned Adam needs no more, speed does not matter.
 
 
-class References:
-    """They depend on the folds alone, and so not on who else has entered.
+class Baselines:
+    """They are fitted in the background, and only `errors` waits for them."""
 
-    The baselines are fitted in the background. Only `errors` and the target wait for them.
-    """
-
-    def __init__(
-        self, folds: Sequence[Dataset], compare: CompareSpec, trainer: CachedRunner
-    ) -> None:
-        self.task, self._given_target = folds[0].task, compare.target
-        self._by_fold = cache(trainer.of_folds(folds, baseline_errors))
-        self.trivial_error = max(float(np.mean(list(map(_trivial_error, folds)))), 1e-300)
+    def __init__(self, entries: Sequence[Entry], trainer: CachedRunner) -> None:
+        self.task = entries[0].whole.task
+        # Entrants may differ in their inputs or their transform. The baselines get each kind.
+        kinds = [alike[0].folds for alike in grouped(entries, lambda e: e.spec.data).values()]
+        self._fits = [trainer.of_folds(folds, tuned_baseline_errors) for folds in kinds]
+        self._constant = _lowest([list(map(constant_error, folds)) for folds in kinds])
+        self.trivial_error = max(float(self._constant.mean()), 1e-300)
         self.diverged_error = WORST_ERROR * self.trivial_error
 
     @cached_property
     def errors(self) -> dict[str, Array]:
-        """Of each baseline, by fold."""
-        names = (name for name in self._by_fold()[0] if name != LINEAR_FIT)
-        return {name: np.array([fold[name] for fold in self._by_fold()]) for name in names}
-
-    @cached_property
-    def target(self) -> float:
-        """The training error that a run must reach to be timed."""
-        linear_fit = float(np.mean([fold[LINEAR_FIT] for fold in self._by_fold()]))
-        means = {name: float(each.mean()) for name, each in self.errors.items()}
-        # As close a fit as a line's, or halfway on to the best baseline: most networks get there.
-        halfway = math.sqrt(means[self.task.linear_baseline] * min(means.values()))
-        lowest, highest = (share * self.trivial_error for share in (LOWEST_TARGET, HIGHEST_TARGET))
-        usual = min(max(min(linear_fit, halfway), lowest), highest)
-        return self._given_target or float(f"{usual:.3g}")
+        """By fold. Like a network, a baseline gets the one setting that does best on all folds."""
+        fits, errors = [wait() for wait in self._fits], {self.task.trivial_baseline: self._constant}
+        for name in self.task.tuned_baselines:
+            by_setting = [np.transpose([fold[name] for fold in by_fold]) for by_fold in fits]
+            errors[name] = _lowest(np.concatenate(by_setting))
+        return {name: self.bounded(each) for name, each in errors.items()}
 
     def bounded(self, errors: Array | float) -> Array:
         return np.clip(errors, LEAST_ERROR * self.trivial_error, self.diverged_error)
 
-    def target_loss(self, fold: Dataset) -> float:
-        """The target, as a value of the fold's training curve."""
-        return self.task.curve_at(self.target / self.trivial_error, fold.working_copy().train.y)
+
+class SpeedTarget:
+    """The training error that untuned Adam had when it settled, as the median over its runs."""
+
+    def __init__(
+        self, jobs: Sequence[Job], scores: Sequence[RunScore], given: float | None
+    ) -> None:
+        self._trivial = cache(_trivial_fit)
+        runs = [(job, score) for job, score in zip(jobs, scores, strict=True) if not score.diverged]
+        errors = [self._error_at(score.settled_loss, job.dataset) for job, score in runs]
+        usual = np.median(errors or TARGET_IF_DIVERGED * self._trivial(jobs[0].dataset)[0])
+        self.error = given or float(f"{usual:.3g}")
+        self._usual_rows = np.median([s.cost * job.batch_rows for job, s in runs] or 0)
+        epochs = [self.cost(job, score) / job.steps_per_epoch for job, score in runs]
+        self.takes_training = bool(np.median(epochs or math.inf) > FEW_EPOCHS)
+
+    def loss_on(self, fold: Dataset) -> float:
+        """The target as a value of a fold's training curve."""
+        error, loss = self._trivial(fold)
+        return float(loss * (self.error / error) ** fold.task.error_power)
+
+    def cost(self, job: Job, score: RunScore) -> float:
+        """Gradient evaluations to the target. A miss is infinite."""
+        return score.cost_to(self.loss_on(job.dataset))
+
+    def work(self, job: Job, score: RunScore) -> float:
+        """The rows that a run went through on its way to the target, as batches may differ."""
+        if math.isfinite(cost := self.cost(job, score)):
+            return cost * job.batch_rows
+        # Stopping early must not make a miss look quick.
+        had = (job.spec.train.max_gradients or 1) if score.diverged else score.cost
+        return MISS * max(had * job.batch_rows, self._usual_rows, 1)
+
+    def _error_at(self, loss: float, fold: Dataset) -> float:
+        trivial_error, trivial_loss = self._trivial(fold)
+        return trivial_error * (loss / trivial_loss) ** (1 / fold.task.error_power)
 
 
-def _trivial_error(fold: Dataset) -> float:
-    rows, task = fold.working_copy(), fold.task
-    predicted = task.trivial_predictions(rows.train.measured, len(rows.test))
-    return task.score(rows.test.measured, predicted)[task.error.key]
+def _trivial_fit(fold: Dataset) -> tuple[float, float]:
+    """The error and the training curve's value of ignoring the inputs, on the training rows."""
+    train, task = fold.working_copy().train, fold.task
+    predicted = task.trivial_predictions(train.measured, len(train))
+    error = task.score(train.measured, predicted).get(task.error.key, 0)
+    return max(error, 1e-300), max(task.trivial_curve(train.y), 1e-300)
 
 
-def baseline_errors(fold: Dataset) -> dict[str, float]:
-    """The held-out error of each baseline, and `LINEAR_FIT`."""
-    rows, task = fold.working_copy(), fold.task
-    train, validation, held_out = rows.train, rows.validation, rows.test
-    assert validation is not None
-
-    def error(measured: Array, predicted: Array) -> float:
-        return task.score(measured, predicted)[task.error.key]
-
-    both = task.baseline_predictions(train.x, train.measured, np.r_[held_out.x, train.x])
-    predictions = {name: each[: len(held_out)] for name, each in both.items()}
-    import_module("pipeline.tasks.baselines")  # Only a loaded library's threads can be limited.
-    # More threads gain little here, and would keep the workers from being forked.
-    with threadpool_limits(1):
-        tuned = task.tuned_predictions(
-            (train.x, train.measured), (validation.x, validation.measured), held_out.x
-        )
-        predictions |= {name: each[len(each) // 2] for name, each in tuned.items()}
-    errors = {name: error(held_out.measured, each) for name, each in predictions.items()}
-    return errors | {LINEAR_FIT: error(train.measured, both[task.linear_baseline][len(held_out) :])}
+def _lowest(rows: Sequence[Sequence[float]] | Array) -> Array:
+    """The row with the lowest mean."""
+    return np.array(min(rows, key=np.mean))

@@ -1,86 +1,112 @@
-"""The settings that an optimizer tries: quasi-random points, spread over its search space."""
+"""The values that tuning may give an optimizer's settings."""
 
 import math
 from collections.abc import Mapping
-from itertools import count, islice
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.arrays import Array
-from pipeline.compare.spec import ANY_RATE, COMMON_RANGES, SearchSpace
+Settings = Mapping[str, Any]  # the values of an optimizer's tuned settings
+Spacing = Literal["log", "linear", "near_one"]
 
-NEAR_ONE = ("momentum", "decay")  # What matters in these is their distance from 1.
-CENTRES = {"momentum": 0.9, "decay": 0.99}
-DIGITS = 3
 EDGE = 0.1  # The share of a range, at each end, that counts as its edge.
-
-
-def halton(points: int, dimensions: int) -> Array:
-    """The start of the Halton sequence: each index, mirrored at the point in a prime base."""
-    primes = (n for n in count(2) if all(n % divisor for divisor in range(2, n)))
-    cube = np.zeros((points, dimensions))
-    for column, base in zip(cube.T, islice(primes, dimensions), strict=True):
-        rest, weight = np.arange(points), 1.0
-        while rest.any():
-            rest, digit = np.divmod(rest, base)
-            weight /= base
-            column += digit * weight
-    return cube
-
-
-def sample(space: SearchSpace, trials: int, seed: int) -> list[dict[str, float]]:
-    """A larger budget starts with the trials of a smaller one. An empty space has one trial."""
-    keys = sorted(space, key=lambda key: (key != "lr", key))  # lr gets the most even axis
-    shift = np.random.RandomState(seed).rand(len(keys))
-    cube = (halton(trials if keys else 1, len(keys)) + shift) % 1
-    return [
-        {key: _value(key, space[key], at) for key, at in zip(keys, point, strict=True)}
-        for point in cube.tolist()
-    ]
-
-
-def central(space: SearchSpace, defaults: Mapping[str, Any]) -> dict[str, float]:
-    """The settings at which rates are scanned: by their names if they are common, else defaults."""
-    usual = {key: CENTRES.get(key, defaults[key]) for key in space}
-    return {key: min(max(usual[key], low), high) for key, (low, high) in space.items()}
-
-
-def rates_to_scan(
-    limits: tuple[float, float], tried: list[float], best: float | None
-) -> list[float]:
-    """Two rates a decade: first the usual ones, then three decades past an end that was best."""
-    if limits != ANY_RATE:
-        steps = max(2, round(2 * math.log10(limits[1] / limits[0])))
-        rates = (
-            min(max(rounded(lr), limits[0]), limits[1]) for lr in np.geomspace(*limits, steps + 1)
-        )
-        return [] if tried else list(dict.fromkeys(rates))
-    if best is None:
-        return [rounded(10 ** (half / 2)) for half in range(-10, 4)]
-    direction = -1 if best == tried[0] else 1 if best == tried[-1] else 0
-    further = (rounded(best * 10 ** (direction * half / 2)) for half in range(1, 7))
-    return [rate for rate in further if direction and limits[0] <= rate <= limits[1]]
-
-
-def edges(space: SearchSpace, best: Mapping[str, float]) -> dict[str, str]:
-    """The end, `low` or `high`, of each range that the user set and that the best value is near."""
-    found = {}
-    for key, value in best.items():
-        if space[key] != COMMON_RANGES.get(key):
-            if value <= _value(key, space[key], EDGE):
-                found[key] = "low"
-            elif value >= _value(key, space[key], 1 - EDGE):
-                found[key] = "high"
-    return found
+EVEN_RATES = 9  # how many rates a range has that is not logarithmic
 
 
 def rounded(value: float) -> float:
-    return float(f"{value:.{DIGITS}g}")
+    """Two digits: no table can tell finer settings apart."""
+    return float(f"{value:.2g}")
 
 
-def _value(key: str, ends: tuple[float, float], at: float) -> float:
-    """The value that lies a share `at` of the way along a range, on a logarithmic scale."""
-    first, last = (max(1 - end, 1e-12) for end in ends) if key in NEAR_ONE else ends
-    value = rounded(math.exp((1 - at) * math.log(first) + at * math.log(last)))
-    return min(max(round(1 - value, 15) if key in NEAR_ONE else value, ends[0]), ends[1])
+# Each rate is twice the last. All rules and seeds choose among the same ones.
+LADDER = [rounded(0.001 * 2.0**rung) for rung in range(-30, 37)]
+
+
+@dataclass(frozen=True)
+class Span:
+    """The numbers from `low` to `high`. `near_one` spaces them by the logarithm of 1 − x."""
+
+    low: float
+    high: float
+    spacing: Spacing = "log"
+
+    @property
+    def limits(self) -> list[Any]:
+        return [self.low, self.high]
+
+    def at(self, share: float) -> float:
+        """The value that lies a share of the way along."""
+        if self.spacing == "linear":
+            # Two digits of the width, so that a narrow range still has many values.
+            digits = 1 - math.floor(math.log10(self.high - self.low))
+            value = round(self.low + share * (self.high - self.low), digits)
+        elif self.spacing == "log":
+            value = rounded(self.low ** (1 - share) * self.high**share)
+        else:
+            value = round(1 - rounded((1 - self.low) ** (1 - share) * (1 - self.high) ** share), 15)
+        return self.nearest(round(value) if isinstance(self.low, int) else value)
+
+    def nearest(self, value: float) -> float:
+        return min(max(value, self.low), self.high)
+
+    def rates(self) -> list[float]:
+        if self.spacing == "log":
+            return [self.low, *(rate for rate in LADDER if self.low < rate < self.high), self.high]
+        return sorted(
+            {rate for at in np.linspace(0, 1, EVEN_RATES).tolist() if (rate := self.at(at))}
+        )
+
+    def edge(self, value: float) -> str | None:
+        return "low" if value <= self.at(EDGE) else "high" if value >= self.at(1 - EDGE) else None
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A list of values, of any type."""
+
+    values: tuple[Any, ...]
+
+    @property
+    def limits(self) -> list[Any]:
+        return list(self.values)
+
+    def at(self, share: float) -> Any:
+        return self.values[int(share * len(self.values))]
+
+    def nearest(self, value: Any) -> Any:
+        return value if value in self.values else self.values[0]
+
+    def rates(self) -> list[float]:
+        return sorted(set(self.values))
+
+    def edge(self, value: Any) -> str | None:
+        return None
+
+
+SearchSpace = Mapping[str, Span | Choices]
+
+# Settings of these names are searched over the same values, whichever rule has them.
+USUAL_SEARCH: Mapping[str, Span] = {
+    "lr": Span(LADDER[0], LADDER[-1]),
+    "momentum": Span(0.5, 0.99, "near_one"),
+    "decay": Span(0.8, 0.9999, "near_one"),
+}
+
+
+def given_ranges(space: SearchSpace) -> SearchSpace:
+    """Those that a config or the user has set."""
+    return {key: values for key, values in space.items() if values != USUAL_SEARCH.get(key)}
+
+
+def starting_point(space: SearchSpace, defaults: Settings) -> dict[str, Any]:
+    """The defaults, moved into any range that was given for them."""
+    moved = {key: values.nearest(defaults[key]) for key, values in given_ranges(space).items()}
+    return {key: defaults[key] for key in space} | moved
+
+
+def sample(space: SearchSpace, trials: int, seed: int) -> list[dict[str, Any]]:
+    """A Latin hypercube: along each setting, the trials are evenly spread."""
+    random = np.random.RandomState(seed)
+    shares = {key: (random.permutation(trials) + random.rand()) / trials for key in sorted(space)}
+    return [{key: space[key].at(float(shares[key][at])) for key in space} for at in range(trials)]

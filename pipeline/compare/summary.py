@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pipeline.compare import verdict_json
-from pipeline.compare.verdict import Verdict
+from pipeline.compare.verdict import FORMAT_VERSION, Json, Verdict, parts_of
 from pipeline.errors import PipelineError
 from pipeline.tracking import DamagedRunError, Run, Store, sweeps
 
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
     from pipeline.compare.protocol import Evidence
 
 VERDICT, COMMANDS, TRIALS = "verdict.json", "commands.json", "trials.json"
-DETAILS = "details.json"
+DETAILS, PAGE = "details.json", "report.html"
 Commands = dict[str, dict[str, str]]  # That which repeats each final run, by data and entrant.
 # What differs from one store or machine to another, by data and entrant: the `run` id of the final
-# run, and the `step_seconds` of a gradient evaluation for each row. Format 1 has none.
+# run, and the processor `seconds` that its retrains took for so many `rows`. Format 1 has none.
 Details = dict[str, dict[str, dict[str, Any]]]
 
 
@@ -27,11 +28,29 @@ class Comparison:
     """`content` is verdict.json as it was stored, and `runs` are the final runs."""
 
     id: str
-    verdict: Verdict
     content: bytes
     commands: Commands
     runs: Sequence[Run]
     details: Details
+    verdict: Verdict | None  # None if it has an earlier format
+    stored_page: bytes | None = None  # of such a verdict
+
+    @cached_property
+    def parts(self) -> dict[str, Json]:
+        """Each data set's verdict, as it stands in the file."""
+        return parts_of(json.loads(self.content))
+
+    @property
+    def data_sets(self) -> list[str]:
+        return list(self.parts)
+
+    def entrants(self, data: str) -> list[str]:
+        """Lowest error first."""
+        return list(self.parts[data]["optimizers"])
+
+    def recommended(self, data: str) -> str | None:
+        """Format 1 recommends none."""
+        return self.parts[data].get("recommended")
 
     def final_runs(self, data: str) -> dict[str, Run]:
         """Each entrant's final run on a data set, lowest error first. One may have been deleted."""
@@ -40,18 +59,13 @@ class Comparison:
             runs = {name: by_id.get(each["run"]) for name, each in self.details[data].items()}
         else:
             runs = {run.params["optimizer"]: run for run in self.runs if run.params["data"] == data}
-        names = self.verdict.data_sets[data].optimizers
-        return {name: run for name in names if (run := runs.get(name))}
+        return {name: run for name in self.entrants(data) if (run := runs.get(name))}
 
     def ranked_runs(self, data: str) -> list[Run | None]:
         """A data set's final runs: the recommended one, then by error. None has no model."""
-        verdict, runs = self.verdict.data_sets[data], self.final_runs(data)
-        trained = {name: run for name, run in runs.items() if not run.diverged}
-        names = sorted(verdict.optimizers, key=lambda name: name != verdict.recommended)
+        trained = {name: run for name, run in self.final_runs(data).items() if not run.diverged}
+        names = sorted(self.entrants(data), key=lambda name: name != self.recommended(data))
         return [trained.get(name) for name in names]
-
-    def step_seconds(self, data: str) -> dict[str, float]:
-        return {name: each["step_seconds"] for name, each in self.details.get(data, {}).items()}
 
 
 def load_comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
@@ -60,11 +74,8 @@ def load_comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
         problem = "Its summary run was deleted, or it was stopped before its end"
     else:
         try:
-            content, commands = summary.read(VERDICT), json.loads(summary.read(COMMANDS))
-            verdict = verdict_json.from_json(json.loads(content))
-            details = {} if verdict.is_format_1 else json.loads(summary.read(DETAILS))
-            return Comparison(sweep.id, verdict, content, commands, sweep.runs, details)
-        except (DamagedRunError, TypeError, ValueError):
+            return _read(summary, sweep)
+        except (DamagedRunError, KeyError, TypeError, ValueError):
             problem = "The files of its summary run are missing or damaged"
     raise PipelineError(
         f"The store has no verdict for the comparison {sweep.id}. {problem}. Its folder is left "
@@ -73,11 +84,23 @@ def load_comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
     )
 
 
+def _read(summary: Run, sweep: sweeps.StoredSweep) -> Comparison:
+    content, commands = summary.read(VERDICT), json.loads(summary.read(COMMANDS))
+    stored, verdict, page = json.loads(content), None, None
+    details = json.loads(summary.read(DETAILS)) if "recommended" in stored else {}
+    if stored.get("format_version") == FORMAT_VERSION:
+        verdict = Verdict.from_json(stored)
+    else:
+        with suppress(DamagedRunError):  # There is none after report=false.
+            page = summary.read(PAGE)
+    return Comparison(sweep.id, content, commands, sweep.runs, details, verdict, page)
+
+
 def summary_files(
-    verdict: Verdict, commands: Commands, details: Details, evidence: Sequence["Evidence"]
+    verdict: Verdict, commands: Commands, details: Details, evidence: Mapping[str, "Evidence"]
 ) -> dict[str, bytes]:
     texts = {
-        VERDICT: json.dumps(verdict_json.to_json(verdict), indent=2, allow_nan=False) + "\n",
+        VERDICT: json.dumps(verdict.to_json(), indent=2, allow_nan=False) + "\n",
         COMMANDS: json.dumps(commands, indent=2),
         DETAILS: json.dumps(details, indent=2),
         TRIALS: json.dumps(_trial_table(evidence), allow_nan=False),
@@ -85,33 +108,27 @@ def summary_files(
     return {name: text.encode() for name, text in texts.items()}
 
 
-def _trial_table(evidence: Sequence["Evidence"]) -> dict[str, list[Any]]:
+def _trial_table(evidence: Mapping[str, "Evidence"]) -> dict[str, list[Any]]:
     """One row for each run of the tuning, in pandas' `split` layout, as `log_table` writes it."""
-    rows = []
-    for each in evidence:
-        error = each.entry.whole.task.error.key
-        for goal, tuned in (("error", each.for_error), ("speed", each.for_speed)):
-            rows += [
-                {
-                    "data": job.spec.data.name,
-                    "optimizer": each.entry.name,
-                    "goal": goal,
-                    "stage": stage.name,
-                    "fold": fold,
-                    "seed": job.spec.seed,
-                    "allowance": job.spec.train.max_gradients,
-                    f"validation_{error}": _finite(score.validation_error),
-                    # A run on the final rows has the test rows there, and those stay unseen.
-                    f"held_out_{error}": None if fold is None else _finite(score.held_out_error),
-                    "cost": _finite(score.cost_to(job.spec.train.target_sse))
-                    if goal == "speed"
-                    else None,
-                    "diverged": math.isinf(score.validation_error),
-                    "chosen": settings == tuned.settings,
-                    **{f"optimizer.{key}": value for key, value in settings.items()},
-                }
-                for stage, settings, fold, job, score in tuned.trials
-            ]
+    rows = [
+        {
+            "data": data,
+            "optimizer": name,
+            "stage": stage,
+            "fold": fold,
+            "seed": job.spec.seed,
+            "allowance": job.spec.train.max_gradients,
+            f"validation_{job.dataset.task.error.key}": _finite(score.validation_error),
+            f"held_out_{job.dataset.task.error.key}": _finite(score.held_out_error),
+            "cost": _finite(found.target.cost(job, score)),
+            "diverged": score.diverged,
+            "chosen": settings == scored.settings,
+            **{f"optimizer.{key}": value for key, value in settings.items()},
+        }
+        for data, found in evidence.items()
+        for name, scored in found.entrants.items()
+        for stage, settings, fold, job, score in scored.trials
+    ]
     columns = list(dict.fromkeys(key for row in rows for key in row))
     return {"columns": columns, "data": [list(map(row.get, columns)) for row in rows]}
 

@@ -1,17 +1,30 @@
-"""What a comparison found. docs/compare.md explains each field.
-
-Verdicts of format 1 lack the fields that have a default here, except those marked as theirs.
-"""
+"""What a comparison found, and its form in verdict.json. docs/compare.md explains each field."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from pipeline.compare.spec import CompareSpec
-from pipeline.tasks import Task
+from pipeline.stats import Ratio
+from pipeline.tasks import TASKS, Task
 
+FORMAT_VERSION = 3  # Earlier formats do not state theirs.
+Json = dict[str, Any]
 Status = Literal["worse", "equivalent", "undecided"]  # on error, beside the best
-WithInterval = Sequence[float]  # A ratio, and the low and the high end of its interval.
+SetApart = Literal["failed", "unsuited"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    """Why the recommended entrant is the one to use.
+
+    `lower` and `quicker` are clear findings. `likely` has the lowest error by far, but not
+    clearly. `any` of the entrants `among` would do, and the first is named by a fixed rule.
+    """
+
+    reason: Literal["lower", "quicker", "likely", "any"]
+    among: list[str]
+    simpler: str | None = None  # a baseline that is as good as any network
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,41 +37,49 @@ class Pair:
     margin: float
     significant: bool
     improvement: float
-    ratio: WithInterval = ()
-    p: float | None = None  # format 1
-    p_holm: float | None = None  # format 1
+    ratio: Ratio
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
-    """How one entrant did. A cost of None is a miss."""
+class Result:
+    """How an entrant, or untuned Adam, did. The ratios are over the recommended entrant's."""
 
     error: float
     interval: Sequence[float]
-    trials: int
-    cost: float | None
+    cost: float | None  # None: it missed the target in most runs
     reached: Sequence[int]  # How many runs reached the target, and out of how many.
     fold_costs: Sequence[float | None]
-    status: Status = "undecided"
-    bound: float = 0.0  # By what share its error may be above the best.
-    work_ratio: WithInterval = ()  # Its work to the target, over the recommended entrant's.
+    error_ratio: Ratio
+    work_ratio: Ratio
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing(Result):
+    trials: int
+    status: Status
+    set_apart: SetApart | None
+    bound: float  # By what share its error may be above the best.
+    error_vs_untuned: Ratio
+    work_vs_untuned: Ratio
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataSetStanding(Standing):
     settings: dict[str, Any]
+    changed: list[str]  # the settings that tuning chose or moved from their defaults
     test_error: float | None
-    search: dict[str, list[float]]
+    error_vs_boosting: Ratio
+    search: dict[str, list[Any]]  # what was tried: the lowest and highest value, or all choices
+    limits: dict[str, list[Any]]  # of the usual settings that were fixed, or given their own range
     edges: dict[str, str]
     fold_errors: list[float]
+    steps: float  # the median, until a run stopped
     diverged_trials: int
     diverged_retrains: int
-    tuning_runs: int = 0
-    speed_settings: dict[str, float] = field(default_factory=dict)
-    batch_rows: int | None = None  # None: all rows
-    rates: dict[str, list[float]] = field(default_factory=dict)
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    expected_errors: dict[str, float] | None = None  # format 1: by the number of trials
+    tuning_runs: int
+    batch_rows: int | None  # None: all rows
+    rates: dict[str, list[float]]
+    curves: dict[str, list[float]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,30 +88,30 @@ class OverallStanding(Standing):
     wins: int
     ties: int
     losses: int
-    iqm: float
-    iqm_interval: Sequence[float]
     # Beside the baseline: the share by which its error is lower, how many times less work it
     # needs, and the tables that it wins, ties and loses.
-    gain: WithInterval = ()
-    speed_up: WithInterval = ()
-    record: Sequence[int] = ()
+    gain: Sequence[float]
+    speed_up: Ratio
+    record: Sequence[int]
     # On each table, as multiples of the least there.
-    table_errors: Sequence[float] = ()
-    table_costs: Sequence[float | None] = ()
+    table_errors: Sequence[float]
+    table_costs: Sequence[float | None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Contest:
     """The entrants, lowest error first, and the tests between them."""
 
-    recommended: str = ""
+    recommended: str
+    advice: Advice
     winner: str | None
     tied: list[str]
-    slower: Sequence[str] = ()
-    detectable_difference: float
-    optimizers: Mapping[str, Standing]
-    pairs: list[Pair]
+    slower: list[str]
     speed_ranking: list[str]
+    speed_matters: bool
+    optimizers: Mapping[str, Standing]
+    untuned_adam: Result
+    pairs: list[Pair]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,13 +120,14 @@ class DataSetVerdict(Contest):
     data: str
     task: Task
     targets: list[str]
+    unseen_classes: list[str]  # in some fold's held-out rows, and not in its training rows
     gradient_allowance: int
+    patience: int
     baselines: dict[str, float]
+    baseline_ratios: Mapping[str, Ratio]  # the recommended entrant's error over each baseline's
     diverged_error: float
+    speed_target: float  # as a training error
     speed_targets: list[float]  # by fold, as values of the training curve
-    speed_target: float = 0.0  # as a training error
-    # The recommended entrant's error over each baseline's.
-    baseline_ratios: Mapping[str, WithInterval] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,8 +135,8 @@ class OverallVerdict(Contest):
     """Errors are shares of the trivial baseline's, and costs are multiples of a fold's least."""
 
     optimizers: Mapping[str, OverallStanding]
-    baseline: str = ""
-    tied_groups: Sequence[Sequence[str]] = ()  # in the order of mean ranks
+    baseline: str
+    tied_groups: list[list[str]]  # in the order of mean ranks
 
 
 @dataclass(frozen=True)
@@ -125,6 +147,71 @@ class Verdict:
     data_sets: dict[str, DataSetVerdict]
     overall: OverallVerdict | None
 
-    @property
-    def is_format_1(self) -> bool:
-        return not next(iter(self.data_sets.values())).recommended
+    def to_json(self) -> Json:
+        parts = {data: _written(part, part.task) for data, part in self.data_sets.items()}
+        common = {"protocol": dict(vars(self.protocol)), "format_version": FORMAT_VERSION}
+        if self.overall is None:
+            return parts.popitem()[1] | common
+        task = next(iter(self.data_sets.values())).task
+        overall = _written(self.overall, task)
+        for name, standing in overall["optimizers"].items():
+            for key in ("settings", json_key("test_error", task)):
+                standing[key] = {
+                    data: part["optimizers"][name][key] for data, part in parts.items()
+                }
+        return overall | {"data_sets": parts} | common
+
+    @classmethod
+    def from_json(cls, content: Json) -> "Verdict":
+        parts = {
+            data: _read(DataSetVerdict, part, task_of(part))
+            for data, part in parts_of(content).items()
+        }
+        task = next(iter(parts.values())).task
+        overall = _read(OverallVerdict, content, task) if len(parts) > 1 else None
+        return cls(CompareSpec(**content["protocol"]), parts, overall)
+
+
+def parts_of(content: Json) -> dict[str, Json]:
+    """Each data set's own verdict, in a verdict.json of any format."""
+    return content.get("data_sets") or {content["data"]: content}
+
+
+def task_of(part: Json) -> Task:
+    return TASKS[part.get("task", "regression")]
+
+
+def json_key(field: str, task: Task) -> str:
+    """In the file, some fields are named after the task's error or curve, as in `cv_rmse`."""
+    error = task.error.key
+    return {
+        "error": f"cv_{error}",
+        "test_error": f"test_{error}",
+        "fold_errors": f"fold_{error}",
+        "diverged_error": f"diverged_{error}",
+        "speed_target": f"target_{error}",
+        "speed_targets": f"target_{task.curve}",
+    }.get(field, field)
+
+
+def _written(value: Any, task: Task) -> Any:
+    if is_dataclass(value):
+        return {json_key(name, task): _written(item, task) for name, item in vars(value).items()}
+    if isinstance(value, dict):
+        return {name: _written(item, task) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_written(item, task) for item in value]
+    return value.name if isinstance(value, Task) else value
+
+
+def _read(kind: Any, value: Any, task: Task) -> Any:
+    """Build the type that an annotation names."""
+    if is_dataclass(kind) and isinstance(kind, type):
+        hints = get_type_hints(kind)
+        names = (field.name for field in fields(kind))
+        return kind(**{n: _read(hints[n], value[json_key(n, task)], task) for n in names})
+    if get_origin(kind) is Mapping:
+        return {name: _read(get_args(kind)[1], item, task) for name, item in value.items()}
+    if get_origin(kind) is list:
+        return [_read(get_args(kind)[0], item, task) for item in value]
+    return Ratio(*value) if kind is Ratio else task if kind is Task else value

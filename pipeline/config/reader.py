@@ -1,6 +1,6 @@
 """From overrides to a checked `Request`. Nothing trains until all of it has passed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,9 +8,10 @@ from typing import Any
 
 from hydra.core.utils import setup_globals
 
-from pipeline.compare.spec import CompareSpec, SearchSpace
+from pipeline.compare.spec import CompareSpec
 from pipeline.config.composer import Composer
-from pipeline.config.expansion import Expansion
+from pipeline.config.expansion import ComposedJob, Expansion
+from pipeline.config.search import given_search, search_space
 from pipeline.config.specs import Builder
 from pipeline.config.tree import Tree, merged, nested
 from pipeline.config.values import coerce, unknown_key
@@ -25,10 +26,9 @@ SHARED = ("tracking", "engine", "compare", "report")  # These hold for a whole s
 
 @dataclass(frozen=True)
 class Request(SweepRequest):
-    """A sweep, and what a comparison needs besides. `search` lacks the settings given a value."""
+    """A sweep, and the protocol by which a comparison would run it."""
 
     compare: CompareSpec
-    search: dict[str, SearchSpace]
 
 
 class Reader:
@@ -49,6 +49,7 @@ class Reader:
         setup_globals()  # Hydra's resolvers, such as ${now:…}.
         self.config_dir, self.config_name = config_dir, config_name
         self.composer = Composer(config_dir, config_name, overrides)
+        self._overrides = overrides
         self.expansion = Expansion(self.composer, overrides, multirun)
         folders = [
             folder for root in self.composer.user_folders for folder in (root / "optimizer", root)
@@ -63,31 +64,42 @@ class Reader:
             flags if self.config_name == "config" else [*flags, "--config-name", self.config_name]
         )
 
-    def request(self) -> Request:
-        builder = self.builder
-        runs: dict[RunSpec, tuple[str, ...]] = {}
-        search: dict[str, SearchSpace] = {}
-        rules: dict[str, object] = {}
-        first: Tree = {}
-        for number, (composed, typed, for_hydra) in enumerate(self.expansion):
+    def add_override(self, override: str) -> None:
+        """Go on as if the command had begun with it."""
+        self._overrides = [override, *self._overrides]
+        self.expansion = Expansion(self.composer, self._overrides, multirun=True)
+
+    def jobs(self) -> Iterator[tuple[ComposedJob, Callable[[Tree], Tree]]]:
+        """Each job, and a function that fills in the recipe and the `${…}` of its config."""
+        for number, job in enumerate(self.expansion):
             numbered = [
                 f"hydra.job.num={number}",
                 f"hydra.job.id={number}",
                 "hydra.job.name=pipeline",
             ]
-            with_hydra = partial(self.composer.compose_with_hydra, [*numbered, *for_hydra])
-            config = builder.resolve(composed, with_hydra)
+            with_hydra = partial(self.composer.compose_with_hydra, [*numbered, *job.for_hydra])
+            yield job, partial(self.builder.resolve, with_hydra=with_hydra)
+
+    def request(self) -> Request:
+        builder = self.builder
+        runs: dict[RunSpec, tuple[str, ...]] = {}
+        rules: dict[str, object] = {}
+        first: Tree = {}
+        for (composed, typed, _), resolve in self.jobs():
+            config = resolve(composed)
             first = first or config
             for key in SHARED:
-                if config.get(key) != first.get(key):
+                if _shared_part(config, key) != _shared_part(first, key):
                     raise PipelineError(f"`{key}` holds for a whole sweep, so it cannot be swept.")
             spec = builder.run_spec(config)
             runs.setdefault(spec, typed)
-            name = spec.optimizer.name
-            if rules.setdefault(name, spec.optimizer.rule) != spec.optimizer.rule:
+            name, rule = spec.optimizer.name, spec.optimizer.rule
+            if name not in rules:  # A sweep does not search, but it still refuses a mistake.
+                for key in given_search(config["optimizer"]):
+                    builder.applies(f"optimizer.search.{key}", key in rule.defaults, name)
+                search_space(rule, config["optimizer"])
+            if rules.setdefault(name, rule) != rule:
                 raise PipelineError(f"Two different optimizers are called {name}. Rename one.")
-            if name not in search:
-                search[name] = builder.search_space(config["optimizer"])
         shared = {key: builder.section(first, key) for key in SHARED[:3]}
         report = coerce("report", bool, first.get("report"))
         settings = {key: vars(value).copy() for key, value in shared.items()}
@@ -99,16 +111,16 @@ class Reader:
                 "that. Give it validation rows: data.validation=0.2."
             )
         return Request(
-            runs={spec: self._applicable(spec, typed) for spec, typed in runs.items()},
+            runs={spec: self.applicable(spec, typed) for spec, typed in runs.items()},
             planned_runs=None if self.expansion.optimizes else len(runs),
             **shared,
             report=report,
-            search=search,
             config=_describe(list(runs), settings | {"report": report}),
             notes=(*builder.notes, *self._skip_notes(), *_split_notes(list(runs))),
         )
 
-    def _applicable(self, spec: RunSpec, typed: tuple[str, ...]) -> tuple[str, ...]:
+    def applicable(self, spec: RunSpec, typed: tuple[str, ...]) -> tuple[str, ...]:
+        """Those of a run's overrides that its optimizer and its schedule do not ignore."""
         skipped, owners = self.builder.skipped, {spec.optimizer.name, spec.schedule.name}
         return tuple(
             text for text in typed if owners.isdisjoint(skipped.get(text.partition("=")[0], ()))
@@ -128,6 +140,11 @@ class Reader:
             else:
                 raise unknown_key(key, known)
         return notes
+
+
+def _shared_part(config: Tree, key: str) -> Any:
+    """The budget for tuning may differ between entrants."""
+    return config[key] | {"trials": None} if key == "compare" else config.get(key)
 
 
 def _split_notes(specs: Sequence[RunSpec]) -> list[str]:

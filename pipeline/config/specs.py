@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from omegaconf import DictConfig
 
-from pipeline.compare.spec import COMMON_RANGES, CompareSpec
+from pipeline.compare.spec import CompareSpec
 from pipeline.config.interpolation import Interpolator
 from pipeline.config.recipe import completed, with_task
 from pipeline.config.tree import Tree
@@ -15,7 +15,6 @@ from pipeline.errors import PipelineError
 from pipeline.models import ModelSpec
 from pipeline.optimizers import CONFIG_KEYS, RULES, Rule, load_rule
 from pipeline.paths import BUNDLED, bundled
-from pipeline.ranges import POSITIVE
 from pipeline.sweep import EngineSpec
 from pipeline.tables import DataSpec, Loader, TableFacts
 from pipeline.tasks import TASKS
@@ -128,32 +127,6 @@ class Builder:
             self._rules[reference] = load_rule(source, self._folders)
         return self._rules[reference]
 
-    def search_space(self, optimizer: Tree) -> dict[str, tuple[float, float]]:
-        """The common ranges and then the config's, less the settings that are given a value."""
-        rule, search = self.rule(optimizer), optimizer.get("search") or {}
-        if not isinstance(search, dict):
-            raise PipelineError(
-                "optimizer.search must give ranges, as in optimizer.search.lr=[a,b]."
-            )
-        space = {
-            name: ends
-            for name, ends in COMMON_RANGES.items()
-            if type(rule.defaults.get(name)) is float and name not in optimizer | search
-        }
-        for name, ends in search.items():
-            key = f"optimizer.search.{name}"
-            if not self._applies(key, type(rule.defaults.get(name)) is float, rule.name):
-                continue
-            if ends is None or name in optimizer:
-                continue
-            ends = coerce(key, tuple[rule.setting_type(name), ...], ends)  # type: ignore[misc]
-            if len(ends) != 2 or ends[0] >= ends[1]:
-                raise PipelineError(f"{key} must be [low,high], with low below high.")
-            if name not in ("momentum", "decay"):
-                coerce(key, Annotated[float, POSITIVE], ends[0])
-            space[name] = ends
-        return space
-
     def known_keys(self) -> set[str]:
         kinds = [*SECTIONS.items(), *(("schedule", kind) for kind in SCHEDULES.values())]
         rules = [*RULES.values(), *self._rules.values()]
@@ -172,7 +145,7 @@ class Builder:
             kept = {
                 k: v
                 for k, v in given.items()
-                if self._applies(f"schedule.{k}", k in known, kind.name)
+                if self.applies(f"schedule.{k}", k in known, kind.name)
             }
             return fill(kind, name, kept)
         for key in values.keys() - field_types(SECTIONS[name]).keys():
@@ -184,11 +157,12 @@ class Builder:
         name = coerce("optimizer.name", str, values.get("name", rule.name))
         settings = dict(rule.defaults)
         for key, value in values.items():
-            if key not in CONFIG_KEYS and self._applies(f"optimizer.{key}", key in settings, name):
+            if key not in CONFIG_KEYS and self.applies(f"optimizer.{key}", key in settings, name):
                 settings[key] = coerce(f"optimizer.{key}", rule.setting_type(key), value)
         return OptimizerSpec(name, rule, tuple(settings.items()))
 
-    def _applies(self, key: str, exists: bool, owner: str) -> bool:
+    def applies(self, key: str, exists: bool, owner: str) -> bool:
+        """Note whether an optimizer or a schedule has a key."""
         if exists:
             self.used.add(key)
         else:

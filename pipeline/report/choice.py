@@ -28,7 +28,7 @@ def best_runs(results: Results) -> list[Candidate]:
 def chosen_run(results: Results) -> Candidate:
     """The best run, where there is one best. Test error has no say."""
     candidates = best_runs(results)
-    contests = sum(len(comparison.verdict.data_sets) for comparison in results.comparisons)
+    contests = sum(len(comparison.data_sets) for comparison in results.comparisons)
     cause = "belong to different comparisons or data sets"
     if analysis := results.analysis:
         contests += len(analysis.groups)
@@ -52,10 +52,10 @@ def chosen_run(results: Results) -> Candidate:
 
 def _finals(comparison: Comparison) -> list[Candidate]:
     candidates = []
-    for data in comparison.verdict.data_sets:
+    for data in comparison.data_sets:
         ranked = comparison.ranked_runs(data)
         reason = "the final run of the recommended entrant"
-        if comparison.verdict.is_format_1 or ranked[0] is None:
+        if not comparison.recommended(data) or ranked[0] is None:
             reason = "the final run with the lowest cross-validated error that has a model"
         candidates += [Candidate(run, run.name, reason) for run in ranked if run][:1]
     return candidates

@@ -11,7 +11,7 @@ from pipeline.report.sweep.sections import sweep_sections
 from pipeline.report.verdict.sections import verdict_sections
 from pipeline.text import count, listing
 from pipeline.tracking import Run
-from pipeline.tracking.sweeps import StoredSweep, is_compare_command
+from pipeline.tracking.sweeps import StoredSweep
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,11 @@ class Results:
         """What a reader must know before any result."""
         if self.sweeps:
             return [_runs_missing(sweep) for sweep in self.sweeps if not sweep.is_complete]
-        commands = {id_: text for run in self.runs for id_, text in run.sweeps.items()}
+        ids = {id_ for run in self.runs for id_ in run.sweeps if run.origin(id_).is_comparison}
         return [
             f"The filter took final runs of the comparison {id_}. Single runs do not decide it: "
             f"`report {id_}` gives its verdict."
-            for id_, command in sorted(commands.items())
-            if is_compare_command(command)
+            for id_ in sorted(ids)
         ]
 
 
@@ -58,6 +57,7 @@ def make_document(results: Results) -> Document:
         results.warnings,
         _joined(parts),
         lambda: provenance(analyse(results.runs), ids),
+        results.comparisons[0].stored_page if len(ids) == 1 and results.comparisons else None,
     )
 
 

@@ -59,6 +59,7 @@ class Document:
     warnings: Sequence[str]
     sections: Sequence[Section]
     appendix: Callable[[], Sequence[Section]]
+    stored_page: bytes | None = None  # that of an earlier version, which is shown as it is
 
     def charts(self) -> list["Chart"]:
         return [chart for section in self.sections for chart in section.draw()]

@@ -110,9 +110,8 @@ def _sweep_rows(analysis: Analysis) -> Iterator[_Row]:
 
 
 def _comparison_rows(comparison: Comparison) -> Iterator[_Row]:
-    data_sets = comparison.verdict.data_sets
-    names = sorted({name for verdict in data_sets.values() for name in verdict.optimizers})
-    for data in data_sets:
+    names = sorted({name for data in comparison.data_sets for name in comparison.entrants(data)})
+    for data in comparison.data_sets:
         for name, run in comparison.final_runs(data).items():
             yield _Row(run, data, name, True, names.index(name))
 

@@ -21,6 +21,15 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g} %" if share < 10 else f"{100 * share:,.0f} %"
 
 
+def factor(value: float) -> str:
+    """Two significant digits, as in 0.43, 2.3 and 12."""
+    return (
+        f"{value:,.{_decimals(float(f'{value:.2g}'), 2)}f}"
+        if 1e-3 <= value < LARGE
+        else f"{value:.0e}"
+    )
+
+
 def common_format(values: Sequence[float], spreads: Sequence[float] = ()) -> str:
     """One format for numbers that stand together, so that their digits line up.
 

@@ -59,6 +59,9 @@ def preload() -> None:
 def write_page(document: Document, folder: Path, formats: Sequence[str] = ("png",)) -> Report:
     """Write `report.html`, `figures/` and `tables/`. There is always a PNG: the page holds it."""
     check_formats(formats)
+    if document.stored_page:
+        _write(folder / "report.html", document.stored_page)
+        return Report(folder / "report.html", ())
     sections = [(s, s.draw()) for s in (*document.sections, *document.appendix())]
     charts = [chart for _, drawn in sections for chart in drawn]
     pngs = {chart.name: chart.image("png") for chart in charts}

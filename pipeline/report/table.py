@@ -3,18 +3,18 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Literal, NamedTuple
 
-from pipeline.report.numbers import common_format
+from pipeline.report.numbers import common_format, factor
 from pipeline.text import as_cell
 
 WIDTH = 100
 TIED_SIGN = "†"
+NARROW_CHANGE = 5  # per cent. A narrower interval gets a decimal.
 
 
 class Spread(NamedTuple):
@@ -31,6 +31,14 @@ class Interval(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+class Change(Interval):
+    """In per cent, with its sign."""
+
+
+class Times(Interval):
+    """A factor."""
 
 
 class Placed(NamedTuple):
@@ -113,7 +121,7 @@ class Table:
             further: dict[type | None, list[str]] = {
                 Spread: [self.spread],
                 Share: ["out of"],
-                Interval: ["from", "to"],
+                **dict.fromkeys([Interval, Change, Times], ["from", "to"]),
                 Placed: ["place"],
             }
             for at, part in enumerate(further.get(kind, []), start=1):
@@ -172,6 +180,12 @@ def _shown(cell: Cell, style: str) -> str:
             return f"{digits(cell.mean)} ± {digits(cell.spread)}"
         case Share():
             return f"{cell.part}/{cell.whole}"
+        case Change():
+            decimals = 1 if cell.high - cell.low < NARROW_CHANGE else 0
+            ends = (format(end, "+.0e" if end >= 1e6 else f"+z,.{decimals}f") for end in cell)
+            return "{} % ({} to {})".format(*ends)
+        case Times():
+            return "{}× ({} to {})".format(*map(factor, cell))
         case Interval():
             return "{} ({} to {})".format(*map(digits, cell))
         case Placed():
@@ -189,4 +203,6 @@ def columns_of(text: str) -> int:
     """Columns on a terminal, where a Chinese character takes two."""
     if text.isascii():
         return len(text)
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+    from wcwidth import wcswidth
+
+    return max(wcswidth(text), 0) or len(text)

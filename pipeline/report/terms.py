@@ -6,6 +6,7 @@ from pipeline.tasks import Metric, Task
 
 Terms = list[tuple[str, str]]
 RATE = ("lr", "learning rate")
+UNTUNED = ("Untuned Adam", "Adam at its default settings, trained like the others")
 GRADIENT = ("Gradient evaluation", "one pass forwards and backwards over a batch of rows")
 
 

@@ -1,4 +1,16 @@
-"""Where a sweep says what it is doing."""
+"""Where a sweep says what it is doing, and how far it has come."""
+
+import math
+import sys
+import time
+from typing import Any
+
+QUIET_SECONDS = 1.0
+BAR_SECONDS = 0.2
+# In a log, progress is a line, and each wait is twice the last, up to this.
+FIRST_LINE_SECONDS, MOST_LINE_SECONDS = 5.0, 600.0
+ENOUGH_FOR_AN_ESTIMATE = 0.1  # of the work, unless that takes long
+LONG_SECONDS = 30
 
 
 class Console:
@@ -7,5 +19,67 @@ class Console:
     def say(self, text: str) -> None:
         pass
 
+    def stage(self, name: str, before: float, now: float, later: float) -> None:
+        """The runs that follow are one part of a larger whole, whose work has these shares."""
+
     def progress(self, done: float, total: int) -> None:
         """`done` of `total` runs are trained. The last call has `done == total`."""
+
+
+class ProgressBar(Console):
+    """Shows one bar on standard error once the work has proved long, or lines if that is a log."""
+
+    def __init__(self, always_draws: bool = False) -> None:
+        self._draws = always_draws or sys.stderr.isatty()
+        self._quiet_seconds = 0 if always_draws else QUIET_SECONDS
+        self._bar: Any = None
+        self._reset()
+
+    def stage(self, name: str, before: float, now: float, later: float) -> None:
+        self._stage, self._work = name, (before, now, later)
+
+    def progress(self, done: float, total: int) -> None:
+        now, (before, this_part, later) = time.monotonic(), self._work
+        if done >= total and not later:
+            if self._bar is not None:
+                self._bar.close()
+            self._reset()
+            return
+        if self._started is None:
+            self._started = now
+            self._due = now + (self._quiet_seconds if self._draws else FIRST_LINE_SECONDS)
+        if now < self._due:
+            return
+        share = (before + this_part * done / max(total, 1)) / (before + this_part + later)
+        seconds, self._shown = now - self._started, max(self._shown, share)
+        left = _time_left(share, seconds)
+        if self._draws:
+            self._due = now + BAR_SECONDS
+            self._draw(left)
+        else:
+            self._due = now + min(seconds, MOST_LINE_SECONDS)
+            print(f"{self._stage}: {self._shown:.0%} in {seconds:.0f} s{left}.", file=sys.stderr)
+
+    def _draw(self, left: str) -> None:
+        if self._bar is None:
+            from tqdm import tqdm
+
+            self._bar = tqdm(
+                total=1, leave=False, bar_format="{percentage:3.0f}% |{bar:30}| {desc}"
+            )
+        self._bar.n = self._shown
+        self._bar.set_description_str(f"{self._stage}{left}")
+
+    def _reset(self) -> None:
+        self._bar, self._stage, self._work = None, "Training", (0.0, 1.0, 0.0)
+        self._started: float | None = None
+        self._due = self._shown = 0.0
+
+
+def _time_left(share: float, seconds: float) -> str:
+    """Nothing, until the pace so far says something."""
+    if not share or (share < ENOUGH_FOR_AN_ESTIMATE and seconds < LONG_SECONDS):
+        return ""
+    left = seconds * (1 - share) / share
+    size, unit = (3600, "h") if left > 7200 else (60, "min") if left > 120 else (1, "s")
+    return f", about {math.ceil(left / size)} {unit} left"

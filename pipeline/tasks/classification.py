@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +21,7 @@ class Classification(Task):
     curve, curve_name, curve_label = "loss", "loss", "Training loss (cross-entropy)"
     curve_meaning = "the log loss, also called cross-entropy, on the rows that are trained on"
     curve_is_mean = True
+    error_power = 1
     metrics = (
         Metric(
             "log_loss",
@@ -101,9 +101,9 @@ class Classification(Task):
             "gradient_boosting": [baselines.boosted_classes(train, validation, new_x)],
         }
 
-    def curve_at(self, share: float, y: Array) -> float:
+    def trivial_curve(self, y: Array) -> float:
         shares = y.mean(axis=0).clip(LEAST_PROBABILITY)
-        return float(-share * (shares * np.log(shares)).sum())
+        return float(-(shares * np.log(shares)).sum())
 
     def answers(
         self, targets: Sequence[str], outputs: Sequence[str], predicted: Array
@@ -121,10 +121,10 @@ class Classification(Task):
         measured = np.eye(len(labels))[[labels.index(row[1]) for row in rows]]
         return measured, np.array([row[3:] for row in rows], float)
 
-    def describe(self, train: Array, test: Array, outputs: Sequence[str] = ()) -> dict[str, Any]:
+    def describe(self, train: Array, test: Array, outputs: Sequence[str]) -> dict[str, Any]:
         """`unseen_classes` names the classes of test rows that no training row has."""
         is_unseen = test.any(axis=0) & ~train.any(axis=0)
-        return {"unseen_classes": list(compress(outputs, is_unseen))[:MOST_NAMED]}
+        return {"unseen_classes": [outputs[at] for at in np.flatnonzero(is_unseen)[:MOST_NAMED]]}
 
 
 def _with_unseen_classes_alike(predicted: Array, trained_on: Array) -> Array:

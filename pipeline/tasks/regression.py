@@ -23,6 +23,7 @@ class Regression(Task):
     loss, loss_share = SQUARED_ERROR, 0.5
     curve, curve_name, curve_label = "sse", "SSE", "Training SSE (scaled)"
     curve_meaning = "sum of squared errors, in the scaled units that the network trains on"
+    error_power = 2
     metrics = (
         Metric("rmse", "RMSE", "RMSE", meaning="root mean squared error, in the target's units"),
         Metric("mae", "MAE", "MAE", meaning="mean absolute error, in the target's units"),
@@ -96,8 +97,8 @@ class Regression(Task):
             "gradient_boosting": [baselines.boosted_quantities(train, validation, new_x)],
         }
 
-    def curve_at(self, share: float, y: Array) -> float:
-        return float(share**2 * ((y - y.mean(axis=0)) ** 2).sum())
+    def trivial_curve(self, y: Array) -> float:
+        return float(((y - y.mean(axis=0)) ** 2).sum())
 
     def mean_factor(self, outputs: int) -> int:
         return 2
@@ -111,7 +112,7 @@ class Regression(Task):
         table = np.loadtxt(lines[1:], delimiter=",", ndmin=2)
         return table[:, 1::2], table[:, 2::2]
 
-    def describe(self, train: Array, test: Array, outputs: Sequence[str] = ()) -> dict[str, Any]:
+    def describe(self, train: Array, test: Array, outputs: Sequence[str]) -> dict[str, Any]:
         """`unreachable` counts the test rows with a target outside the training range."""
         outside = (test < train.min(axis=0)) | (test > train.max(axis=0))
         return {"unreachable": int(outside.any(axis=1).sum())}

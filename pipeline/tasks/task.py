@@ -40,6 +40,7 @@ class Task(ABC):
     curve_label: ClassVar[str]  # on an axis
     curve_meaning: ClassVar[str] = ""
     curve_is_mean: ClassVar[bool] = False  # in place of the sum
+    error_power: ClassVar[int]  # The curve goes with this power of the error.
     # The metrics that tables show. The first is the error on which runs are ranked and compared.
     metrics: ClassVar[Sequence[Metric]]
     # Each baseline's key and name. The first ignores the inputs, and the second is a linear model.
@@ -74,8 +75,8 @@ class Task(ABC):
         """The same for the tuned baselines, once for each setting that is left to choose."""
 
     @abstractmethod
-    def curve_at(self, share: float, y: Array) -> float:
-        """The training curve's value where the error is a share of that of ignoring the inputs."""
+    def trivial_curve(self, y: Array) -> float:
+        """The training curve's value for a model that ignores the inputs."""
 
     @abstractmethod
     def mean_factor(self, outputs: int) -> int:
@@ -95,7 +96,7 @@ class Task(ABC):
     def read_predictions(self, lines: Sequence[str]) -> tuple[Array, Array]:
         """The measured and the predicted values in a run's predictions.csv."""
 
-    def describe(self, train: Array, test: Array, outputs: Sequence[str] = ()) -> dict[str, Any]:
+    def describe(self, train: Array, test: Array, outputs: Sequence[str]) -> dict[str, Any]:
         """What a report should know of the measured training and test targets."""
         return {}
 

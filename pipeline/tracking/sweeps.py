@@ -11,7 +11,7 @@ from pipeline.errors import PipelineError
 from pipeline.text import program
 from pipeline.tracking.artifacts import checksum
 from pipeline.tracking.record import DESCRIPTION_TAG, NAME_TAG, Record
-from pipeline.tracking.run import DATA_TAGS, MAX_NAME, SWEEP_TAG, Run, origin_in_formats_1_and_2
+from pipeline.tracking.run import DATA_TAGS, MAX_NAME, SWEEP_TAG, Run
 from pipeline.tracking.store import IDENTITY_TAG, LATEST_TAG, RunUpdate, Store, now_ms
 
 # Each of these is followed by a sweep's id.
@@ -46,10 +46,6 @@ class StoredSweep:
     @property
     def is_comparison(self) -> bool:
         return self.runs[0].origin(self.id).is_comparison
-
-
-def is_compare_command(command: str) -> bool:
-    return origin_in_formats_1_and_2(command).is_comparison
 
 
 def new_id() -> str:

@@ -1,6 +1,6 @@
 """The ways in which a sweep's table could mislead its reader."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pipeline.analysis import Group, Splits, fairness
 from pipeline.analysis.groups import groups_of
@@ -95,11 +95,20 @@ def _grids(group: Group) -> Iterator[str]:
 
 
 def _recipe(group: Group) -> Iterator[str]:
-    for key in ("model.hidden", BATCH_SIZE):
+    """What the recipe has set differently for some rule."""
+    wordings: dict[str, Callable[[str], str]] = {
+        "model.hidden": lambda widths: f"layers of {widths} units",
+        BATCH_SIZE: lambda rows: "all rows" if rows == "null" else f"batches of {rows} rows",
+        "train.dtype": str,
+    }
+    for key, wording in wordings.items():
         grids = fairness.optimizers_by_grid(group, key)
         if key not in group.swept and "model" not in group.swept and len(grids) > 1:
-            each = (f"{listing(grid)} for {listing(names, 3)}" for grid, names in grids.items())
-            yield f"The recipe fitted {key} to each rule: {'; '.join(each)}."
+            each = (
+                f"{listing(names, 3)} use{'' if names[1:] else 's'} {listing(map(wording, grid))}"
+                for grid, names in grids.items()
+            )
+            yield f"{', and '.join(each)}."
 
 
 def _seeds_and_costs(group: Group) -> Iterator[str]:

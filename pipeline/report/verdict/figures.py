@@ -1,11 +1,11 @@
 """A verdict's figures. This imports Matplotlib."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from pipeline.compare.entrants import REFERENCE
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict
 from pipeline.report.drawing import (
@@ -19,50 +19,70 @@ from pipeline.report.drawing import (
     house_style,
     pen,
 )
+from pipeline.report.drawing.canvas import COLUMN_WIDTH
 from pipeline.report.drawing.strips import Strip, rows, strips
+from pipeline.report.drawing.style import LINE
 from pipeline.report.verdict.tables import confidence
 from pipeline.text import capital, listing
 
 MOST_NUMBERED = 8  # A larger matrix has no room for numbers in its cells.
+MOST_GAIN = 50  # per cent. An axis that went further would hide the differences that matter.
 _BAR: dict[str, Any] = {"color": INK, "linewidth": 1.2}
 _DASHED: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
-Curve = tuple[Sequence[float], Sequence[float]]
-
-
-def format_1_overall_charts(verdict: OverallVerdict, protocol: CompareSpec) -> list[Chart]:
-    with house_style():
-        return [_iqm(verdict, protocol), improvement(verdict), _profiles(verdict)]
+_DOTTED: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1}
+_OTHERS: dict[str, Any] = {"color": "#c8c8c8", "linewidth": 0.7}
 
 
 def data_set_charts(verdict: DataSetVerdict, protocol: CompareSpec, is_brief: bool) -> list[Chart]:
     with house_style():
         if is_brief:
             return [_errors(verdict, protocol)]
-        shown = [_errors(verdict, protocol), improvement(verdict), *_tuned_curves(verdict)]
-        shown += [*_rates(verdict), *_budgets(verdict)]
+        shown = [_errors(verdict, protocol), _improvement(verdict), *_tuned_curves(verdict)]
+        shown += _rates(verdict)
         if any(s.diverged_trials or s.diverged_retrains for s in verdict.optimizers.values()):
             shown.append(_divergence(verdict, protocol))
         return shown
 
 
-def pens_of(verdict: Contest) -> dict[str, Pen]:
+def overall_charts(verdict: OverallVerdict, protocol: CompareSpec) -> list[Chart]:
+    """Most are as wide as one column of a paper."""
+    with house_style():
+        return [
+            _gains(verdict, protocol),
+            _ranks(verdict),
+            _error_profile(verdict),
+            _cost_profile(verdict),
+            _improvement(verdict),
+        ]
+
+
+def _pens(verdict: Contest) -> dict[str, Pen]:
     """An optimizer keeps its pen in all figures. With many, each has its own row or panel."""
     names = sorted(verdict.optimizers)
     return {name: pen(at if len(names) <= MOST_OVERLAID else 0) for at, name in enumerate(names)}
 
 
 def _errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
-    standings, pens, task = verdict.optimizers, pens_of(verdict), verdict.task
+    standings, pens, task = verdict.optimizers, _pens(verdict), verdict.task
     lines = [Strip(name, s.fold_errors, pens[name], s.error) for name, s in standings.items()]
-    bar, ends = verdict.baselines[task.linear_baseline], [s.interval for s in standings.values()]
-    values = [bar, *(value for line in lines for value in line.values)]
+    bar, ends = (
+        verdict.baselines[task.tuned_linear_baseline],
+        [s.interval for s in standings.values()],
+    )
+    untuned = verdict.untuned_adam.error
+    values = [bar, untuned, *(value for line in lines for value in line.values)]
     # The folds alone decide on a logarithmic axis, where an interval down to 0 has no left end.
     label = f"Held-out {task.error.name} of {listing(verdict.targets, 3)}"
     x = Scale.around(label, [*values, *np.ravel(ends)], Scale.around("", values).log)
-    legend = {confidence(protocol): _BAR, task.baselines[task.linear_baseline]: _DASHED}
+    legend = {
+        confidence(protocol): _BAR,
+        task.baseline_names[task.tuned_linear_baseline]: _DASHED,
+        REFERENCE: _DOTTED,
+    }
     canvas = strips(x, lines, "mean", legend)
     canvas.panels[0].hlines(range(len(ends)), *np.maximum(ends, x.low).T, zorder=3, **_BAR)
     canvas.panels[0].axvline(bar, zorder=1, **_DASHED)
+    canvas.panels[0].axvline(untuned, zorder=1, **_DOTTED)
     return canvas.chart(
         "cv_error",
         "Cross-validated error",
@@ -71,22 +91,7 @@ def _errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
     )
 
 
-def _iqm(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
-    ranked = dict(sorted(verdict.optimizers.items(), key=lambda item: item[1].iqm))
-    ends, pens = np.array([standing.iqm_interval for standing in ranked.values()]), pens_of(verdict)
-    x = Scale.around("Error over that of ignoring the inputs", ends.ravel())
-    lines = [Strip(name, [standing.iqm], pens[name]) for name, standing in ranked.items()]
-    canvas = strips(x, lines, "", {f"bootstrap {confidence(protocol)}": _BAR})
-    canvas.panels[0].hlines(range(len(ends)), *ends.T, zorder=1, **_BAR)
-    return canvas.chart(
-        "interquartile_mean",
-        "Interquartile mean of normalised error",
-        "The mean of the middle half of all folds of all data sets. Folds are resampled within "
-        "each data set. They share rows, so these intervals are too narrow to name a winner.",
-    )
-
-
-def improvement(verdict: Contest) -> Chart:
+def _improvement(verdict: Contest) -> Chart:
     names = list(verdict.optimizers)
     size, few = len(names), len(names) <= MOST_NUMBERED
     chance, significant = np.full((size, size), np.nan), np.zeros((size, size), bool)
@@ -127,7 +132,7 @@ def _tuned_curves(verdict: DataSetVerdict) -> Iterator[Chart]:
     if not curves:
         return
     costs = [cost for curve in curves.values() for cost in curve["costs"]]
-    x, pens = Scale.around("Gradient evaluations", costs, log=True, pad=0.02), pens_of(verdict)
+    x, pens = Scale.around("Gradient evaluations", costs, log=True, pad=0.02), _pens(verdict)
     losses = (loss for c in curves.values() for loss in (*c["training"], *c["validation"]))
     y = Scale.around(f"{capital(verdict.task.curve_name)} per row", losses, log=True)
     legend = {"training": _BAR | {"linestyle": "-"}, "validation": _BAR | {"linestyle": "--"}}
@@ -140,8 +145,9 @@ def _tuned_curves(verdict: DataSetVerdict) -> Iterator[Chart]:
     yield canvas.chart(
         "tuned_curves",
         "Training and validation curves",
-        "With the settings that were chosen for error: the median over folds and seeds, until "
-        "half of the runs have stopped. Each run is scored where its validation loss was lowest.",
+        "With the chosen settings, for the weights that would be saved: the median over folds and "
+        "seeds, until half of the runs have stopped. Each run is scored where its validation loss "
+        "was lowest.",
     )
 
 
@@ -157,7 +163,7 @@ def _rates(verdict: DataSetVerdict) -> Iterator[Chart]:
     y = Scale.around(label, np.hstack(list(errors.values())))
     widths = {name: scan["good"][1] / scan["good"][0] for name, scan in scans.items()}
     titles = [f"{n}: {f'{w:,.0f}-fold' if w > 1 else 'one rate'}" for n, w in widths.items()]
-    canvas, pens = Canvas(x, y, titles, tall=1.4 if len(scans) < 10 else 0.8), pens_of(verdict)
+    canvas, pens = Canvas(x, y, titles, tall=1.4 if len(scans) < 10 else 0.8), _pens(verdict)
     for panel, (name, scan) in zip(canvas.panels, scans.items(), strict=True):
         low, high = scan["good"]
         panel.axvspan(low / 1.2, high * 1.2, color=pens[name].colour, alpha=0.15, linewidth=0)
@@ -165,82 +171,19 @@ def _rates(verdict: DataSetVerdict) -> Iterator[Chart]:
     yield canvas.chart(
         "learning_rates",
         "Error against learning rate",
-        "From the first scan, whose runs get an eighth of the training. The band holds the rates "
+        "From the scan, whose runs are short and so favour high rates. The band holds the rates "
         "within 10 % of the lowest error, and each title says how wide it is. Runs that diverged, "
         "or came near that, are drawn at the top.",
     )
 
 
-def _budgets(verdict: DataSetVerdict) -> Iterator[Chart]:
-    """Only verdicts of format 1 have these curves."""
-    standings = verdict.optimizers.items()
-    if not (expected := {n: each.expected_errors for n, each in standings if each.expected_errors}):
-        return
-    curves = {n: (list(map(int, e)), list(e.values())) for n, e in expected.items()}
-    budgets = next(iter(curves.values()))[0]
-    if len(budgets) < 2:
-        return
-    marks = {float(n): str(n) for n in budgets if n == budgets[-1] or 1.3 * n < budgets[-1]}
-    x = Scale("Trials", 0.85, budgets[-1] / 0.85, log=True, marks=marks)
-    errors = (error for curve in expected.values() for error in curve.values())
-    y = Scale.around(f"Expected held-out {verdict.task.error.name}", errors)
-    yield _curves(verdict, x, y, curves, marked=True).chart(
-        "tuning_budget",
-        "Expected error against tuning budget",
-        "The held-out error of the trial that is best on validation rows, averaged over folds and "
-        "over every choice of so many trials. A trial that diverged, or is worse than ignoring "
-        "the inputs, counts as ignoring them.",
-    )
-
-
-def _profiles(verdict: OverallVerdict) -> Chart:
-    costs = {name: verdict.optimizers[name].fold_costs for name in verdict.speed_ranking}
-    end = 1.3 * max([2, *(ratio for by_fold in costs.values() for ratio in by_fold if ratio)])
-    curves = {}
-    for name, by_fold in costs.items():
-        ratios = sorted(filter(None, by_fold))
-        at = [1, *ratios, end]
-        shares = 100 * np.searchsorted(ratios, at, side="right") / len(by_fold)
-        curves[name] = (at, shares.tolist())
-    x = Scale("Cost as a multiple of the least on that fold", 1, end, log=True)
-    y = Scale("Folds that reach the target (%)", -3, 103)
-    return _curves(verdict, x, y, curves, marked=False).chart(
-        "performance_profile",
-        "Performance profile of cost to target",
-        "On how many folds, of all data sets, an optimizer reaches the target within a multiple "
-        "of the fastest one's cost. Higher is better. A curve that stays below 100 has misses.",
-    )
-
-
-def _curves(
-    verdict: Contest, x: Scale, y: Scale, curves: Mapping[str, Curve], marked: bool
-) -> Canvas:
-    """In one panel, or with many optimizers in one each, where the first is drawn beside it."""
-    looks: dict[str, dict[str, Any]] = {
-        name: look.line | ({"marker": look.marker} if marked else {})
-        for name, look in pens_of(verdict).items()
-    }
-    steps, first = "default" if marked else "steps-post", next(iter(curves))
-    if len(curves) <= MOST_OVERLAID:
-        canvas = Canvas(x, y, tall=2.6, legend={name: looks[name] for name in curves})
-        for name, curve in curves.items():
-            canvas.panels[0].plot(*curve, drawstyle=steps, **looks[name])
-        return canvas
-    tall = 2.4 / math.sqrt(math.ceil(len(curves) / 5) + 1)
-    canvas = Canvas(x, y, list(curves), tall=tall, legend={first: _DASHED})
-    for panel, (name, curve) in zip(canvas.panels, curves.items(), strict=True):
-        panel.plot(*curves[first], drawstyle=steps, **_DASHED)
-        panel.plot(*curve, drawstyle=steps, markersize=2.5, **looks[name])
-    return canvas
-
-
 def _divergence(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
-    pens = pens_of(verdict)
+    pens = _pens(verdict)
     canvas = rows(Scale("Trials that diverged (%)", 0, 100), list(verdict.optimizers), {})
     [panel], folds = canvas.panels, protocol.folds * protocol.repeats
     for row, (name, standing) in enumerate(verdict.optimizers.items()):
-        lost, trials = standing.diverged_trials, standing.tuning_runs or folds * standing.trials
-        label, share = f"{lost:,} of {trials:,}", 100 * lost / trials
+        lost, trials = standing.diverged_trials, standing.tuning_runs
+        label, share = f"{lost:,} of {trials:,}", 100 * lost / max(trials, 1)
         if standing.diverged_retrains:
             label += f"; {standing.diverged_retrains} of {folds * protocol.seeds} retrains"
         panel.broken_barh([(0, share)], (row - 0.35, 0.7), facecolors=pens[name].colour)
@@ -252,3 +195,103 @@ def _divergence(verdict: DataSetVerdict, protocol: CompareSpec) -> Chart:
         "A trial that diverges uses up budget and ranks last. The share depends on the search "
         "space as well as on the rule.",
     )
+
+
+def _narrow_rows(x: Scale, names: Sequence[str]) -> Canvas:
+    y = Scale.of_names("", names, downward=True)
+    step = 0.3 if len(names) <= MOST_OVERLAID else 1.15 * LINE
+    return Canvas(x, y, tall=step * len(names), grid="x", width=COLUMN_WIDTH)
+
+
+def _gains(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
+    gains = {name: 100 * np.array(each.gain) for name, each in verdict.optimizers.items()}
+    shown = np.clip(list(gains.values()), -MOST_GAIN, MOST_GAIN)
+    x = Scale.around(f"Error lower than {verdict.baseline}'s (%)", [0, *shown.ravel()], log=False)
+    canvas, pens = _narrow_rows(x, list(gains)), _pens(verdict)
+    [panel] = canvas.panels
+    panel.axvline(0, color=INK, linewidth=0.8)
+    for row, (name, (mean, low, high)) in enumerate(zip(gains, shown, strict=True)):
+        look = pens[name].points
+        if mean != gains[name][0]:
+            look["marker"] = "<" if mean < 0 else ">"
+        panel.hlines(row, low, high, color=pens[name].colour, linewidth=1.2)
+        panel.plot(mean, row, **look)
+    caption = (
+        f"By how much each error is lower than that of {verdict.baseline}, as a geometric mean "
+        f"over the tables, with its {confidence(protocol)}. Further right is better."
+    )
+    if (np.abs(shown) == MOST_GAIN).any():
+        caption += f" The axis ends at {MOST_GAIN} %."
+    return canvas.chart("gains", f"Gain over {verdict.baseline}", caption)
+
+
+def _ranks(verdict: OverallVerdict) -> Chart:
+    ranks = {name: each.mean_rank for name, each in verdict.optimizers.items()}
+    names, groups = sorted(ranks, key=ranks.__getitem__), verdict.tied_groups
+    # The bars stand to the right of the last rank, each in the first lane that is free.
+    ends: list[int] = []
+    lanes = []
+    for group in groups:
+        first, last = names.index(group[0]), names.index(group[-1])
+        lane = next((at for at, end in enumerate(ends) if end < first), len(ends))
+        ends[lane : lane + 1] = [last]
+        lanes.append((lane, first, last))
+    span, most = len(names) - 1, len(names)
+    gap = span * min(0.06, 0.5 / max(len(ends), 1))
+    ticks = sorted({1, *range(0, most + 1, 1 if most <= 6 else 5 if most <= 20 else 10)} - {0})
+    marks = {float(rank): str(rank) for rank in ticks}
+    x = Scale("Mean rank", 1 - 0.05 * span, most + gap * (len(ends) + 1.5), marks=marks)
+    canvas, pens = _narrow_rows(x, names), _pens(verdict)
+    [panel] = canvas.panels
+    for row, name in enumerate(names):
+        panel.hlines(row, x.low, ranks[name], **_OTHERS)
+        panel.plot(ranks[name], row, **pens[name].points)
+    for lane, first, last in lanes:
+        panel.vlines(most + gap * (lane + 1), first - 0.3, last + 0.3, color=INK, linewidth=1.8)
+    return canvas.chart(
+        "ranks",
+        "Mean ranks, and the tied groups",
+        "On each table the lowest error has rank 1. A bar joins optimizers among which the test "
+        "across tables finds no difference.",
+    )
+
+
+def _error_profile(verdict: OverallVerdict) -> Chart:
+    ratios = {name: each.table_errors for name, each in verdict.optimizers.items()}
+    return _profile(verdict, ratios, "Error / lowest error", most=3).chart(
+        "error_profile",
+        "Performance profile of error",
+        "On what share of the tables an optimizer's error is within a multiple of the lowest. "
+        "Higher and further left is better.",
+    )
+
+
+def _cost_profile(verdict: OverallVerdict) -> Chart:
+    ratios = {name: verdict.optimizers[name].table_costs for name in verdict.speed_ranking}
+    return _profile(verdict, ratios, "Work / least work", most=100).chart(
+        "performance_profile",
+        "Performance profile of work",
+        "On what share of the tables an optimizer reaches the target within a multiple of the "
+        "least work. A curve that stays below 100 % has misses.",
+    )
+
+
+def _profile(
+    verdict: OverallVerdict, ratios: Mapping[str, Sequence[float | None]], label: str, most: float
+) -> Canvas:
+    """Among many optimizers, the first few and the baseline get a colour, and the rest are grey."""
+    highest = max([1.05, *(ratio for each in ratios.values() for ratio in each if ratio)])
+    end = min(highest, most) ** 1.05
+    looks = {name: look.line for name, look in _pens(verdict).items()}
+    if len(ratios) > MOST_OVERLAID:
+        named = list(dict.fromkeys([verdict.baseline, *ratios]))[:MOST_OVERLAID]
+        looks = {name: pen(at).line for at, name in enumerate(named)}
+    legend = looks | ({"the others": _OTHERS} if len(looks) < len(ratios) else {})
+    x, y = Scale(label, 1, end, log=True), Scale("Tables (%)", -3, 103)
+    canvas = Canvas(x, y, tall=1.7, legend=legend, width=COLUMN_WIDTH)
+    for name in sorted(ratios, key=looks.__contains__):
+        reached = sorted(filter(None, ratios[name]))
+        at = sorted([1, *reached, end])
+        shares = 100 * np.searchsorted(reached, at, side="right") / len(ratios[name])
+        canvas.panels[0].plot(at, shares, drawstyle="steps-post", **looks.get(name, _OTHERS))
+    return canvas

@@ -1,34 +1,38 @@
 """The sections of a comparison's report."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.summary import Comparison
-from pipeline.compare.verdict import Contest, OverallVerdict
+from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict, Verdict
 from pipeline.report.document import Command, Section
-from pipeline.report.terms import GRADIENT, RATE, terms
-from pipeline.report.verdict import across, answer, format_1, sentences, tables
+from pipeline.report.terms import GRADIENT, RATE, UNTUNED, terms
+from pipeline.report.verdict import advice, notes, tables
 from pipeline.tracking import Run
+
+if TYPE_CHECKING:
+    from pipeline.report.drawing import Chart
 
 # Beyond this, the terminal leaves out each data set's verdict, and the page most of its figures.
 MOST_IN_FULL = 6
+TO_REPEAT = "To repeat the final runs, lowest error first:"
 
 
 def verdict_sections(comparison: Comparison) -> list[Section]:
-    verdict = comparison.verdict
-    paragraphs = format_1.method(verdict) if verdict.is_format_1 else sentences.method(verdict)
-    method = Section("Method", paragraphs=paragraphs, in_terminal="nothing")
+    if (verdict := comparison.verdict) is None:
+        return [_of_earlier_format(comparison)]
+    method = Section("Method", paragraphs=notes.method(verdict), in_terminal="nothing")
     if verdict.overall is None:
-        [data] = verdict.data_sets
-        return [*_on_data_set(comparison, data, "Verdict"), method]
-    overall = _across_tables if verdict.overall.baseline else _across_folds
-    sections = [overall(comparison, verdict.overall), _pairs(verdict.overall, verdict.protocol)]
+        [part] = verdict.data_sets.values()
+        return [*_on_data_set(comparison, part, verdict.protocol, "Verdict"), method]
+    sections = [
+        _across_tables(comparison, verdict, verdict.overall),
+        _pairs(verdict.overall, verdict.protocol),
+    ]
     is_brief = len(verdict.data_sets) > MOST_IN_FULL
-    for number, data in enumerate(verdict.data_sets, start=1):
-        first, pairs, finals = _on_data_set(comparison, data, data, is_brief)
+    for number, (data, part) in enumerate(verdict.data_sets.items(), start=1):
+        first, pairs, finals = _on_data_set(comparison, part, verdict.protocol, data, is_brief)
         # The commands move down to the final runs, which the terminal leaves out.
         finals = replace(finals, commands_label=first.commands_label, commands=first.commands)
         first = replace(
@@ -38,77 +42,97 @@ def verdict_sections(comparison: Comparison) -> list[Section]:
     return [*sections, method]
 
 
-def _across_tables(comparison: Comparison, overall: OverallVerdict) -> Section:
-    protocol, parts = comparison.verdict.protocol, comparison.verdict.data_sets
-    seconds = across.typical_step_seconds({data: comparison.step_seconds(data) for data in parts})
-    finals = [run for data in parts for run in comparison.ranked_runs(data) if run]
-    by_table = across.by_table(overall, protocol, parts)
-    tasks = dict.fromkeys(part.task for part in parts.values())
-    is_wide = len(overall.optimizers) > MOST_IN_FULL
-    is_brief = len(parts) > MOST_IN_FULL
+def _of_earlier_format(comparison: Comparison) -> Section:
+    commands = comparison.commands
     return Section(
-        "All data sets",
-        answer=across.answer(overall, protocol, parts),
-        cautions=[*across.cautions(parts), *sentences.cost_cautions(seconds, finals)],
-        tables=[across.gains(overall, protocol), *([] if is_wide else [by_table])],
-        folded=[*([by_table] if is_wide else []), tables.overall_speeds(overall)],
-        draw=lambda: _drawing("across_figures").charts(overall, protocol),
-        terms=[term for task in tasks for term in terms(task, [task.error])],
-        terminal_note="Each table's own verdict is in the report." if is_brief else "",
+        "Verdict",
+        answer=[
+            "An earlier version made this comparison, by another protocol. Its verdict.json holds "
+            "all that it found. Repeat its command for today's advice."
+        ],
+        tables=[tables.of_earlier_format(comparison)],
+        commands_label=TO_REPEAT,
+        commands=[
+            commands[d][name] for d in comparison.data_sets for name in comparison.entrants(d)
+        ],
     )
 
 
-def _across_folds(comparison: Comparison, overall: OverallVerdict) -> Section:
-    """Format 1 took the folds of all data sets as its units."""
-    protocol = comparison.verdict.protocol
+def _across_tables(comparison: Comparison, verdict: Verdict, overall: OverallVerdict) -> Section:
+    protocol, parts = verdict.protocol, verdict.data_sets
+    times = notes.gradient_times(comparison, list(parts))
+    by_table = tables.by_table(overall, protocol, parts)
+    tasks = dict.fromkeys(part.task for part in parts.values())
+    shown = [tables.overall_errors(overall, protocol), tables.overall_speeds(overall)]
+    is_wide = len(overall.optimizers) > MOST_IN_FULL
+
+    def draw() -> list["Chart"]:
+        from pipeline.report.verdict.figures import overall_charts  # This imports Matplotlib.
+
+        return overall_charts(overall, protocol)
+
     return Section(
         "All data sets",
-        finding=format_1.finding(overall),
-        tables=[
-            tables.overall_errors(overall, protocol),
-            tables.interquartile_means(overall, protocol),
-            tables.overall_speeds(overall),
-        ],
-        draw=lambda: _drawing("figures").format_1_overall_charts(overall, protocol),
+        answer=advice.across_tables(overall, parts),
+        cautions=[*notes.across_tables(parts), *notes.slow_steps(times)],
+        tables=[*shown, tables.gains(overall, protocol), *([] if is_wide else [by_table])],
+        folded=[by_table] if is_wide else [],
+        draw=draw,
+        terms=[UNTUNED, *(term for task in tasks for term in terms(task, [task.error]))],
+        terminal_note="Each table's own verdict is in the report." * (len(parts) > MOST_IN_FULL),
     )
 
 
 def _on_data_set(
-    comparison: Comparison, data: str, title: str, is_brief: bool = False
+    comparison: Comparison,
+    verdict: DataSetVerdict,
+    protocol: CompareSpec,
+    title: str,
+    is_brief: bool = False,
 ) -> list[Section]:
-    verdict, protocol = comparison.verdict.data_sets[data], comparison.verdict.protocol
-    commands = comparison.commands[data]
-    runs: Sequence[Run] = [run for run in comparison.ranked_runs(data) if run]
+    data, name = verdict.data, verdict.recommended
+    commands, finals = comparison.commands[data], comparison.final_runs(data)
+    answer = [*advice.on_one_table(verdict), "This trains the network:", Command(commands[name])]
+    best = comparison.ranked_runs(data)[0]
+    if best:
+        next_step = Command(comparison.details[data][name]["predict"])
+        answer += ["It is trained already, so you can predict the rows of any FILE:", next_step]
+    speeds = [tables.data_set_speeds(verdict)]
     first = Section(
         title,
+        answer=answer,
         cautions=[
-            *(runs[0].data.get("cautions", []) if runs else []),
-            *sentences.cost_cautions(comparison.step_seconds(data), runs),
-            *sentences.cautions(verdict),
+            *(next(iter(finals.values())).data.get("cautions", []) if finals else []),
+            *notes.slow_steps(notes.gradient_times(comparison, [data])),
+            *notes.on_one_table(verdict),
         ],
-        tables=[tables.data_set_errors(verdict, protocol), tables.data_set_speeds(verdict)],
-        draw=lambda: _drawing("figures").data_set_charts(verdict, protocol, is_brief),
-        terms=[RATE, *terms(verdict.task, [verdict.task.error]), GRADIENT],
-        commands_label="To repeat the final runs, lowest error first:",
+        tables=[
+            tables.data_set_errors(verdict, protocol),
+            *(speeds if verdict.speed_matters else []),
+            *tables.set_apart(verdict),
+        ],
+        folded=[] if verdict.speed_matters else speeds,
+        draw=lambda: _data_set_charts(verdict, protocol, best, is_brief),
+        terms=[RATE, UNTUNED, *terms(verdict.task, [verdict.task.error]), GRADIENT],
+        commands_label=TO_REPEAT,
         commands=[commands[name] for name in verdict.optimizers],
     )
-    if comparison.verdict.is_format_1:
-        first = replace(first, finding=format_1.finding(verdict))
-    else:
-        *opening, error, speed, baselines = answer.data_set_answer(verdict, protocol)
-        command = Command(commands[verdict.recommended])
-        first = replace(first, answer=[*opening, command, error, speed, baselines])
-    finals = Section(
-        "Final runs", tables=[tables.settings(verdict)], in_terminal="nothing", is_subsection=True
-    )
-    return [first, _pairs(verdict, protocol), finals]
+    chosen = [tables.settings(verdict)]
+    last = Section("Final runs", tables=chosen, in_terminal="nothing", is_subsection=True)
+    return [first, _pairs(verdict, protocol), last]
+
+
+def _data_set_charts(
+    verdict: DataSetVerdict, protocol: CompareSpec, best: Run | None, is_brief: bool
+) -> list["Chart"]:
+    # These import Matplotlib.
+    from pipeline.report.sweep.figures import prediction_charts
+    from pipeline.report.verdict.figures import data_set_charts
+
+    errors, *others = data_set_charts(verdict, protocol, is_brief)
+    return [errors, *(prediction_charts(best) if best and not is_brief else []), *others]
 
 
 def _pairs(verdict: Contest, protocol: CompareSpec) -> Section:
     folded = [tables.pairs(verdict, protocol)]
     return Section("Every pair", folded=folded, in_terminal="nothing", is_subsection=True)
-
-
-def _drawing(name: str) -> ModuleType:
-    """Imported late, since it imports Matplotlib."""
-    return import_module(f"pipeline.report.verdict.{name}")

@@ -8,6 +8,7 @@ from pipeline.report.sweep.figures.errors import across_splits, errors
 from pipeline.report.sweep.figures.quantities import bands, predictions
 from pipeline.report.sweep.figures.sensitivity import heat_maps, sensitivities
 from pipeline.report.sweep.figures.series import series_of
+from pipeline.tracking import Run
 
 # The figures of predictions. A task names those that suit it.
 TASK_FIGURES = {
@@ -16,6 +17,15 @@ TASK_FIGURES = {
     "confusion_matrix": confusion_matrix,
     "calibration": calibration,
 }
+
+
+def prediction_charts(run: Run) -> list[Chart]:
+    """The first of the task's figures, for one run."""
+    group = Group(run.params["data"], [run])
+    with house_style():
+        return [
+            c for name in run.task.figures[:1] for c in TASK_FIGURES[name](group, series_of(group))
+        ]
 
 
 def charts(part: Group | Splits, data_name: str = "") -> list[Chart]:

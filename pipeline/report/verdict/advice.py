@@ -1,0 +1,172 @@
+"""The first lines of a verdict: what to do, in words that are no surer than the evidence."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from pipeline.compare.decision import MOST_USED
+from pipeline.compare.entrants import REFERENCE
+from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict, Standing
+from pipeline.report.numbers import factor, number
+from pipeline.stats import SAME, Ratio
+from pipeline.text import count, listing
+from pipeline.tracking import as_param
+
+MOST_NAMED, MOST_SPELLED_OUT = 4, 3
+
+
+class Words(NamedTuple):
+    """What the same sentences call things, on one table or across several."""
+
+    error: str
+    work: str
+    evidence: str
+    settings: str = ""
+
+
+def on_one_table(verdict: DataSetVerdict) -> list[str]:
+    best = verdict.optimizers[verdict.recommended]
+    settings = " ".join(f"{key}={as_param(best.settings[key])}" for key in best.changed)
+    words = Words(verdict.task.error.name, work_unit(verdict), "these rows", settings)
+    first, *rest = _lines(verdict, words)
+    if verdict.advice.simpler:
+        return [_simpler(verdict), f"If you want a network all the same: {first}", *rest]
+    return [first, *rest, _baselines(verdict)]
+
+
+def across_tables(verdict: OverallVerdict, parts: Mapping[str, DataSetVerdict]) -> list[str]:
+    first, *rest = _lines(verdict, Words("error", "passes over the rows", "these tables"))
+    return [
+        f"On tables like these {len(parts)}, {first[0].lower()}{first[1:]}",
+        *rest,
+        _boosting_record(verdict.recommended, parts),
+    ]
+
+
+def work_unit(verdict: DataSetVerdict) -> str:
+    same_batches = len({each.batch_rows for each in verdict.optimizers.values()}) == 1
+    return "steps" if same_batches else "passes over the rows"
+
+
+def _lines(verdict: Contest, words: Words) -> list[str]:
+    lines = _choice(verdict, words), _rivals(verdict, words), _gain(verdict, words)
+    return [line for line in (*lines, *_set_apart(verdict)) if line]
+
+
+def _simpler(verdict: DataSetVerdict) -> str:
+    task, key = verdict.task, verdict.advice.simpler or ""
+    name, network = task.baseline_names[key], verdict.optimizers[verdict.recommended].error
+    errors = (
+        f"Its cross-validated {task.error.name} is {number(verdict.baselines[key])}, and the "
+        f"network's {number(network)}."
+    )
+    if key == task.trivial_baseline:
+        return f"Use the {name}: no model learns anything from these inputs. {errors}"
+    return f"Use {name}: it is as good as a network here. {errors}"
+
+
+def _choice(verdict: Contest, words: Words) -> str:
+    name, reason, among = verdict.recommended, verdict.advice.reason, verdict.advice.among
+    settings = f" with {words.settings}" if words.settings else ""
+    if reason == "lower":
+        return f"Use {name}{settings}: its {words.error} is clearly the lowest."
+    if reason == "likely":
+        return f"Use {name}{settings}. It has the lowest {words.error}, but others may be as good."
+    if reason == "quicker":
+        return f"Use {name}{settings}: no {words.error} is clearly lower, and it is the quickest."
+    is_most_used = name in MOST_USED
+    text = (
+        f"It does not matter which of {listing(among, MOST_NAMED)} you use, as far as "
+        f"{words.evidence} can tell. Take {name}{settings}"
+        f"{', as it is the most widely used' if is_most_used else ''}."
+    )
+    if (bound := verdict.optimizers[name].bound) and verdict.optimizers[name].status == "undecided":
+        lower = math.ceil(100 * bound / (1 + bound))
+        text += f" Another's {words.error} could still be up to {lower} % lower."
+    return text
+
+
+def _rivals(verdict: Contest, words: Words) -> str:
+    """What is clear of the others, beside the recommended entrant."""
+    name, standings = verdict.recommended, verdict.optimizers
+    rivals = (other for other in standings if other != name and not standings[other].set_apart)
+    clear = {r: facts for r in rivals if (facts := _clear_facts(standings[r], verdict, words))}
+    spelled = [f"{other} {facts}" for other, facts in list(clear.items())[:MOST_SPELLED_OUT]]
+    sentences = [f"Beside {name}, {'; '.join(spelled)}."] if spelled else []
+    if more := len(clear) - len(spelled):
+        sentences.append(f"The tables show {more} more that clearly differ{'s' * (more == 1)}.")
+    if all(each.cost is None for each in standings.values()):
+        sentences.append("None reached the target for speed in most runs. Raise compare.target.")
+    elif not verdict.speed_matters:
+        sentences.append("Speed does not matter here: the target falls within an epoch or two.")
+    elif standings[name].cost is None:
+        sentences.append(f"{name} missed the target for speed in most runs.")
+    return " ".join(sentences)
+
+
+def _clear_facts(rival: Standing, verdict: Contest, words: Words) -> str:
+    facts = []
+    if rival.error_ratio.is_clear:
+        facts.append(f"has {_error_change(rival.error_ratio, words)}")
+    is_timed = verdict.speed_matters and verdict.optimizers[verdict.recommended].cost is not None
+    if is_timed and rival.cost is None:
+        facts.append("missed the target for speed in most runs")
+    elif is_timed and rival.work_ratio.is_clear:
+        facts.append(f"needs {_work_change(rival.work_ratio, words)}")
+    return " and ".join(facts)
+
+
+def _gain(verdict: Contest, words: Words) -> str:
+    best = verdict.optimizers[verdict.recommended]
+    error, work = best.error_vs_untuned, best.work_vs_untuned
+    if error == SAME:
+        return f"That is {REFERENCE}: nothing else gained on it."
+    text = f"Beside {REFERENCE}, {verdict.recommended} has {_error_change(error, words)}"
+    if verdict.speed_matters and None not in (best.cost, verdict.untuned_adam.cost):
+        text += f" and needs {_work_change(work, words)}"
+    return f"{text}. So {REFERENCE} is the better choice." if error.low > 1 else f"{text}."
+
+
+def _set_apart(verdict: Contest) -> Iterator[str]:
+    def those(reason: str) -> str:
+        return listing(n for n, each in verdict.optimizers.items() if each.set_apart == reason)
+
+    if names := those("failed"):
+        yield f"{names} failed to train: a constant does better."
+    if names := those("unsuited"):
+        yield (
+            f"The allowance does not suit {names}: one step costs so many gradients that it buys "
+            "only a few. For a fair trial, raise train.epochs or lower model.hidden."
+        )
+
+
+def _baselines(verdict: DataSetVerdict) -> str:
+    words = Words(verdict.task.error.name, "", "")
+    linear, boosting = (
+        f"{name} has {_error_change(verdict.baseline_ratios[key].inverse(), words)}"
+        for key, name in verdict.task.tuned_baselines.items()
+    )
+    return f"Beside {verdict.recommended}, {linear}, and {boosting}."
+
+
+def _boosting_record(name: str, parts: Mapping[str, DataSetVerdict]) -> str:
+    ratios = [part.optimizers[name].error_vs_boosting for part in parts.values()]
+    wins, losses = sum(r.high < 1 for r in ratios), sum(r.low > 1 for r in ratios)
+    return (
+        f"With {name}, the network clearly beats gradient boosting on {count(wins, 'table')}, and clearly "
+        f"loses on {losses}."
+    )
+
+
+def _error_change(ratio: Ratio, words: Words) -> str:
+    """`a 12 % higher RMSE (5 to 20 %)`, or else how little is known."""
+    mean, low, high = (100 * (end - 1) for end in ratio)
+    if not ratio.is_clear:
+        return f"no clearly different {words.error} ({mean:+z,.0f} %, from {low:+z,.0f} to {high:+z,.0f})"
+    least, most = sorted(map(abs, (low, high)))
+    side = "higher" if mean > 0 else "lower"
+    return f"{abs(mean):,.0f} % {side} {words.error} ({least:,.0f} to {most:,.0f})"
+
+
+def _work_change(ratio: Ratio, words: Words) -> str:
+    return f"{factor(ratio.mean)}× the {words.work} ({factor(ratio.low)} to {factor(ratio.high)})"

@@ -1,0 +1,141 @@
+"""How a verdict was reached, and what could mislead."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from statistics import median
+
+from pipeline.compare.space import USUAL_SEARCH
+from pipeline.compare.summary import Comparison
+from pipeline.compare.verdict import DataSetVerdict, Verdict
+from pipeline.grouping import grouped
+from pipeline.report.numbers import number, percent
+from pipeline.report.sweep.cautions import unseen_classes
+from pipeline.text import count, listing
+
+FEW_TABLES = 6
+SLOW_STEP = 3  # A gradient that takes this many times as long as a quick one is pointed out.
+LEAST_SECONDS = 0.2  # Less processor time than this is too little to trust.
+ACROSS_TABLES = (
+    "Across the tables, each gives one log ratio for a pair of entrants: the mean over its folds. "
+    "The same test runs on those, with the tables as independent units."
+)
+
+
+def method(verdict: Verdict) -> list[str]:
+    protocol, first = verdict.protocol, next(iter(verdict.data_sets.values()))
+    budgets = sorted({each.trials for each in first.optimizers.values()})
+    tuning = (
+        f"Each entrant was tuned once, by a scan of learning rates and {listing(map(str, budgets))} "
+        "trials. Among rates that were about equally good on error it took the quickest, and its "
+        "other settings stayed at their defaults unless a change won by more than noise."
+    )
+    return [
+        "The test rows were set aside, and the rest were cut into "
+        f"{protocol.folds} × {protocol.repeats} folds, with scaling fitted inside each. "
+        f"{percent(protocol.inner_validation)} of a fold's other rows were its validation rows. "
+        f"{tuning if any(budgets) else 'No entrant was tuned.'} That setting was trained on every "
+        f"fold with {count(protocol.seeds, 'fresh seed')}, as was Adam at its defaults, and scored "
+        "on the held-out rows at its best epoch on the validation rows. The same runs give the "
+        "speed. Its target is the training error that untuned Adam had when its validation error "
+        "came within 5 % of its best, unless compare.target gives one.",
+        "Entrants were compared fold by fold on log ratios, with Nadeau and Bengio's corrected "
+        f"variance, at {percent(protocol.alpha)} shared among all pairs. The test error is that of "
+        "a final run on the non-test rows, and took no part in the verdict.",
+        *([ACROSS_TABLES] if verdict.overall else []),
+    ]
+
+
+def on_one_table(verdict: DataSetVerdict) -> list[str]:
+    return [
+        *unequal_tuning(verdict),
+        *unseen_classes(verdict.unseen_classes),
+        *_divergence([verdict], f"an error of {number(verdict.diverged_error)}"),
+        *_edges(verdict),
+        *_pooled(verdict),
+    ]
+
+
+def across_tables(parts: Mapping[str, DataSetVerdict]) -> Iterator[str]:
+    if len(parts) < FEW_TABLES:
+        yield (
+            f"{count(len(parts), 'table')} say little about other tables, so these intervals are "
+            "wide. Each table's own verdict follows, and experiment=suite has 20 tables."
+        )
+    yield from unequal_tuning(next(iter(parts.values())))
+    yield from _divergence(list(parts.values()), "ten times the error of ignoring the inputs")
+
+
+def unequal_tuning(verdict: DataSetVerdict) -> Iterator[str]:
+    standings, facts = verdict.optimizers, []
+    budgets = grouped(standings, lambda name: standings[name].trials)
+    if len(budgets) > 1:
+        facts += [f"{listing(names, 3)} had {count(n, 'trial')}" for n, names in budgets.items()]
+    tuned = {name: each for name, each in standings.items() if each.trials}
+    for key in USUAL_SEARCH:
+        limits = {
+            name: each.limits.get(key) for name, each in tuned.items() if key in each.settings
+        }
+        treatments = grouped(limits, lambda name, limits=limits: _treatment(limits[name]))
+        if len(treatments) > 1:
+            each = (f"{how} for {listing(names, 3)}" for how, names in treatments.items())
+            facts.append(f"{key} was {listing(each)}")
+    if any(each.search for each in tuned.values()):
+        if idle := [name for name, each in tuned.items() if not each.search]:
+            facts.append(f"there was nothing to tune for {listing(idle, 3)}")
+    if facts:
+        yield f"The entrants were tuned unequally: {'; '.join(facts)}."
+
+
+def _treatment(limits: list[float] | None) -> str:
+    if limits is None:
+        return "searched freely"
+    return "fixed" if len(limits) == 1 else f"kept within {min(limits):g} to {max(limits):g}"
+
+
+def gradient_times(comparison: Comparison, data_sets: list[str]) -> dict[str, float]:
+    """Each entrant's processor time for a gradient of the same rows, over a quick entrant's.
+
+    It is the median over the data sets, for the entrants that ran long enough to be timed.
+    """
+    ratios: dict[str, list[float]] = {}
+    for data in data_sets:
+        timed = (item for item in comparison.details[data].items() if item[1]["rows"])
+        paces = {n: d["seconds"] / d["rows"] for n, d in timed if d["seconds"] >= LEAST_SECONDS}
+        for name, pace in paces.items():
+            # Among many entrants, the very quickest may be an oddity.
+            ratios.setdefault(name, []).append(pace / sorted(paces.values())[len(paces) // 4])
+    return {name: median(each) for name, each in ratios.items()}
+
+
+def slow_steps(times: Mapping[str, float]) -> Iterator[str]:
+    if slow := [f"{name} ({ratio:,.0f}×)" for name, ratio in times.items() if ratio >= SLOW_STEP]:
+        quick = min(times, key=lambda name: abs(times[name] - 1))
+        yield (
+            "Speed counts gradients, not seconds. On the same rows, one takes much more processor "
+            f"time for {listing(slow)} than for {quick}."
+        )
+
+
+def _divergence(parts: list[DataSetVerdict], counts_as: str) -> Iterator[str]:
+    lost = Counter[str]()
+    for part in parts:
+        lost.update({name: each.diverged_retrains for name, each in part.optimizers.items()})
+    if named := [f"{runs} of {name}" for name, runs in lost.most_common() if runs]:
+        yield f"Retrained runs diverged ({listing(named)}). Each counts as {counts_as}."
+
+
+def _edges(verdict: DataSetVerdict) -> Iterator[str]:
+    found: dict[str, list[str]] = {}
+    for name, standing in verdict.optimizers.items():
+        for key, end in standing.edges.items():
+            found.setdefault(key, []).append(f"{name} ({standing.settings[key]:g}, {end})")
+    for key, names in found.items():
+        yield (
+            f"The best {key} lies at the edge of its search space for {listing(names, 4)}. "
+            f"A wider optimizer.search.{key}=[LOW,HIGH] may do better."
+        )
+
+
+def _pooled(verdict: DataSetVerdict) -> Iterator[str]:
+    if len(verdict.targets) > 1:
+        yield f"{verdict.task.error.name} pools the targets, so the largest dominates."
