@@ -7,9 +7,8 @@ from typing import Any, Literal
 from omegaconf import DictConfig
 
 from pipeline.compare.spec import CompareSpec
-from pipeline.config.interpolation import Interpolator
 from pipeline.config.recipe import completed, with_task
-from pipeline.config.tree import Tree
+from pipeline.config.tree import Interpolator, Tree
 from pipeline.config.values import coerce, field_types, fill, unknown_key
 from pipeline.errors import PipelineError
 from pipeline.models import ModelSpec

@@ -10,9 +10,9 @@ from hydra._internal.hydra import Hydra
 from omegaconf import DictConfig, OmegaConf
 
 from pipeline.config.composer import hydra_errors
+from pipeline.config.expansion import quote
 from pipeline.config.reader import Reader
 from pipeline.config.tree import Tree
-from pipeline.config.typed_text import quote
 from pipeline.training import RunSpec
 
 # Hydra saves and prints its configs, so the keys that may hold a password are kept from it.

@@ -1,9 +1,22 @@
-"""Configs as plain nested dicts, which are a hundred times cheaper to patch than OmegaConf's."""
+"""Configs as plain nested dicts, which are a hundred times cheaper to patch than OmegaConf's.
 
-from collections.abc import Mapping
-from typing import Any
+OmegaConf is called only to resolve a `${…}`.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from pipeline.errors import PipelineError
 
 Tree = dict[str, Any]
+
+# Any other interpolation may give each job a value of its own.
+_VARIES = re.compile(r"\$\{(?!now:|oc\.env:|hydra:runtime\.cwd\})")
 
 
 def merged(base: Any, patch: Any) -> Any:
@@ -54,3 +67,40 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         is_branch = isinstance(value, dict)
         flat.update(flattened(value, f"{prefix}{key}.") if is_branch else {f"{prefix}{key}": value})
     return flat
+
+
+class Interpolator:
+    """Gives all jobs one `${now:…}`, as Hydra does."""
+
+    def __init__(self) -> None:
+        self._resolver_cache: Any = None
+        self._constants: dict[str, Any] = {}
+
+    def resolve(self, config: Tree, with_hydra: Callable[[], DictConfig] | None) -> Tree:
+        """`with_hydra` composes the config that `${hydra:…}` reads. Hydra's own jobs have one."""
+        hydra_config = HydraConfig.instance()
+        previous = hydra_config.cfg
+        try:
+            if with_hydra and "${hydra:" in repr(config):
+                hydra_config.set_config(with_hydra())
+            node = OmegaConf.create(config)
+            if self._resolver_cache:
+                OmegaConf.set_cache(node, self._resolver_cache)
+            resolved = OmegaConf.to_container(node, resolve=True)
+        except OmegaConfBaseException as error:
+            cause = str(error).partition("\n")[0]
+            raise PipelineError(f"Cannot resolve {error.full_key}: {cause}") from error
+        finally:
+            hydra_config.cfg = previous
+        self._resolver_cache = OmegaConf.get_cache(node)
+        return cast(Tree, resolved)
+
+    def resolve_constants(self, config: Tree, with_hydra: Callable[[], DictConfig] | None) -> Tree:
+        """Resolve the values that are the same in every job, each once: OmegaConf is slow."""
+        for key, text in flattened(config).items():
+            if isinstance(text, str) and "${" in text and not _VARIES.search(text):
+                if text not in self._constants:
+                    resolved = self.resolve(nested(key, text), with_hydra)
+                    self._constants[text] = flattened(resolved)[key]
+                config = merged(config, nested(key, self._constants[text]))
+        return config

@@ -1,14 +1,20 @@
-"""What a report consists of. `terminal` and `page` each render it."""
+"""What a report consists of, and the terms that it explains. `terminal` and `page` render it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from pipeline.report.table import Table
+from pipeline.tasks import Metric, Task
 
 if TYPE_CHECKING:
     from pipeline.report.drawing import Chart
+
+Terms = list[tuple[str, str]]
+RATE = ("lr", "learning rate")
+UNTUNED = ("Untuned Adam", "Adam at its default settings, trained like the others")
+GRADIENT = ("Gradient evaluation", "one pass forwards and backwards over a batch of rows")
 
 
 class Command(str):
@@ -68,3 +74,13 @@ class Document:
 def file_name(text: str) -> str:
     """The letters and digits of a text, in a form that any file system takes."""
     return "_".join(re.findall("[A-Za-z0-9]+", text.removeprefix("optimizer.")))[:40]
+
+
+def terms(task: Task, metrics: Iterable[Metric]) -> Terms:
+    """For the task's curve, and for those of its metrics that are among the given ones."""
+    keys = {metric.key for metric in metrics}
+    found = [(task.curve_name, task.curve_meaning)] if task.final_loss.key in keys else []
+    found += [(m.name, m.meaning) for m in task.metrics if {m.key, f"test_{m.key}"} & keys]
+    if task.validation_error.key in keys:
+        found.append(("val.", "on the validation rows, which are held out of training"))
+    return [(name, meaning) for name, meaning in found if meaning]

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from pipeline.errors import PipelineError
 from pipeline.files import write_whole
 from pipeline.report.document import Document
-from pipeline.report.fitting import parts
-from pipeline.report.latex import latex
+from pipeline.report.paper import latex, parts
 from pipeline.report.table import Table, columns_of
 from pipeline.text import listing, program
 

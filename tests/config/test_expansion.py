@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 import pipeline
 from pipeline.config import Reader
-from pipeline.config.typed_text import quote_value
+from pipeline.config.expansion import quote_value
 from support import FIXTURES, QUICK, ROOT, numbers
 
 CONFIGS = FIXTURES / "conf"

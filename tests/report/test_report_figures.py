@@ -14,7 +14,7 @@ from PIL import Image
 
 from pipeline.errors import PipelineError
 from pipeline.report import preload, write_page
-from pipeline.report.drawing import fonts
+from pipeline.report.drawing import style
 
 HEADLINE = [make_run(name, sse=n + 1, rmse=20 - n) for n, name in enumerate(["a", "b", "c"])]
 BASIC = {"sse", "test_error", "predictions", "error_bands"}
@@ -197,7 +197,7 @@ def test_a_font_that_matplotlib_has_not_listed_lends_the_letters_it_has(monkeypa
     )
     monkeypatch.setattr(manager, "ttflist", [f for f in manager.ttflist if f.name == "DejaVu Sans"])
     monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [__file__, stix])
-    fonts.families_for.cache_clear()
+    style.families_for.cache_clear()
     figure = figures([make_run(data={"targets": ["𝒜"]})])["predictions"]
     figure.draw_without_rendering()  # A missing letter would warn.
     assert figure.axes[0].xaxis.label.get_fontfamily() == ["DejaVu Sans", "STIXGeneral"]

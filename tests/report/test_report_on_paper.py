@@ -8,8 +8,8 @@ from made_runs import document, figures, make_run
 from matplotlib import font_manager
 
 from pipeline.report import write_page
-from pipeline.report.drawing import fonts
-from pipeline.report.latex import latex
+from pipeline.report.drawing import style
+from pipeline.report.paper import latex
 from pipeline.report.table import Interval, Placed, Share, Spread, Table
 from support import compile_latex, pdf_pages
 
@@ -138,7 +138,7 @@ def test_chinese_comes_from_a_font_without_latin_letters(monkeypatch, tmp_path):
     manager = font_manager.fontManager
     monkeypatch.setattr(manager, "ttflist", [f for f in manager.ttflist if f.name == "DejaVu Sans"])
     monkeypatch.setattr(font_manager, "findSystemFonts", lambda: droid)
-    fonts.families_for.cache_clear()
+    style.families_for.cache_clear()
     runs = [make_run(name, data={"targets": ["钛含量 Ti"]}) for name in ("我的 rule", "adam")]
     for figure in figures(runs).values():
         figure.savefig(tmp_path / "figure.png")  # A missing letter would warn.

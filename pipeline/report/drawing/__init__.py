@@ -1,7 +1,6 @@
 """Figures of one look, for any report. This imports Matplotlib."""
 
-from pipeline.report.drawing.canvas import Canvas, Chart
-from pipeline.report.drawing.scale import Scale
+from pipeline.report.drawing.canvas import Canvas, Chart, Scale
 from pipeline.report.drawing.style import GREY, INK, MOST_OVERLAID, Pen, house_style, pen
 
 __all__ = ["GREY", "INK", "MOST_OVERLAID", "Canvas", "Chart", "Pen", "Scale", "house_style", "pen"]

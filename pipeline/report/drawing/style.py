@@ -1,13 +1,18 @@
-"""The look that all figures share."""
+"""The look that all figures share: pens, fonts, and labels that fit."""
 
+import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import matplotlib
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
 
 from pipeline.report.colours import COLOURS
+from pipeline.report.table import columns_of
 
 DPI = 200
 FONT = "DejaVu Sans"  # ships with Matplotlib
@@ -47,6 +52,11 @@ _STYLE: dict[Any, Any] = {
     "figure.labelsize": FONT_SIZE,
 }
 
+PREFERRED_FONTS = (FONT, "Noto Sans CJK SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC")
+
+LETTERS_PER_INCH = 12  # A safe number for the usual font and size.
+ROW_LABEL = 2.6  # inches
+
 
 class Pen(NamedTuple):
     """Dashes and markers tell series apart where there is no colour."""
@@ -76,3 +86,56 @@ def house_style() -> Iterator[None]:
         # A chart lists the characters that no font has, and the report says so once.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
+
+
+@cache
+def families_for(letters: frozenset[str]) -> tuple[list[str], frozenset[str]]:
+    """The font families that together can draw some letters, and the letters that none has."""
+    families, missing = [FONT], letters
+    for font in _installed_fonts():
+        with suppress(OSError, RuntimeError):  # FreeType cannot read every font.
+            face = FT2Font(font.fname)
+            if found := {letter for letter in missing if face.get_char_index(ord(letter))}:
+                families.append(font.name)
+                missing -= found
+        if not missing:
+            break
+    return list(dict.fromkeys(families)), missing
+
+
+def _installed_fonts() -> Iterator[font_manager.FontEntry]:
+    def upright(fonts: list[font_manager.FontEntry]) -> list[font_manager.FontEntry]:
+        usable = [f for f in fonts if f.style == "normal" and "Last Resort" not in f.name]
+        order = {name: place for place, name in enumerate(PREFERRED_FONTS)}
+        return sorted(
+            usable, key=lambda f: (order.get(f.name, len(order)), f.weight != 400, f.name)
+        )
+
+    known = list(font_manager.fontManager.ttflist)
+    yield from upright(known)
+    # Matplotlib's list lacks any font that was installed after its first start.
+    for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in known}):
+        with suppress(OSError, RuntimeError, NotImplementedError):
+            font_manager.fontManager.addfont(path)
+    yield from upright(font_manager.fontManager.ttflist[len(known) :])
+
+
+def wrapped(text: str, inches: float, lines: int = 2) -> str:
+    """Wrap a text. If it is still too long it loses its middle, since ends differ most."""
+    text = " ".join(text.split())
+    # A long word may fill a line by itself.
+    samples = [text, *(word for word in text.split() if len(word) > LETTERS_PER_INCH)]
+    letters = max(4, int(inches * LETTERS_PER_INCH / max(map(_letter_width, samples))))
+    # textwrap breaks at spaces only, so it is given one after each underscore.
+    spaced = text.replace("_", "_ ") if len(text) > letters else text
+    parts = [line.replace("_ ", "_") for line in textwrap.wrap(spaced, letters)] or [""]
+    if len(parts) <= lines:
+        return "\n".join(parts)
+    if lines == 1:
+        return f"{text[: letters // 2]}…{text[1 - letters // 2 :]}"
+    return "\n".join([*parts[: lines - 1], f"…{text[1 - letters :]}"])
+
+
+def _letter_width(text: str) -> float:
+    """On average, in usual letters. Capitals and Chinese characters are wider than the rest."""
+    return (columns_of(text) + 0.5 * sum(map(str.isupper, text))) / len(text) if text else 1

@@ -19,8 +19,7 @@ from pipeline.report.drawing import (
     house_style,
     pen,
 )
-from pipeline.report.drawing.canvas import COLUMN_WIDTH
-from pipeline.report.drawing.strips import Strip, rows, strips
+from pipeline.report.drawing.canvas import COLUMN_WIDTH, Strip, rows, strips
 from pipeline.report.drawing.style import LINE
 from pipeline.report.verdict.tables import confidence
 from pipeline.text import capital, listing

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.summary import Comparison
 from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict, Verdict
-from pipeline.report.document import Command, Section
-from pipeline.report.terms import GRADIENT, RATE, UNTUNED, terms
+from pipeline.report.document import GRADIENT, RATE, UNTUNED, Command, Section, terms
 from pipeline.report.verdict import advice, notes, tables
 from pipeline.tracking import Run
 

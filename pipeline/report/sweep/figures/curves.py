@@ -13,7 +13,7 @@ from pipeline.analysis.settings import assignments
 from pipeline.arrays import Array
 from pipeline.grouping import grouped
 from pipeline.report.drawing import GREY, MOST_OVERLAID, Canvas, Chart, Scale
-from pipeline.report.drawing.strips import Strip, strips
+from pipeline.report.drawing.canvas import Strip, strips
 from pipeline.report.sweep.figures.series import Series, choice_note
 
 SUFFIXES = {Clock.EPOCHS: "", Clock.COST: "_by_cost"}

@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.analysis import Group, Splits
 from pipeline.analysis.groups import split_means
 from pipeline.report.drawing import GREY, INK, Chart, Pen, Scale
-from pipeline.report.drawing.strips import Strip, strips
+from pipeline.report.drawing.canvas import Strip, strips
 from pipeline.report.sweep.figures.series import Series, choice_note, pens
 from pipeline.stats import mean
 from pipeline.text import capital, listing

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.analysis import Group
 from pipeline.report.drawing import GREY, Canvas, Chart, Scale
-from pipeline.report.drawing.strips import rows
+from pipeline.report.drawing.canvas import rows
 from pipeline.report.sweep.figures.series import Series, choice_note, predictions_to_show
 from pipeline.tasks.regression import BANDS
 
