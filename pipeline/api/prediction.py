@@ -51,10 +51,9 @@ def predict(
     model = run.model()
     preprocessor, task = model.preprocessor, model.preprocessor.task
     prepared = prepare(preprocessor, data_file(data) if isinstance(data, str) else data, **reading)
-    predicted, table, notes = model.predict(prepared.x), prepared.frame(), prepared.notes
+    predicted, table, notes = model.predict_table(prepared), prepared.frame(), prepared.notes
     is_predicted = np.isfinite(predicted).all(axis=1)
-    predicted[~is_predicted] = np.nan
-    if too_large := (~is_predicted & ~np.isnan(prepared.x).any(axis=1)).sum():
+    if too_large := (~is_predicted & ~prepared.is_dropped).sum():
         notes += (
             f"no prediction for {count(too_large, 'row')} so far outside the training range that "
             "the result is too large for a number. Check the inputs and their units.",
@@ -78,7 +77,7 @@ def predict(
         run_id=run.id,
         model=f"{run.name}, {reason}",
         metrics=metrics,
-        outside=prepared.outside,
+        outside=int(prepared.is_outside.sum()),
         skipped=int((~is_predicted).sum()),
         notes=notes,
         warnings=tuple(warnings),

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from pipeline import refusals
 from pipeline.arrays import Array, IntArray
 from pipeline.datasets.preprocessor import Fill, Preprocessor, Scaling
@@ -27,6 +29,10 @@ class Split:
 
     def __len__(self) -> int:
         return len(self._index)
+
+    @property
+    def unscaled(self) -> Rows:
+        return self._table.take(self._index)
 
     @cached_property
     def x(self) -> Array:
@@ -127,9 +133,24 @@ class Source:
         kept, held = self.splitter.hold_out(self.validation, [self.split_seed, 1])
         return self._rest[kept], self._rest[held]
 
-    def dataset(self, scaling: Scaling) -> Dataset:
-        """Hold out the validation rows, then scale every split as the training rows suggest."""
-        kept, held = self.validation_split()
+    def validation_splits(self, count: int) -> list[tuple[IntArray, IntArray]]:
+        """The `validation_split`, and others like it. No row is held out by two of them.
+
+        With times, each holds out one unbroken period. Too few groups give fewer splits.
+        """
+        kept, held = first = self.validation_split()
+        if not len(held):
+            return [first] * count
+        splitter = self._splitter.take(kept)
+        others = min(count, len(np.unique(splitter.units))) - 1
+        size = min(len(held), len(kept) // (others + 1))
+        sizes = [len(kept) - others * size, *[size] * others]
+        _, *parts = splitter.cut(sizes, np.random.RandomState([self.split_seed, 3]))
+        return [first, *((np.setdiff1d(self._rest, kept[part]), kept[part]) for part in parts)]
+
+    def dataset(self, scaling: Scaling, rows: tuple[IntArray, IntArray] | None = None) -> Dataset:
+        """Scale every split as the training rows suggest. `rows` is one of `validation_splits`."""
+        kept, held = rows or self.validation_split()
         if len(kept) < MIN_TRAINING_ROWS:
             raise refusals.too_few_training_rows(self.name, len(kept), self.rows)
         train = self._all.take(kept)

@@ -79,3 +79,6 @@ class Architecture(Protocol):
 
     def describe(self) -> dict[str, Any]:
         """Its part of model.json, from which `saved_architecture` builds it again."""
+
+    def files(self) -> dict[str, bytes]:
+        """What else that needs, such as a module's source, by the name of its file."""

@@ -1,5 +1,6 @@
 """The `model.*` settings, and the architecture that they or a saved model describe."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -29,6 +30,6 @@ class ModelSpec:
         return _shared_mlp((inputs, *self.hidden, outputs), self.activation, self.output, self.init)
 
 
-def saved_architecture(description: dict[str, Any]) -> Architecture:
-    """The architecture that a model.json describes."""
+def saved_architecture(description: dict[str, Any], read: Callable[[str], bytes]) -> Architecture:
+    """The architecture that a model.json describes. `read` gives one of its `files` by name."""
     return Mlp(tuple(description["widths"]), description["activation"], description["output"])

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Array
-from pipeline.datasets import Category, Preprocessor, Quantity
+from pipeline.arrays import Array, BoolArray
+from pipeline.datasets import Category, Preprocessor, Quantity, Rows
 from pipeline.errors import PipelineError
 from pipeline.tables.cells import COMMA, POINT
 from pipeline.tables.columns import (
@@ -45,9 +45,11 @@ class Dialect(NamedTuple):
 class Prepared:
     """Every data row of a new table, ready for a saved model."""
 
-    x: Array  # (N, D), scaled; NaN in rows that training would have dropped
+    rows: Rows  # unscaled
+    is_dropped: BoolArray  # rows that training would have dropped
+    is_outside: BoolArray  # other rows with an input beyond the training range, or a new category
+    x: Array  # (N, D), scaled; NaN in the dropped rows
     measured: Array | None  # (N, O), NaN where absent; None without the target columns
-    outside: int  # rows with an input beyond the training range, or an unseen category
     notes: tuple[str, ...]
     frame: Callable[[], DataFrame]  # the same rows with all their columns, as written
     dialect: Dialect
@@ -114,7 +116,9 @@ def _prepared(preprocessor: Preprocessor, table: ParsedTable, reading: Reading) 
     remarks += [f"{change}." for change in changes]
     notes = (*table.notes, *(f"{table.label}: {remark}" for remark in remarks))
     dialect = _dialect(table, reading)
-    return Prepared(x, measured, int((outside & ~dropped).sum()), notes, table.as_written, dialect)
+    return Prepared(
+        rows, dropped, outside & ~dropped, x, measured, notes, table.as_written, dialect
+    )
 
 
 def _cast(

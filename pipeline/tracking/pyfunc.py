@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pipeline.errors import PipelineError
@@ -24,8 +23,7 @@ class _Predictor:
         table, model = pd.DataFrame(table), self._model
         if all(isinstance(name, int) for name in table.columns.tolist()):
             table = _with_names(table, model.preprocessor.inputs)
-        predicted = model.predict(prepare(model.preprocessor, table).x)
-        predicted[np.isinf(predicted).any(axis=1)] = np.nan  # A logarithm's inverse can overflow.
+        predicted = model.predict_table(prepare(model.preprocessor, table))
         return pd.DataFrame(model.columns(predicted, prefix=""), table.index)
 
 

@@ -78,12 +78,13 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         if len(steps := _thin(curve, history_points)):
             record.curves[key] = (steps, curve[steps])
     if result.model is not None and result.predicted is not None:
-        answers = result.model.columns(result.predicted[:0], prefix="").items()
+        model = Model((result.model,))
+        answers = model.columns(result.predicted[:0], prefix="").items()
         outputs = tuple((name, "string" if c.dtype == object else "double") for name, c in answers)
-        model_files = result.model.to_files()
+        model_files = model.to_files()
         model_files["MLmodel"] = _mlmodel_file(preprocessor.inputs, outputs)
         record.files |= {f"model/{name}": content for name, content in model_files.items()}
-        record.files["predictions.csv"] = _predictions_csv(job, result.model, result.predicted)
+        record.files["predictions.csv"] = _predictions_csv(job, model, result.predicted)
         record.files[TRAINING_ROWS] = job.dataset.training_row_hashes
     checksums = {name: checksum(content) for name, content in record.files.items()}
     record.tags[CHECKSUMS_TAG] = json.dumps(checksums)

@@ -1,7 +1,8 @@
 """The one loop, with its schedules, stop rules and test metrics."""
 
 from pipeline.training.loop import REPORTED_STEPS
-from pipeline.training.model import Model, pack
+from pipeline.training.members import member_jobs
+from pipeline.training.model import Member, Model, pack
 from pipeline.training.monitor import Outcome
 from pipeline.training.result import RunResult, run_stack
 from pipeline.training.schedules import SCHEDULES, Schedule
@@ -11,6 +12,7 @@ __all__ = [
     "REPORTED_STEPS",
     "SCHEDULES",
     "Job",
+    "Member",
     "Model",
     "OptimizerSpec",
     "Outcome",
@@ -19,6 +21,7 @@ __all__ = [
     "Schedule",
     "Seed",
     "TrainSpec",
+    "member_jobs",
     "pack",
     "run_stack",
     "with_working_copies",

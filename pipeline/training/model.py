@@ -1,19 +1,22 @@
-"""A trained network with its preprocessing, and the files that store it."""
+"""A model, which averages one or more trained networks, and the files that store it."""
 
 import io
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from pipeline.arrays import Array
-from pipeline.datasets import Preprocessor
+from pipeline.datasets import Category, Preprocessor, Quantity, Rows
 from pipeline.errors import PipelineError
+from pipeline.grouping import grouped
 from pipeline.models import Architecture, saved_architecture
+from pipeline.tables import Prepared
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def pack(arrays: dict[str, Array]) -> bytes:
@@ -23,8 +26,10 @@ def pack(arrays: dict[str, Array]) -> bytes:
     return buffer.getvalue()
 
 
-@dataclass(frozen=True)
-class Model:
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One trained network, with the scaling that it learnt from its own training rows."""
+
     architecture: Architecture
     state: Array  # the weights, followed by any buffers
     preprocessor: Preprocessor
@@ -38,6 +43,36 @@ class Model:
         """From scaled inputs, `(rows, outputs)` in original units or as probabilities."""
         return self.preprocessor.restore(self.architecture.predict(self.state, x))
 
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """It predicts the mean of its members' predictions. They have the same columns and classes."""
+
+    members: tuple[Member, ...]
+
+    @cached_property
+    def preprocessor(self) -> Preprocessor:
+        """For reading new rows: it knows each range and category that any member was trained on."""
+        first = self.members[0].preprocessor
+        versions = zip(*(member.preprocessor.input_columns for member in self.members), strict=True)
+        return replace(first, input_columns=tuple(map(_widest, versions)))
+
+    @np.errstate(all="ignore")
+    def predict(self, rows: Rows) -> Array:
+        """From unscaled rows, `(rows, outputs)` in original units or as probabilities."""
+        total = np.zeros((len(rows.lines), len(self.preprocessor.outputs)))
+        for members in grouped(self.members, lambda member: id(member.preprocessor)).values():
+            x = members[0].preprocessor.scale_inputs(rows)
+            for member in members:
+                total += member.predict(x)
+        return total / len(self.members)
+
+    def predict_table(self, table: Prepared) -> Array:
+        """The same for a new table. A row gets NaN if it was dropped or its result overflows."""
+        predicted = self.predict(table.rows)
+        predicted[table.is_dropped | ~np.isfinite(predicted).all(axis=1)] = np.nan
+        return predicted
+
     def columns(self, predicted: Array, prefix: str = "predicted_") -> dict[str, Array]:
         """Predictions as the columns of a table: one for each target, then any probabilities."""
         task, outputs = self.preprocessor.task, self.preprocessor.outputs
@@ -47,30 +82,73 @@ class Model:
         )
 
     def to_files(self) -> dict[str, bytes]:
+        """`model.json`, `weights.npz`, and any files that the architectures need."""
+        preprocessors: list[Preprocessor] = []
+        members, arrays, files = [], {}, {}
+        for at, member in enumerate(self.members):
+            if member.preprocessor not in preprocessors:
+                preprocessors.append(member.preprocessor)
+            place = preprocessors.index(member.preprocessor)
+            members.append({"architecture": member.architecture.describe(), "preprocessor": place})
+            arrays |= _blocks(member.architecture, member.state, _prefix(at))
+            files |= member.architecture.files()
         description = {
             "format_version": FORMAT_VERSION,
-            **self.architecture.describe(),
-            "preprocessor": self.preprocessor.to_dict(),
+            "members": members,
+            "preprocessors": [each.to_dict() for each in preprocessors],
         }
-        arrays = _blocks(self.architecture, self.state)
-        return {"model.json": json.dumps(description).encode(), "weights.npz": pack(arrays)}
+        return files | {"model.json": json.dumps(description).encode(), "weights.npz": pack(arrays)}
 
     @classmethod
     def from_files(cls, read: Callable[[str], bytes]) -> Self:
-        description = json.loads(read("model.json"))
-        if description["format_version"] > FORMAT_VERSION:
-            raise PipelineError("A newer version of this tool saved the model. Upgrade to use it.")
-        architecture = saved_architecture(description)
-        saved = np.load(io.BytesIO(read("weights.npz")))
-        dtype = saved[architecture.layout.tensors[0].name].dtype
-        state = np.empty(architecture.layout.size + architecture.buffers.size, dtype)
-        for name, values in _blocks(architecture, state).items():
-            values[:] = saved[name]
-        return cls(architecture, state, Preprocessor.from_dict(description["preprocessor"]))
+        description = _in_this_format(json.loads(read("model.json")))
+        preprocessors = [Preprocessor.from_dict(each) for each in description["preprocessors"]]
+        saved, members = np.load(io.BytesIO(read("weights.npz"))), []
+        for at, member in enumerate(description["members"]):
+            architecture = saved_architecture(member["architecture"], read)
+            state = _saved_state(architecture, saved, _prefix(at))
+            members.append(Member(architecture, state, preprocessors[member["preprocessor"]]))
+        return cls(tuple(members))
 
 
-def _blocks(architecture: Architecture, state: Array) -> dict[str, Array]:
+def _widest(versions: Sequence[Quantity | Category]) -> Quantity | Category:
+    """One column, as several members know it."""
+    if quantities := [each for each in versions if isinstance(each, Quantity)]:
+        low, high = min(each.min for each in quantities), max(each.max for each in quantities)
+        return replace(quantities[0], min=low, max=high)
+    if categories := [each for each in versions if isinstance(each, Category)]:
+        labels = {label for each in categories for label in each.categories}
+        return replace(categories[0], categories=tuple(sorted(labels)))
+    return versions[0]
+
+
+def _in_this_format(description: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 hold one network, whose architecture stands at the top level."""
+    if description["format_version"] > FORMAT_VERSION:
+        raise PipelineError("A newer version of this tool saved the model. Upgrade to use it.")
+    if description["format_version"] == FORMAT_VERSION:
+        return description
+    return {
+        "members": [{"architecture": description, "preprocessor": 0}],
+        "preprocessors": [description["preprocessor"]],
+    }
+
+
+def _prefix(place: int) -> str:
+    """In weights.npz, the first member has `w1`, `b1`, …, the second `2/w1`, `2/b1`, …"""
+    return f"{place + 1}/" if place else ""
+
+
+def _saved_state(architecture: Architecture, saved: Mapping[str, Array], prefix: str) -> Array:
+    dtype = saved[prefix + architecture.layout.tensors[0].name].dtype
+    state = np.empty(architecture.layout.size + architecture.buffers.size, dtype)
+    for name, values in _blocks(architecture, state, prefix).items():
+        values[:] = saved[name]
+    return state
+
+
+def _blocks(architecture: Architecture, state: Array, prefix: str) -> dict[str, Array]:
     """Views of a state by name, shaped as they are stored: as matrices and columns."""
     weights, buffers = np.hsplit(state[None], [architecture.layout.size])
     blocks = architecture.layout.blocks(weights) + architecture.buffers.blocks(buffers)
-    return {block.name: block.values[0] for block in blocks}
+    return {prefix + block.name: block.values[0] for block in blocks}

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from pipeline.arrays import Array
 from pipeline.errors import PipelineError
 from pipeline.training.loop import train
-from pipeline.training.model import Model
+from pipeline.training.model import Member
 from pipeline.training.monitor import Outcome, Trained
 from pipeline.training.spec import Job
 
@@ -36,7 +36,7 @@ class RunResult:
     times: tuple[float, float]
     steps: int
     processor_time: ProcessorTime
-    model: Model | None = None
+    model: Member | None = None
     predicted: Array | None = None
 
 
@@ -81,13 +81,14 @@ def _test(job: Job, trained: Trained, processor_time: ProcessorTime) -> RunResul
     costs = trained.times, trained.steps, processor_time
     if trained.outcome is Outcome.DIVERGED:
         return RunResult(trained.outcome, trained.history, metrics, *costs)
-    model = Model(job.architecture, trained.state, dataset.preprocessor)
+    model = Member(job.architecture, trained.state, dataset.preprocessor)
     metrics[task.final_loss.key] = trained.final[task.curve]
     metrics[f"best_{task.curve}"] = float(curve.min())
     predicted = model.predict(dataset.test.x)
     trained_on = dataset.train.measured
-    test = task.score(dataset.test.measured, predicted, trained_on)
-    metrics |= {f"test_{key}": value for key, value in test.items()}
+    if dataset.test:
+        test = task.score(dataset.test.measured, predicted, trained_on)
+        metrics |= {f"test_{key}": value for key, value in test.items()}
     if dataset.validation:
         rows = dataset.validation
         validation = task.score(rows.measured, model.predict(rows.x), trained_on)

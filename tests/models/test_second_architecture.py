@@ -51,6 +51,9 @@ class Convolution:
     def describe(self):
         return {}
 
+    def files(self):
+        return {}
+
 
 def features(signs, kernel, x):
     tokens = (x > 0).astype(int)
@@ -185,10 +188,10 @@ def test_buffers_go_with_the_moving_average(jobs):
 
 
 def test_a_saved_model_holds_its_tensors_and_buffers(jobs, monkeypatch):
-    monkeypatch.setattr("pipeline.training.model.saved_architecture", lambda _: Convolution())
+    monkeypatch.setattr("pipeline.training.model.saved_architecture", lambda *_: Convolution())
     [job] = jobs("train.epochs=3")
     [result] = run_stack([job])
-    loaded = Model.from_files(result.model.to_files().__getitem__)
+    [loaded] = Model.from_files(Model((result.model,)).to_files().__getitem__).members
     assert_array_equal(loaded.predict(job.dataset.test.x), result.predicted)
     assert passes(result) == loaded.state[-1] == 3
 

@@ -33,7 +33,7 @@ def test_every_row_comes_back(write):
         prepared.x, [[-0.5, 0, 1], [-0.5, 1, 0], [np.nan] * 3, [1, 0, 0], [2, 1, 0]]
     )
     np.testing.assert_array_equal(prepared.measured[:, 0], [20, np.nan, np.nan, 1, 2])
-    assert prepared.outside == 2
+    assert prepared.is_outside.sum() == 2
     assert any("no prediction for 1 row" in note for note in prepared.notes)
     frame = prepared.frame()
     assert list(frame) == ["id", "SITE", "co", "Ti"]
@@ -48,7 +48,8 @@ def test_one_row_without_the_target(kind, tmp_path):
         source = tmp_path / f"new.{kind}"
         getattr(frame, f"to_{kind.replace('xlsx', 'excel')}")(source, index=False)
     prepared = prepare(saved(), source)
-    assert (prepared.x.tolist(), prepared.measured, prepared.outside) == ([[0.5, 1, 0]], None, 0)
+    assert (prepared.x.tolist(), prepared.measured) == ([[0.5, 1, 0]], None)
+    assert not prepared.is_outside.any()
     assert prepared.frame().to_csv(index=False).splitlines()[1].startswith("7,007,3")
 
 

@@ -87,6 +87,9 @@ class Mlp:
     def describe(self) -> dict[str, Any]:
         return {"widths": self.widths, "activation": self.activation, "output": self.output}
 
+    def files(self) -> dict[str, bytes]:
+        return {}
+
 
 class MlpLoss(StackLoss):
     """Runs without rows, or outside the mask `only`, get NaN at no cost."""
