@@ -1,43 +1,41 @@
-"""How often is `compare` wrong, and how often does it find a real difference?
+"""How often does `compare` find a difference where there is none, and where there is one?
 
-    python -m benchmarks.calibration TABLE ROWS [--samples 200] [--first 0] [OVERRIDES]
+    python -m benchmarks.calibration [--tables A,B] [--samples 30] [--rows 300] [OVERRIDES]
 
-Each sample draws new rows of a bundled table, and runs the whole protocol with `model=article`.
-The true error of an entrant is that of its final runs on all the rows that were not drawn, and its
-true speed is its mean over the samples.
+Each sample draws new rows of each table, and runs the whole protocol on them. Three copies of Adam
+have their own seeds and trials, and so differ by luck alone. Two more have a handicap.
 """
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
+from pipeline import stats
 from pipeline.compare.cache import CachedRunner
-from pipeline.compare.decision import Decision
-from pipeline.compare.judging import work_of
-from pipeline.compare.plan import make_entries, with_validation
+from pipeline.compare.decision import Decision, Design, Runs
+from pipeline.compare.judging import DataSetJudge
+from pipeline.compare.plan import make_plan, with_validation
 from pipeline.compare.protocol import cross_validate
-from pipeline.compare.ranking import Units
+from pipeline.compare.space import Span
 from pipeline.config import Reader
+from pipeline.config.contest import read_lineup
 from pipeline.optimizers import RULES
 from pipeline.paths import bundled
 from pipeline.sweep import Console, EngineSpec, Runner, load_sources
 
-# Each entrant has its own seeds and trial points, so the two copies of Adam differ by luck.
-ENTRANTS = {
-    "adam": "adam",
-    "copy": "adam",
-    "rmsprop": "rmsprop",
-    "momentum": "momentum",
-    "handicapped": "adam",
-    "halved": "<halved>",
-}
-RIVALS = ("adam", "copy", "rmsprop", "momentum")
-HANDICAP = (1e-5, 1e-4)  # the only rates that it may use
+TABLES = ("abalone", "ames", "check_times", "hpc_jobs", "letter")
+COPIES = ("first", "second", "third")
+HANDICAP = Span(1e-5, 1e-4)  # the only rates that it may use
+HALVED = "<0:halved>"  # what stands for a function in overrides
+DRAWS_OF_TABLES = 1000
+ARRAYS = ("errors", "work", "costs")
 ADAM = RULES["adam"].function
 
 
@@ -47,98 +45,122 @@ def halved(w, step, *, lr=0.001, momentum=0.9, decay=0.999):
     return ADAM(w, step, lr=lr, momentum=momentum, decay=decay)
 
 
-def one_sample(table, rows, overrides, sample):
-    """Each entrant's errors and work in cross-validation, and its error on the other rows."""
-    drawn = table.sample(rows, random_state=sample)
-    frames = {"drawn": drawn, "others": table.drop(drawn.index)}
-    common = ["data.train=drawn", "data.test=others", "model=article", *overrides]
-    names, search = {}, {}
-    for number, (name, rule) in enumerate(ENTRANTS.items()):
-        own = [f"optimizer.function='{rule}'", f"optimizer.name={name}"]
-        own.append(f"seed={10 * sample + number}")
-        reader = Reader([*common, *own], functions={"<halved>": halved}, frames=frames)
-        request = reader.request()
-        [spec] = request.runs
-        names[with_validation(spec, request.compare)] = name
-        search |= request.search
-    search["handicapped"] = search["handicapped"] | {"lr": HANDICAP}
-    sources = load_sources(names, reader.builder.loader, Console())
-    entries = make_entries(names, search, request.compare, sources)
+def planned(table, rows, sample, overrides):
+    """The plan of a comparison on newly drawn rows."""
+    whole = pd.read_csv(bundled("data") / f"{table}.csv")
+    drawn = whole.sample(rows, random_state=sample)
+    words = ["data.train=drawn", f"data.split_seed={sample}", "data.test=others", *overrides]
+    if "classification" in (bundled("conf") / "data" / f"{table}.yaml").read_text():
+        words.append("data.task=classification")
+    frames = {"drawn": drawn, "others": drawn.head(20)}  # No test row is looked at.
+    reader = Reader([*words, f"optimizer=adam,{HALVED}"], functions={HALVED: halved}, frames=frames)
+    lineup = read_lineup(reader)
+    adam, slow = lineup.entrants
+    kinds = dict.fromkeys(COPIES, adam) | {
+        "handicapped": replace(adam, space={**adam.space, "lr": HANDICAP}),
+        "halved": slow,
+    }
+    entrants = [
+        replace(entrant, name=name, spec=replace(entrant.spec, seed=10 * sample + number))
+        for number, (name, entrant) in enumerate(kinds.items(), start=1)
+    ]
+    protocol = lineup.request.compare
+    sources = load_sources([with_validation(adam.spec, protocol)], reader.builder.loader, Console())
+    return make_plan(entrants, lineup.references, protocol, sources)
+
+
+def samples_of(options, overrides, table):
+    """Each sample's runs, and the log of how much lower an error is for being tuned on its rows.
+
+    For that, the settings that the sample before chose are scored on this one's folds.
+    """
+    samples, optimism, earlier = [], [], {}
     with (
         TemporaryDirectory() as folder,
         Runner(EngineSpec("local", workers=1), Console()) as runner,
     ):
-        trainer = CachedRunner(runner, Path(folder) / "cache.db", False)
-        evidence = cross_validate(entries, request.compare, trainer)
-        finals = trainer.scores([each.final for each in evidence])
-    bounded = evidence[0].references.bounded
-    return request.compare, {
-        each.entry.name: (bounded(each.errors), work_of(each), bounded(final.held_out_error))
-        for each, final in zip(evidence, finals, strict=True)
-    }
+        for sample in range(options.samples):
+            plan = planned(table, options.rows, sample, overrides)
+            trainer = CachedRunner(runner, Path(folder) / "cache.db", False)
+            [(data, evidence)] = cross_validate(plan, trainer).items()
+            judge = DataSetJudge(data, evidence, plan.protocol)
+            samples.append((plan.protocol, judge.design, judge.runs | {"untuned": judge.reference}))
+            for name, settings in earlier.items():
+                own = evidence.entrants[name]
+                jobs = [own.entry.job(settings, job.dataset, job.spec.seed) for job in own.jobs]
+                errors = [score.held_out_error for score in trainer.scores(jobs)]
+                borrowed = evidence.baselines.bounded(np.array(errors)).mean()
+                optimism.append(np.log(borrowed / judge.runs[name].errors.mean()))
+            earlier = {name: evidence.entrants[name].settings for name in COPIES}
+    return samples, optimism
 
 
-def true_logs(samples, part):
-    logs = {n: np.mean([np.log(runs[n][part]).mean() for _, runs in samples]) for n in ENTRANTS}
-    return logs | dict.fromkeys(["adam", "copy"], (logs["adam"] + logs["copy"]) / 2)
+def across(samples):
+    """Several tables' samples as one, with a table as the unit."""
+
+    def joined(name):
+        tables = [runs[name] for _, _, runs in samples]
+        return Runs(*(np.array([getattr(t, key) for t in tables]) for key in ARRAYS))
+
+    protocol, _, first = samples[0]
+    return protocol, Design.tables(len(samples)), {name: joined(name) for name in first}
 
 
-def outcomes(compare, runs, error, speed):
-    """`error` and `speed` are the true logarithms."""
-
+def findings(protocol, design, runs):
     def decide(*names):
-        errors, work = ({name: runs[name][part] for name in names} for part in (0, 1))
-        return Decision(errors, work, compare, Units.folds(compare))
+        return Decision({name: runs[name] for name in names}, runs["untuned"], protocol, design)
 
-    def holds(ratio, gap):
-        return ratio[1] <= np.exp(gap) <= ratio[2]
+    def has_worse(decision):
+        return "worse" in decision.status.values()
 
-    decision = decide(*RIVALS)
-    contest, best = decision.contest_fields(), min(RIVALS, key=error.get)
-    standings, chosen = {n: decision.standing_fields(n) for n in RIVALS}, decision.recommended
-    bounds = {n: np.log1p(standings[n]["bound"]) >= error[n] - error[best] for n in RIVALS}
+    def has_slower(decision):
+        return any(map(decision.on_speed.is_behind, decision.names))
+
+    pairs, three = [decide(*pair) for pair in combinations(COPIES, 2)], decide(*COPIES)
     return {
-        "The true best is called worse": decision.status[best] == "worse",
-        "The true fastest is called slower": min(RIVALS, key=speed.get) in contest["slower"],
-        "The recommended entrant's bound holds": bounds[chosen],
-        "An entrant's bound holds": np.mean(list(bounds.values())),
-        "An interval of two errors holds": np.mean(
-            [holds(p.ratio, error[p.higher] - error[p.lower]) for p in contest["pairs"]]
-        ),
-        "An interval of two speeds holds": np.mean(
-            [
-                holds(standings[n]["work_ratio"], speed[n] - speed[chosen])
-                for n in RIVALS
-                if n != chosen
-            ]
-        ),
+        "Of two equals, one is called worse": np.mean(list(map(has_worse, pairs))),
+        "Of two equals, one is called slower": np.mean(list(map(has_slower, pairs))),
+        "Of three equals, any is called worse": has_worse(three),
+        "Of three equals, any is called slower": has_slower(three),
         "Adam with lr up to 1e-4 is found worse": (
-            decide("adam", "copy", "handicapped").status["handicapped"] == "worse"
+            decide(*COPIES[:2], "handicapped").status["handicapped"] == "worse"
         ),
         "Adam with twice the steps is found slower": (
-            "halved" in decide("adam", "copy", "halved").contest_fields()["slower"]
+            decide(*COPIES[:2], "halved").on_speed.is_behind("halved")
         ),
     }
 
 
-def report(samples):
-    truth = true_logs(samples, 2), true_logs(samples, 1)
-    shares = pd.DataFrame([outcomes(*sample, *truth) for sample in samples]).astype(float).mean()
-    for question, share in shares.items():
-        print(f"| {question} | {100 * share:.1f} % |")
+def report(by_table):
+    random = np.random.default_rng(0)
+
+    def drawn(count):
+        tables = random.choice(list(by_table), count, replace=False)
+        return across([by_table[table][random.integers(len(by_table[table]))] for table in tables])
+
+    columns = by_table | {
+        f"{count} tables": [drawn(count) for _ in range(DRAWS_OF_TABLES)] for count in (3, 4, 5) if count <= len(by_table)
+    }
+    shares = {
+        name: pd.DataFrame([findings(*sample) for sample in samples]).astype(float).mean()
+        for name, samples in columns.items()
+    }
+    print((100 * pd.DataFrame(shares)).round(1).to_string())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table")
-    parser.add_argument("rows", type=int)
-    parser.add_argument("--samples", type=int, default=200)
-    parser.add_argument("--first", type=int, default=0, help="the first sample's seed")
+    parser.add_argument("--tables", type=lambda text: text.split(","), default=TABLES)
+    parser.add_argument("--samples", type=int, default=30)
+    parser.add_argument("--rows", type=int, default=300)
     options, overrides = parser.parse_known_args()
-    table = pd.read_csv(bundled("data") / f"{options.table}.csv")
-    seeds = range(options.first, options.first + options.samples)
     with ProcessPoolExecutor() as workers:
-        report(list(workers.map(partial(one_sample, table, options.rows, overrides), seeds)))
+        done = workers.map(partial(samples_of, options, overrides), options.tables)
+        by_table = dict(zip(options.tables, done, strict=True))
+    report({table: samples for table, (samples, _) in by_table.items()})
+    for table, (_, optimism) in by_table.items():
+        mean, error = 100 * np.mean(optimism), 100 * stats.standard_error(optimism)
+        print(f"Optimism on {table}: {mean:.1f} ± {error:.1f} %")
 
 
 if __name__ == "__main__":

@@ -34,9 +34,9 @@ class DataSetJudge:
         folds = evidence.reference.entry.folds
         # Forward folds hold out far less, beside what they train on, than ordinary ones.
         shares = [len(f.test) / (len(f.train) + len(f.validation or ())) for f in folds]
-        self._design = Design.folds(stats.mean(shares))
+        self.design = Design.folds(stats.mean(shares))
         self.decision = Decision(
-            self.runs, self.reference, protocol, self._design, evidence.target.takes_training
+            self.runs, self.reference, protocol, self.design, evidence.target.takes_training
         )
 
     def verdict(self, test_errors: Mapping[str, float | None]) -> DataSetVerdict:
@@ -95,7 +95,7 @@ class DataSetJudge:
 
     def _over_baseline(self, name: str, baseline: str) -> stats.Ratio:
         logs = self.runs[name].log_errors, np.log(self.evidence.baselines.errors[baseline])
-        return stats.ratio_alone(*logs, self._design.for_error, self._protocol.alpha)
+        return stats.ratio_alone(*logs, self.design.for_error, self._protocol.alpha)
 
     def _simpler_baseline(self, ratios: Mapping[str, stats.Ratio]) -> str | None:
         """The simplest baseline that is as good as every network, and as the linear model."""

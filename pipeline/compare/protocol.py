@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -135,7 +135,7 @@ class _Stages:
         later = sum(sum(self._planned(tuner)[self._stages_run :]) for tuner in self._tuners)
         self._stages_run += 1
         results: dict[int, object] = {}
-        answers: Mapping[int, list[RunScore] | None] = dict.fromkeys(range(len(tasks)))
+        answers: Mapping[int, Any] = dict.fromkeys(range(len(tasks)))  # None starts a task.
         while answers:
             waiting = {}
             for at, answer in answers.items():

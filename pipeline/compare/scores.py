@@ -38,7 +38,7 @@ class RunScore(NamedTuple):
         return math.isinf(self.validation_error)
 
     def cost_to(self, target: float) -> float:
-        """What the run had spent when its training loss first fell to a level. A miss is infinite."""
+        """What the run had spent when its training loss first fell this low. A miss is infinite."""
         reached = (at for at, loss in enumerate(self.lowest_losses) if loss <= target)
         if self.diverged or (at := next(reached, None)) is None:
             return math.inf

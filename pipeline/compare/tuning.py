@@ -99,9 +99,9 @@ class Tuner:
             # What a range was given for, such as weight decay, may show only late in a run.
             is_short = not given_ranges(self._space).keys() - {"lr"}
             scores = yield from self._short_runs("screen", [self.best, *rivals], is_short)
-            own, *errors = (score.held_out_error for score in scores)
-            order = np.argsort(errors, kind="stable")[:wanted]
-            rivals = [rivals[at] for at in order if errors[at] < own * (1 - ABOUT_EQUAL)]
+            own, *theirs = (score.held_out_error for score in scores)
+            order = np.argsort(theirs, kind="stable")[:wanted]
+            rivals = [rivals[at] for at in order if theirs[at] < own * (1 - ABOUT_EQUAL)]
         if not rivals:
             return
         errors, work = yield from self._full_runs("challenge", [self.best, *rivals], target)

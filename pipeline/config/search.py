@@ -55,4 +55,4 @@ def _values(rule: Rule, name: str, given: Any) -> Span | Choices:
             f"{key} is searched on a logarithmic scale, so it must {limit}. For even steps, write "
             f'"{key}.linear=[{values[0]:g},{values[1]:g}]".'
         )
-    return Span(*values, kind)
+    return Span(values[0], values[1], kind)

@@ -121,7 +121,7 @@ class Table:
             further: dict[type | None, list[str]] = {
                 Spread: [self.spread],
                 Share: ["out of"],
-                **dict.fromkeys([Interval, Change, Times], ["from", "to"]),
+                **{interval: ["from", "to"] for interval in (Interval, Change, Times)},
                 Placed: ["place"],
             }
             for at, part in enumerate(further.get(kind, []), start=1):

@@ -32,8 +32,14 @@ class ProgressBar(Console):
     def __init__(self, always_draws: bool = False) -> None:
         self._draws = always_draws or sys.stderr.isatty()
         self._quiet_seconds = 0 if always_draws else QUIET_SECONDS
-        self._bar: Any = None
         self._reset()
+
+    def _reset(self) -> None:
+        self._bar: Any = None
+        self._stage, self._work = "Training", (0.0, 1.0, 0.0)
+        self._started: float | None = None
+        self._due = self._shown = 0.0
+        self._first_report: tuple[float, float] | None = None  # its time and its share
 
     def stage(self, name: str, before: float, now: float, later: float) -> None:
         self._stage, self._work = name, (before, now, later)
@@ -48,17 +54,29 @@ class ProgressBar(Console):
         if self._started is None:
             self._started = now
             self._due = now + (self._quiet_seconds if self._draws else FIRST_LINE_SECONDS)
+        share = (before + this_part * done / max(total, 1)) / (before + this_part + later)
+        if share and self._first_report is None:
+            self._first_report = now, share
         if now < self._due:
             return
-        share = (before + this_part * done / max(total, 1)) / (before + this_part + later)
         seconds, self._shown = now - self._started, max(self._shown, share)
-        left = _time_left(share, seconds)
+        left = self._time_left(now, share)
         if self._draws:
             self._due = now + BAR_SECONDS
             self._draw(left)
         else:
             self._due = now + min(seconds, MOST_LINE_SECONDS)
             print(f"{self._stage}: {self._shown:.0%} in {seconds:.0f} s{left}.", file=sys.stderr)
+
+    def _time_left(self, now: float, share: float) -> str:
+        """Nothing, until the pace says something. Compiling and importing do not count in it."""
+        since, share_then = self._first_report or (now, share)
+        seconds, gained = now - since, share - share_then
+        if gained <= 0 or (gained < ENOUGH_FOR_AN_ESTIMATE and seconds < LONG_SECONDS):
+            return ""
+        left = seconds * (1 - share) / gained
+        size, unit = (3600, "h") if left > 7200 else (60, "min") if left > 120 else (1, "s")
+        return f", about {math.ceil(left / size)} {unit} left"
 
     def _draw(self, left: str) -> None:
         if self._bar is None:
@@ -69,17 +87,3 @@ class ProgressBar(Console):
             )
         self._bar.n = self._shown
         self._bar.set_description_str(f"{self._stage}{left}")
-
-    def _reset(self) -> None:
-        self._bar, self._stage, self._work = None, "Training", (0.0, 1.0, 0.0)
-        self._started: float | None = None
-        self._due = self._shown = 0.0
-
-
-def _time_left(share: float, seconds: float) -> str:
-    """Nothing, until the pace so far says something."""
-    if not share or (share < ENOUGH_FOR_AN_ESTIMATE and seconds < LONG_SECONDS):
-        return ""
-    left = seconds * (1 - share) / share
-    size, unit = (3600, "h") if left > 7200 else (60, "min") if left > 120 else (1, "s")
-    return f", about {math.ceil(left / size)} {unit} left"

@@ -92,7 +92,7 @@ def _rivals(verdict: Contest, words: Words) -> str:
     rivals = (other for other in standings if other != name and not standings[other].set_apart)
     clear = {r: facts for r in rivals if (facts := _clear_facts(standings[r], verdict, words))}
     spelled = [f"{other} {facts}" for other, facts in list(clear.items())[:MOST_SPELLED_OUT]]
-    sentences = [f"Beside {name}, {'; '.join(spelled)}."] if spelled else []
+    sentences = [f"Compared with {name}, {'; '.join(spelled)}."] if spelled else []
     if more := len(clear) - len(spelled):
         sentences.append(f"The tables show {more} more that clearly differ{'s' * (more == 1)}.")
     if all(each.cost is None for each in standings.values()):
@@ -121,7 +121,7 @@ def _gain(verdict: Contest, words: Words) -> str:
     error, work = best.error_vs_untuned, best.work_vs_untuned
     if error == SAME:
         return f"That is {REFERENCE}: nothing else gained on it."
-    text = f"Beside {REFERENCE}, {verdict.recommended} has {_error_change(error, words)}"
+    text = f"Compared with {REFERENCE}, {verdict.recommended} has {_error_change(error, words)}"
     if verdict.speed_matters and None not in (best.cost, verdict.untuned_adam.cost):
         text += f" and needs {_work_change(work, words)}"
     return f"{text}. So {REFERENCE} is the better choice." if error.low > 1 else f"{text}."
@@ -146,26 +146,28 @@ def _baselines(verdict: DataSetVerdict) -> str:
         f"{name} has {_error_change(verdict.baseline_ratios[key].inverse(), words)}"
         for key, name in verdict.task.tuned_baselines.items()
     )
-    return f"Beside {verdict.recommended}, {linear}, and {boosting}."
+    return f"Compared with {verdict.recommended}, {linear}, and {boosting}."
 
 
 def _boosting_record(name: str, parts: Mapping[str, DataSetVerdict]) -> str:
     ratios = [part.optimizers[name].error_vs_boosting for part in parts.values()]
     wins, losses = sum(r.high < 1 for r in ratios), sum(r.low > 1 for r in ratios)
     return (
-        f"With {name}, the network clearly beats gradient boosting on {count(wins, 'table')}, and clearly "
-        f"loses on {losses}."
+        f"With {name}, the network clearly beats gradient boosting on {count(wins, 'table')}, "
+        f"and clearly loses on {losses}."
     )
 
 
 def _error_change(ratio: Ratio, words: Words) -> str:
-    """`a 12 % higher RMSE (5 to 20 %)`, or else how little is known."""
+    """As in `12 % higher RMSE (5 to 20 %)`. It says so where that may be chance."""
     mean, low, high = (100 * (end - 1) for end in ratio)
+    if not round(mean):
+        return f"the same {words.error} ({low:+z,.0f} to {high:+z,.0f} %)"
+    change = f"{abs(mean):,.0f} % {'higher' if mean > 0 else 'lower'} {words.error}"
     if not ratio.is_clear:
-        return f"no clearly different {words.error} ({mean:+z,.0f} %, from {low:+z,.0f} to {high:+z,.0f})"
+        return f"{change} (perhaps by chance: {low:+z,.0f} to {high:+z,.0f} %)"
     least, most = sorted(map(abs, (low, high)))
-    side = "higher" if mean > 0 else "lower"
-    return f"{abs(mean):,.0f} % {side} {words.error} ({least:,.0f} to {most:,.0f})"
+    return f"{change} ({least:,.0f} to {most:,.0f} %)"
 
 
 def _work_change(ratio: Ratio, words: Words) -> str:

@@ -25,9 +25,10 @@ def method(verdict: Verdict) -> list[str]:
     protocol, first = verdict.protocol, next(iter(verdict.data_sets.values()))
     budgets = sorted({each.trials for each in first.optimizers.values()})
     tuning = (
-        f"Each entrant was tuned once, by a scan of learning rates and {listing(map(str, budgets))} "
-        "trials. Among rates that were about equally good on error it took the quickest, and its "
-        "other settings stayed at their defaults unless a change won by more than noise."
+        f"Each entrant was tuned once, by a scan of learning rates and "
+        f"{listing(map(str, budgets))} trials. Among rates that were about equally good on error "
+        "it took the quickest, and its other settings stayed at their defaults unless a change "
+        "won by more than noise."
     )
     return [
         "The test rows were set aside, and the rest were cut into "
@@ -72,16 +73,14 @@ def unequal_tuning(verdict: DataSetVerdict) -> Iterator[str]:
         facts += [f"{listing(names, 3)} had {count(n, 'trial')}" for n, names in budgets.items()]
     tuned = {name: each for name, each in standings.items() if each.trials}
     for key in USUAL_SEARCH:
-        limits = {
-            name: each.limits.get(key) for name, each in tuned.items() if key in each.settings
-        }
-        treatments = grouped(limits, lambda name, limits=limits: _treatment(limits[name]))
+        how = {n: _treatment(e.limits.get(key)) for n, e in tuned.items() if key in e.settings}
+        treatments = grouped(how, how.__getitem__)
         if len(treatments) > 1:
-            each = (f"{how} for {listing(names, 3)}" for how, names in treatments.items())
+            each = (f"{way} for {listing(names, 3)}" for way, names in treatments.items())
             facts.append(f"{key} was {listing(each)}")
-    if any(each.search for each in tuned.values()):
-        if idle := [name for name, each in tuned.items() if not each.search]:
-            facts.append(f"there was nothing to tune for {listing(idle, 3)}")
+    idle = [name for name, each in tuned.items() if not each.search]
+    if 0 < len(idle) < len(tuned):
+        facts.append(f"there was nothing to tune for {listing(idle, 3)}")
     if facts:
         yield f"The entrants were tuned unequally: {'; '.join(facts)}."
 
