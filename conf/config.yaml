@@ -21,6 +21,7 @@ train:
   ema: auto  # (null)
   patience: auto  # (null)
   max_gradients: null
+  trace: false  # record the gradient's norm, the step's length and more, for each epoch
 
 tracking:
   uri: null  # null: MLFLOW_TRACKING_URI, or else outputs/mlflow.db

@@ -14,6 +14,7 @@ from pipeline.tracking import Run
 
 LR = "optimizer.lr"
 BATCH_SIZE = "train.batch_size"
+TRACE = "train.trace"  # It changes what is recorded of a run, and none of its numbers.
 VERSION_TAG = "version."
 # The training loss is measured on scaled, noisy targets, so these keys change its meaning.
 LOSS_SCALE_KEYS = ("model.scaling", "model.label_noise")
@@ -93,12 +94,13 @@ def settings_of(runs: Iterable[Run]) -> list[Setting]:
 
 
 def _setting_params(run: Run) -> dict[str, str]:
-    skipped = ("seed", "data")
+    skipped = ("seed", "data", TRACE)
     return {k: v for k, v in run.params.items() if k not in skipped and not k.startswith("data.")}
 
 
 def _one_per_seed(runs: Sequence[Run]) -> list[Run]:
     oldest_first = sorted(runs, key=lambda run: max(run.sweeps, default=""))
+    oldest_first.sort(key=lambda run: run.params.get(TRACE) == "true")  # Keep those with traces.
     latest = {int(run.params["seed"]): run for run in oldest_first}
     return [latest[seed] for seed in sorted(latest)]
 

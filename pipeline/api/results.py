@@ -98,7 +98,8 @@ class Sweep:
 
         Returns:
             One row a run and epoch: `run_id`, `epoch`, the cost so far in `gradients`, `sse` and
-            any `val_sse`. For classes, the last two are `loss` and `val_loss`.
+            any `val_sse`. For classes, the last two are `loss` and `val_loss`. `train.trace=true`
+            adds `grad_norm`, `step_norm`, `weight_norm` and `step_cosine`.
 
         Example:
             >>> sweep.histories().merge(sweep.runs()[["run_id", "optimizer"]])

@@ -18,6 +18,7 @@ from pipeline.text import capital, count
 from pipeline.tracking import MAX_TAG, Run, Store, marks
 from pipeline.tracking.marks import COLOUR_TAG, RUNS_ON_A_PAGE, SweepView
 from pipeline.tracking.sweeps import StoredSweep
+from pipeline.training import TRACES
 
 MOST_PARAMS = 12  # columns
 
@@ -94,9 +95,8 @@ def _code(command: str) -> str:
 
 
 def _curves(task: Task) -> list[tuple[str, str]]:
-    labels = task.curve_label, task.validation_curve_label
-    keys = task.curve, task.validation_curve
-    return [(key, f"{capital(label)} by epoch") for key, label in zip(keys, labels, strict=True)]
+    labels = {task.curve: task.curve_label, task.validation_curve: task.validation_curve_label}
+    return [(key, f"{capital(label)} by epoch") for key, label in (labels | TRACES).items()]
 
 
 def _sweep_rows(analysis: Analysis) -> Iterator[_Row]:

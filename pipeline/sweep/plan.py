@@ -10,7 +10,7 @@ from pipeline.errors import PipelineError
 from pipeline.optimizers import check_stacking
 from pipeline.sweep.console import Console
 from pipeline.tables import DataSpec, Loader
-from pipeline.training import Job, RunSpec
+from pipeline.training import TRACES, Job, RunSpec
 
 MAX_WEIGHTS = 20_000_000
 USUAL_EPOCHS = 1000  # What is assumed of a run that may reach its target at any time.
@@ -61,6 +61,7 @@ def check_disk(jobs: Sequence[Job], history_points: int | None, outputs: Path) -
         limits = (train.epochs, train.patience, train.max_gradients)
         epochs = min(filter(None, (*limits, USUAL_EPOCHS if train.target_sse else None)))
         curves, seen_rows = 2 if dataset.validation else 1, job.rows + len(dataset.validation or ())
+        curves += len(TRACES) if train.trace else 0
         database = 250 * curves * min(epochs, history_points or epochs) + 15_000
         predictions = 40 * len(dataset.test) * len(dataset.preprocessor.outputs)
         model = 8 * (job.architecture.layout.size + job.architecture.buffers.size)

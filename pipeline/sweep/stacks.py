@@ -42,7 +42,7 @@ def _largest_stack(job: Job) -> int:
     preprocessor, train = job.dataset.preprocessor, job.spec.train
     cached_bytes = ARRAYS_OF_A_RULE * np.dtype(train.dtype).itemsize * layout.size
     numbers_in_a_row = preprocessor.input_width + 3 * len(preprocessor.outputs)
-    held_bytes = 8 * (job.rows * numbers_in_a_row + 4 * train.epochs)
+    held_bytes = 8 * (job.rows * numbers_in_a_row + (10 if train.trace else 4) * train.epochs)
     if rule.limit("max_weights"):  # The rule keeps a few square matrices over all weights.
         held_bytes += 32 * layout.size**2
     elif rule.limit("max_width"):  # It keeps a few for each side of each tensor.

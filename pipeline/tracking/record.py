@@ -17,7 +17,7 @@ from pipeline.passwords import redact
 from pipeline.text import as_cell, storable
 from pipeline.tracking.artifacts import checksum
 from pipeline.tracking.run import CHECKSUMS_TAG, MAX_NAME, MAX_PARAM, TRAINING_ROWS
-from pipeline.training import Job, Model, Outcome, RunResult, pack
+from pipeline.training import TRACES, Job, Model, Outcome, RunResult, pack
 
 NAME_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.note.content"
 DATASET_CONTEXT = ("mlflow.data.context", "training")
@@ -70,7 +70,7 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         ended=math.ceil(1000 * ended),
     )
     record.tags |= {f"version.{name}": v for name, v in job.spec.optimizer.rule.versions.items()}
-    for key in (job.dataset.task.curve, job.dataset.task.validation_curve):
+    for key in (job.dataset.task.curve, job.dataset.task.validation_curve, *TRACES):
         curve = result.history.get(key, np.empty(0))
         # MLflow shows a curve's last point as the run's metric, so that is the saved model's.
         if key in record.metrics:

@@ -7,10 +7,12 @@ from pipeline.training.monitor import Outcome
 from pipeline.training.result import RunResult, run_stack
 from pipeline.training.schedules import SCHEDULES, Schedule
 from pipeline.training.spec import Job, OptimizerSpec, RunSpec, Seed, TrainSpec, with_working_copies
+from pipeline.training.traces import TRACES
 
 __all__ = [
     "REPORTED_STEPS",
     "SCHEDULES",
+    "TRACES",
     "Job",
     "Member",
     "Model",

@@ -18,7 +18,7 @@ REPORT_SECONDS = 0.2
 def train(jobs: Sequence[Job], progress: Callable[[float], None] | None = None) -> list[Trained]:
     """Train jobs that share a `stack_key`. `progress` is told the share that is done."""
     stack = Stack(jobs)
-    monitor = Monitor(jobs, stack.saved)
+    monitor = Monitor(jobs, stack.saved, stack.tracer)
     report_progress = _progress_reporter(jobs, stack, monitor, progress)
     while True:
         # Runs with more rows have more steps in an epoch, so their epochs start at other steps.

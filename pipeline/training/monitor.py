@@ -12,6 +12,7 @@ from pipeline.arrays import Array
 from pipeline.optimizers.step import BLOW_UP
 from pipeline.training.spec import Job
 from pipeline.training.stack import Measurement
+from pipeline.training.traces import Tracer
 
 
 class Outcome(StrEnum):
@@ -24,7 +25,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Trained:
-    """`history` has the task's curves, and in `gradients` the cost up to each of their points.
+    """`history` has the task's curves, any traces, and in `gradients` the cost up to each point.
 
     `final` has the same errors for `state`, which may be a later, an earlier or an averaged one.
     """
@@ -41,8 +42,8 @@ class Trained:
 class Monitor:
     """`trained` holds the runs that have ended, by their place among the jobs."""
 
-    def __init__(self, jobs: Sequence[Job], states: Array) -> None:
-        task, self._spec = jobs[0].dataset.task, jobs[0].spec.train
+    def __init__(self, jobs: Sequence[Job], states: Array, tracer: Tracer | None) -> None:
+        task, self._spec, self._tracer = jobs[0].dataset.task, jobs[0].spec.train, tracer
         self._curve, self._validation_curve = task.curve, task.validation_curve
         shape = (self._spec.epochs, len(jobs))
         self._history = {self._curve: np.empty(shape), "gradients": np.empty(shape, np.int64)}
@@ -115,9 +116,12 @@ class Monitor:
             outcome = next(outcome for outcome, holds in reasons.items() if holds[row])
             points = epoch if outcome is Outcome.DIVERGED else epoch + 1
             state = self._best_states[run] if self._spec.patience else now.states[row]
+            history = {key: curve[:points, run].copy() for key, curve in self._history.items()}
+            if self._tracer:
+                history |= self._tracer.curves(run, points)
             self.trained[run] = Trained(
                 state=state.copy(),
-                history={key: curve[:points, run].copy() for key, curve in self._history.items()},
+                history=history,
                 outcome=outcome if sound else Outcome.DIVERGED,
                 gradients=int(now.spent[row]),
                 times=(self._started, time.time()),

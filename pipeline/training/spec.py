@@ -27,6 +27,7 @@ class TrainSpec:
     ema: Annotated[float, FRACTION] | None = None
     patience: Count | None = None
     max_gradients: Count | None = None
+    trace: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Job(NamedTuple):
             tuple(item for item in optimizer.settings if not optimizer.rule.is_column(item[0])),
             (self.architecture, model.loss),
             (self.dataset.task, bool(self.dataset.validation), batch_size),
-            (train.epochs, train.dtype, train.patience, train.max_gradients),
+            (train.epochs, train.dtype, train.patience, train.max_gradients, train.trace),
             (self.spec.l2 > 0, train.clip_norm is None, train.ema is None),
             self.spec.curve_of_saved,
         )

@@ -10,6 +10,7 @@ from pipeline.models import Batch, StackRows, TrainingLoss
 from pipeline.optimizers import Step
 from pipeline.training.schedules import Rates
 from pipeline.training.spec import Job, RunSpec
+from pipeline.training.traces import Tracer
 
 # Weights this near their moving average, as a share of its length, are not diverging.
 CALM_DISTANCE = 0.25
@@ -70,6 +71,7 @@ class Stack:
         self._first_loss = np.zeros(len(jobs))
         self._validation, self._is_going = self._validation_rows, np.ones(len(jobs), bool)
         self._all_going = True
+        self.tracer = Tracer(jobs, self.w) if first.spec.train.trace else None
 
     def update(self) -> None:
         """Take one step of the rule."""
@@ -78,6 +80,8 @@ class Stack:
             self._loss.start_step(step.t)
         step.t += 1
         self.w = self._rule.function(w, step, **self._knobs).astype(w.dtype, copy=False)
+        if self.tracer:
+            self._trace(self.tracer, w)
         state = self._loss.state(self.w)
         if self._ema is None or step.t == 1:
             self.saved = state
@@ -145,6 +149,13 @@ class Stack:
 
         validation = self._validation_rows
         return on(self._training_rows), None if validation is None else on(validation)
+
+    def _trace(self, tracer: Tracer, before: Array) -> None:
+        """Rules take their gradients at other points too, so the trace has a pass of its own."""
+        gradient = self._stack_loss.evaluate(before, self._loss.batch, True, None).gradient
+        assert gradient is not None
+        parts = self.runs, before, gradient, self.w - before
+        tracer.record(self.step.t - 1, *(part[self._is_going] for part in parts))
 
     def _loss_of_weights(self, only: Array | None) -> Array:
         return self._as_curve(self._loss.on_all_rows(self.w, only), self._loss.batch.rows)

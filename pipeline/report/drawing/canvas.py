@@ -1,14 +1,15 @@
-"""A figure of panels that share both axes, and the kind of it that has a row for each name."""
+"""Figures of panels: with shared axes, with axes of their own, or with a row for each name."""
 
 import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import rc_context, ticker
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
@@ -195,7 +196,7 @@ class Canvas:
         cells = self.figure.add_gridspec(rows, columns)
         self.panels = [self.figure.add_subplot(cells[index]) for index in range(len(titles))]
         for index, (panel, title) in enumerate(zip(self.panels, titles, strict=True)):
-            panel.set(xscale=x.kind, yscale=y.kind, xlim=(x.low, x.high), ylim=(y.low, y.high))
+            _set_ranges(panel, x, y)
             x.place_ticks(panel.xaxis, wide, is_labelled=index + columns >= len(titles))
             y.place_ticks(panel.yaxis, tall, index % columns == 0, for_names)
             panel.xaxis.grid("x" in grid)
@@ -254,6 +255,35 @@ class Canvas:
             handlelength=1 if all(line.get_linestyle() == "None" for line in samples) else 2.6,
         )
         self.figure.set_figheight(height + 1.3 * LINE * rows)
+
+
+class Panels(Canvas):
+    """Rows of panels, each with an x and a y scale of its own."""
+
+    def __init__(
+        self,
+        rows: Sequence[Sequence[tuple[Scale, Scale]]],
+        *,
+        tall: float,
+        legend: Legend | None = None,
+        width: float = WIDTH,
+    ) -> None:
+        columns = len(rows[0])
+        self.figure = NotebookFigure((width, len(rows) * (tall + 3.5 * LINE)))
+        FigureCanvasAgg(self.figure)
+        self.panels = list(self.figure.subplots(len(rows), columns, squeeze=False).flat)
+        for panel, (x, y) in zip(self.panels, chain(*rows), strict=True):
+            _set_ranges(panel, x, y)
+            x.place_ticks(panel.xaxis, width / columns - MARGIN)
+            y.place_ticks(panel.yaxis, tall)
+            panel.set(xlabel=x.label, ylabel=y.label)
+            panel.grid()
+        if legend:
+            self._add_legend(legend)
+
+
+def _set_ranges(panel: Axes, x: Scale, y: Scale) -> None:
+    panel.set(xscale=x.kind, yscale=y.kind, xlim=(x.low, x.high), ylim=(y.low, y.high))
 
 
 class Strip(NamedTuple):

@@ -8,6 +8,7 @@ from pipeline.report.sweep.figures.errors import across_splits, errors
 from pipeline.report.sweep.figures.quantities import bands, predictions
 from pipeline.report.sweep.figures.sensitivity import heat_maps, sensitivities
 from pipeline.report.sweep.figures.series import series_of
+from pipeline.report.sweep.figures.traces import traces
 from pipeline.tracking import Run
 
 # The figures of predictions. A task names those that suit it.
@@ -34,10 +35,12 @@ def charts(part: Group | Splits, data_name: str = "") -> list[Chart]:
         if isinstance(part, Splits):
             seed, first = next(iter(part.groups.items()))
             where = f"{data_name} data.split_seed={seed}".strip()
-            return [*curves(first, series_of(first), where), *across_splits(part)]
+            series = series_of(first)
+            return [*curves(first, series, where), *traces(first, series), *across_splits(part)]
         series = series_of(part)
         return [
             *curves(part, series, data_name),
+            *traces(part, series),
             *errors(part, series),
             *sensitivities(part),
             *heat_maps(part),
