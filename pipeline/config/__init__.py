@@ -1,6 +1,19 @@
 """The only importer of Hydra: from overrides to a checked request."""
 
-from pipeline.config.expansion import quote
-from pipeline.config.reader import Reader, Request
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pipeline.config.expansion import quote
+    from pipeline.config.reader import Reader, Request
 
 __all__ = ["Reader", "Request", "quote"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, since `config.plain` needs no Hydra."""
+    if name not in __all__:
+        raise AttributeError(f"module 'pipeline.config' has no attribute '{name}'")
+    return getattr(
+        import_module(f"{__name__}.{'expansion' if name == 'quote' else 'reader'}"), name
+    )

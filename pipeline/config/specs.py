@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
-
-from omegaconf import DictConfig
+from typing import TYPE_CHECKING, Any, Literal
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.config.recipe import completed, with_task
@@ -20,6 +18,9 @@ from pipeline.tasks import TASKS
 from pipeline.text import storable
 from pipeline.tracking import TrackingSpec
 from pipeline.training import SCHEDULES, OptimizerSpec, RunSpec, Schedule, Seed, TrainSpec
+
+if TYPE_CHECKING:
+    from omegaconf import DictConfig
 
 SECTIONS: dict[str, Any] = {
     "data": DataSpec,
@@ -53,7 +54,7 @@ class Builder:
         self.skipped: dict[str, dict[str, None]] = {}
         self.used: set[str] = set()
 
-    def resolve(self, config: Tree, with_hydra: Callable[[], DictConfig] | None = None) -> Tree:
+    def resolve(self, config: Tree, with_hydra: "Callable[[], DictConfig] | None" = None) -> Tree:
         """Fill in the recipe and resolve `${…}`. `with_hydra` is as in `Interpolator.resolve`."""
         groups = (*SECTIONS, "optimizer", "schedule")
         for key in config.keys() - {*groups, "seed", "report"}:
@@ -89,7 +90,7 @@ class Builder:
                 )
         return self._facts[key]
 
-    def _interpolate(self, config: Tree, with_hydra: Callable[[], DictConfig] | None) -> Tree:
+    def _interpolate(self, config: Tree, with_hydra: "Callable[[], DictConfig] | None") -> Tree:
         if "${" not in repr(config):
             return config
         # An interpolation may refer to a rule's defaults. They are taken out again afterwards,

@@ -5,13 +5,12 @@ OmegaConf is called only to resolve a `${…}`.
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, cast
-
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from typing import TYPE_CHECKING, Any, cast
 
 from pipeline.errors import PipelineError
+
+if TYPE_CHECKING:
+    from omegaconf import DictConfig
 
 Tree = dict[str, Any]
 
@@ -76,8 +75,12 @@ class Interpolator:
         self._resolver_cache: Any = None
         self._constants: dict[str, Any] = {}
 
-    def resolve(self, config: Tree, with_hydra: Callable[[], DictConfig] | None) -> Tree:
+    def resolve(self, config: Tree, with_hydra: "Callable[[], DictConfig] | None") -> Tree:
         """`with_hydra` composes the config that `${hydra:…}` reads. Hydra's own jobs have one."""
+        from hydra.core.hydra_config import HydraConfig
+        from omegaconf import OmegaConf
+        from omegaconf.errors import OmegaConfBaseException
+
         hydra_config = HydraConfig.instance()
         previous = hydra_config.cfg
         try:
@@ -95,7 +98,9 @@ class Interpolator:
         self._resolver_cache = OmegaConf.get_cache(node)
         return cast(Tree, resolved)
 
-    def resolve_constants(self, config: Tree, with_hydra: Callable[[], DictConfig] | None) -> Tree:
+    def resolve_constants(
+        self, config: Tree, with_hydra: "Callable[[], DictConfig] | None"
+    ) -> Tree:
         """Resolve the values that are the same in every job, each once: OmegaConf is slow."""
         for key, text in flattened(config).items():
             if isinstance(text, str) and "${" in text and not _VARIES.search(text):
