@@ -17,7 +17,8 @@ COMMANDS = {
     "report": "Rebuild a report from MLflow: the latest sweep, named sweeps, or a filter.",
     "predict": "Write a file's rows with the predictions of a trained model.",
     "ui": "Open the MLflow UI on a sweep's curves.",
-    "optimizers": "List the optimizers with their settings and sources.",
+    "optimizers": "List the optimizers, or show the equations of some.",
+    "paths": "Draw the paths of optimizers on a function of two numbers.",
 }
 EXAMPLES = (
     "-m optimizer=rmsprop,adamax,nadam",
@@ -26,12 +27,22 @@ EXAMPLES = (
     "compare optimizer=rmsprop,adamax,nadam data=concrete",
     "compare experiment=suite optimizer=adamw,my_rule.py,torch.optim:RAdam",
     "predict new_samples.csv",
+    "paths optimizer=sgd,momentum,rmsprop function=beale",
 )
 COMMON_KEYS = """\
 common keys (--cfg job lists all):
   optimizer.lr  optimizer.decay  optimizer.momentum  optimizer.eps  seed  model.hidden
   data.train  data.test  data.target  data.validation  train.epochs  train.batch_size
   engine.workers  tracking.uri  tracking.experiment  report
+"""
+PATHS_KEYS = """\
+keys:
+  optimizer=sgd,momentum,rmsprop,adam   any optimizers, with settings such as optimizer.decay
+  optimizer.lr=0.01                     default: each one's best rate from a scan
+  function=beale                        rosenbrock, himmelblau, valley, saddle, rastrigin, f.py:f
+  "start=[1,1]"                         default: the function's usual start
+  steps=500
+  noise=0  seed=0                       the standard deviation of noise on the gradient
 """
 
 
@@ -118,6 +129,15 @@ def parser_for(command: str) -> argparse.ArgumentParser:
         add("--encoding", help="of a text file")
         add("--separator", help="tab, semicolon, comma, pipe, space or one character")
         add("--decimal", choices=["point", "comma"], help="what 1,234 means")
+    if command == "optimizers":
+        add("names", nargs="*", metavar="NAME", help="as for optimizer=; default: list them all")
+    if command == "paths":
+        parser.epilog = PATHS_KEYS
+        add("overrides", nargs="*", metavar="KEY=VALUE")
+        add("--format", default="png", help="png, pdf, svg, gif (animated), or several with commas")
+        add("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of your own configs")
+        add("-c", "--cfg", choices=["job"], help="show the settings and stop")
+        add("-m", "--multirun", action="store_true", help=argparse.SUPPRESS)
     if command == "ui":
         add("sweep", nargs="?", metavar="SWEEP_ID", help="default: the latest sweep")
         add("--port", type=int, help="default: the first free one from 5000")

@@ -117,6 +117,29 @@ def optimizers(options: Namespace, arguments: Sequence[str]) -> None:
         print(name, *(f"    {detail}" for detail in details), sep="\n")
 
 
+def paths(options: Namespace, arguments: Sequence[str]) -> None:
+    from pipeline.config.landscape import read_paths
+    from pipeline.landscape import descend, load_surface
+    from pipeline.report import landscape
+    from pipeline.report.page import FORMATS, check_formats
+    from pipeline.sweep import config_text
+    from pipeline.tracking.sweeps import new_id
+
+    check_formats(formats := options.format.split(","), (*FORMATS, "gif"))
+    spec, entries, notes = read_paths(options.overrides, options.config_dir)
+    if options.cfg:
+        settings = {entry.label: dict(entry.optimizer.settings) for entry in entries}
+        print(config_text(vars(spec) | {"optimizer": settings}), end="")
+        return
+    surface = load_surface(spec.function, spec.start)
+    descents = [descend(entry, surface, spec) for entry in entries]
+    files = landscape.write_paths(
+        surface, descents, spec.steps, OUTPUTS / "paths" / new_id(), formats
+    )
+    print(landscape.summary(surface, descents, spec.steps))
+    print(*(f"Note: {note}" for note in notes), "", *(f"Wrote {file}" for file in files), sep="\n")
+
+
 def complete(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.cli import completion
 

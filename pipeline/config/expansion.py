@@ -40,7 +40,7 @@ PATHS = {"data.train", "data.test"}
 NEVER_SWEPT = {"tracking.uri", "tracking.experiment", "engine.address", "compare.baseline"}
 NEVER_SWEPT |= {"data.date_format", "data.separator"}  # Their commas belong to the value.
 TEXT = {key for key, hint in _DATA_TYPES.items() if hint in (str, str | None)}
-TEXT |= LISTS | NEVER_SWEPT | {"optimizer", "optimizer.name", "optimizer.function"}
+TEXT |= LISTS | NEVER_SWEPT | {"optimizer", "optimizer.name", "optimizer.function", "function"}
 
 _HYDRA_SYNTAX = re.compile(r"(choice|glob|range|sort|shuffle)\(.*\)|\{.*:.*\}")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

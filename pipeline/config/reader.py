@@ -116,7 +116,7 @@ class Reader:
             **shared,
             report=report,
             config=_describe(list(runs), settings | {"report": report}),
-            notes=(*builder.notes, *self._skip_notes(), *_split_notes(list(runs))),
+            notes=(*builder.notes, *self.skip_notes(), *_split_notes(list(runs))),
         )
 
     def applicable(self, spec: RunSpec, typed: tuple[str, ...]) -> tuple[str, ...]:
@@ -126,7 +126,8 @@ class Reader:
             text for text in typed if owners.isdisjoint(skipped.get(text.partition("=")[0], ()))
         )
 
-    def _skip_notes(self) -> list[str]:
+    def skip_notes(self) -> list[str]:
+        """On the keys that only some optimizers or schedules have. One that none has is refused."""
         notes = []
         for key, owners in self.builder.skipped.items():
             names, known = ", ".join(owners), self.builder.known_keys()

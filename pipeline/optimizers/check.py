@@ -1,7 +1,8 @@
 """Tries a rule on a small network, to find the usual mistakes before they reach a result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from pipeline.optimizers.adapters.function import OBJECTS
 from pipeline.optimizers.behaviour import LAYOUT, NETWORK, LimitedStep
 from pipeline.optimizers.loading import load_rule
 from pipeline.optimizers.rule import Rule
+from pipeline.optimizers.step import ObjectiveError
 from pipeline.text import did_you_mean
 
 ROWS = 20
@@ -144,15 +146,27 @@ def _try(
     w += np.array(runs)[:, None] - np.array(seeds)[:, None]
     step, first_sse = LimitedStep(loss, LAYOUT, w, seeds), loss.on_all_rows(w)
     knobs = _knobs(rule, settings, seeds, dtype)
-    for _ in range(steps):
+    *_, w = islice(take_steps(rule, w, step, knobs, when, remedy), steps)
+    return _Trial(w, step.spent, first_sse, loss.on_all_rows(w))
+
+
+def take_steps(
+    rule: Rule,
+    w: Array,
+    step: LimitedStep,
+    knobs: Mapping[str, Any],
+    when: str = "",
+    remedy: str = "",
+) -> Iterator[Array]:
+    """The weights after each step, without end. A fault in the rule becomes a message."""
+    while True:
         step.t, step.evaluations = step.t + 1, 0
         w.flags.writeable = False
         try:
             new = rule.function(w, step, **knobs)
         except Exception as error:
             raise _failure(rule, error, when, remedy) from error
-        w = _as_weights(rule, new, w)
-    return _Trial(w, step.spent, first_sse, loss.on_all_rows(w))
+        yield (w := _as_weights(rule, new, w))
 
 
 def _problem(seeds: Sequence[int], dtype: str) -> tuple[Array, TrainingLoss]:
@@ -197,6 +211,8 @@ def _as_weights(rule: Rule, new: Any, w: Array) -> Array:
 def _failure(rule: Rule, error: Exception, when: str, remedy: str) -> PipelineError:
     from pipeline.user_code import describe_error
 
+    if isinstance(error, ObjectiveError):
+        return error
     if rule.advice:
         return PipelineError(f"{rule.name} cannot be used: {describe_error(error)} {rule.advice}")
     if "read-only" in str(error):

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Protocol
 import numpy as np
 
 from pipeline.arrays import Array
+from pipeline.errors import PipelineError
 from pipeline.models import Layout
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE
 
@@ -32,6 +33,10 @@ class Objective(Protocol):
     def loss(self, w: Array, only: Array | None) -> Array: ...
     def gradient(self, w: Array, only: Array | None) -> Array: ...
     def curvature(self, w: Array, only: Array | None) -> Array: ...
+
+
+class ObjectiveError(PipelineError):
+    """The loss has failed, and not the rule that asked for it."""
 
 
 class State:

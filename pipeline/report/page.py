@@ -37,11 +37,11 @@ class Report:
     notes: tuple[str, ...]
 
 
-def check_formats(formats: Sequence[str]) -> None:
-    if unknown := [kind for kind in formats if kind not in FORMATS]:
+def check_formats(formats: Sequence[str], known: Sequence[str] = FORMATS) -> None:
+    if unknown := [kind for kind in formats if kind not in known]:
         raise PipelineError(
             f"Figures cannot be written as {listing(map(repr, unknown))}. "
-            f"Choose from {listing(FORMATS)}."
+            f"Choose from {listing(known)}."
         )
 
 
