@@ -4,6 +4,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 BUNDLED = "bundled:"  # Starts the path of a file in `data/`.
+ARTICLES_TABLE = f"{BUNDLED}soil/train.csv"
 
 
 def bundled(folder: str) -> Path:

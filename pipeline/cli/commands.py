@@ -110,8 +110,12 @@ def ui(options: Namespace, arguments: Sequence[str]) -> None:
 
 
 def optimizers(options: Namespace, arguments: Sequence[str]) -> None:
-    from pipeline.optimizers.catalogue import rows
+    from pipeline.optimizers import load_rule
+    from pipeline.optimizers.catalogue import explain, rows
 
+    if options.names:
+        print(*(explain(load_rule(name)) for name in options.names), sep="\n\n\n")
+        return
     for row in rows():
         name, *details = row.values()
         print(name, *(f"    {detail}" for detail in details), sep="\n")

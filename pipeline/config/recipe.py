@@ -10,12 +10,12 @@ from pipeline.config.tree import Tree
 from pipeline.errors import PipelineError
 from pipeline.models import Mlp
 from pipeline.optimizers import Rule
-from pipeline.paths import BUNDLED, bundled
+from pipeline.paths import ARTICLES_TABLE, bundled
 from pipeline.tables import TableFacts
 from pipeline.tasks import CLASSIFICATION, REGRESSION
 
 AUTO = "auto"  # both the recipe's model, and a value that is left to be filled in
-ARTICLE, ARTICLES_TABLE = "article", f"{BUNDLED}soil/train.csv"
+ARTICLE = "article"
 # What `auto` stands for with any other model.
 PLAIN_TRAINING: Tree = {
     "epochs": 1000,

@@ -74,6 +74,11 @@ class Rule:
         return not self.digest
 
     @property
+    def docstring(self) -> str:
+        """That of a NumPy function. A library's would be pages of markup."""
+        return (inspect.getdoc(self.function) or "") if inspect.isfunction(self.function) else ""
+
+    @property
     def versions(self) -> dict[str, str]:
         """Those of the libraries that an adapter runs."""
         return getattr(self.function, "versions", {})

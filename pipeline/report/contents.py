@@ -1,6 +1,6 @@
 """Puts a report together, from ordinary sweeps, comparisons or both.
 
-It closes with the data, settings, versions and commands that the results came from.
+It closes with the data, equations, settings, versions and commands that the results came from.
 """
 
 import re
@@ -13,13 +13,17 @@ from pipeline.analysis.groups import groups_of
 from pipeline.analysis.settings import in_order, short, versions
 from pipeline.compare.summary import Comparison
 from pipeline.grouping import grouped
+from pipeline.optimizers import RULES
+from pipeline.optimizers.catalogue import describe, key_to
 from pipeline.passwords import redact
+from pipeline.paths import ARTICLES_TABLE
 from pipeline.report.document import Document, Section
 from pipeline.report.sweep.sections import sweep_sections
 from pipeline.report.table import Table
 from pipeline.report.verdict.sections import verdict_sections
 from pipeline.text import count, listing
 from pipeline.tracking import Run
+from pipeline.tracking.run import DOCSTRING_TAG
 from pipeline.tracking.sweeps import StoredSweep
 
 
@@ -94,6 +98,11 @@ def _subtitle(results: Results) -> str:
         noun = "sweep" if len(ids) == 1 else "sweeps"
         source = f"from {noun} {listing(ids)}" if ids else "chosen by a filter"
         sentences.append(f"{count(len(results.analysis.runs), 'run')} {source}.")
+    if any(run.params.get("data.train") == ARTICLES_TABLE for run in results.runs):
+        sentences.append(
+            "The rows of soil are a stand-in for the articles' own: real topsoil from another "
+            "region, so the numbers differ from theirs."
+        )
     return " ".join(sentences)
 
 
@@ -112,6 +121,7 @@ def _closing_sections(analysis: Analysis, sweeps: Sequence[str]) -> list[Section
     runs = analysis.runs
     return [
         Section("Data", paragraphs=[text for part in analysis.parts for text in _data(part)]),
+        *_equations(runs),
         Section("Settings", tables=_settings(runs)),
         Section("Versions", paragraphs=[_versions(runs)]),
         Section(
@@ -120,6 +130,30 @@ def _closing_sections(analysis: Analysis, sweeps: Sequence[str]) -> list[Section
             commands=_commands(runs, sweeps),
         ),
     ]
+
+
+def _equations(runs: Sequence[Run]) -> list[Section]:
+    """Those of the built-in rules, and the docstrings of plug-ins."""
+    sections: dict[tuple[str, str], Section] = {}
+    of_built_in_rules = ""
+    for run in runs:
+        name = run.params["optimizer"]
+        if (name, rule := run.params.get("optimizer.function", name)) in sections:
+            continue
+        if rule in RULES:
+            about = describe(rule)
+            texts = [f"{about.summary}. {about.paper} ({about.source})."]
+            equations = "\n".join(about.equations)
+            of_built_in_rules += equations
+        elif equations := run.tags.get(DOCSTRING_TAG, ""):
+            texts = []
+        else:
+            continue
+        sections[name, rule] = Section(
+            name, paragraphs=texts, commands=[equations], is_subsection=True
+        )
+    key = [key_to(of_built_in_rules)] if of_built_in_rules else []
+    return [Section("Equations", paragraphs=key), *sections.values()] if sections else []
 
 
 def _data(part: Group | Splits) -> list[str]:

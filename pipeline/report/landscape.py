@@ -151,8 +151,7 @@ def _animation(chart: Chart, curves: Sequence[Curve], steps: int) -> bytes:
             line.set_data(points[:, : step + 1])
             figure.draw_artist(line)
         frames.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
-    palette = frames[-1].quantize()
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first, *rest = frames
     image, durations = io.BytesIO(), [FRAME_MS] * len(rest) + [LAST_FRAME_MS]
     first.save(image, "gif", save_all=True, append_images=rest, duration=durations, loop=0)
     return image.getvalue()

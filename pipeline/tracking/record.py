@@ -16,7 +16,14 @@ from pipeline.arrays import Array
 from pipeline.passwords import redact
 from pipeline.text import as_cell, storable
 from pipeline.tracking.artifacts import checksum
-from pipeline.tracking.run import CHECKSUMS_TAG, MAX_NAME, MAX_PARAM, TRAINING_ROWS
+from pipeline.tracking.run import (
+    CHECKSUMS_TAG,
+    DOCSTRING_TAG,
+    MAX_NAME,
+    MAX_PARAM,
+    MAX_TAG,
+    TRAINING_ROWS,
+)
 from pipeline.training import TRACES, Job, Model, Outcome, RunResult, pack
 
 NAME_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.note.content"
@@ -70,6 +77,8 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         ended=math.ceil(1000 * ended),
     )
     record.tags |= {f"version.{name}": v for name, v in job.spec.optimizer.rule.versions.items()}
+    if (rule := job.spec.optimizer.rule).digest and rule.docstring:
+        record.tags[DOCSTRING_TAG] = storable(rule.docstring)[:MAX_TAG]
     for key in (job.dataset.task.curve, job.dataset.task.validation_curve, *TRACES):
         curve = result.history.get(key, np.empty(0))
         # MLflow shows a curve's last point as the run's metric, so that is the saved model's.

@@ -23,6 +23,7 @@ MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
 SWEEP_TAG = "sweep."  # Followed by a sweep's id. The value is that sweep's command.
 ORIGIN_TAG = "origin."  # Followed by a sweep's id. The value is the rest of its Origin, as JSON.
 CHECKSUMS_TAG = "checksums"
+DOCSTRING_TAG = "optimizer.docstring"  # that of a plug-in, for the report's equations
 DATA_TAGS = ("data.hash", "data.description")
 TRAINING_ROWS = "training_rows.bin"
 

@@ -3,6 +3,7 @@
 import re
 import runpy
 import sys
+from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
@@ -10,7 +11,8 @@ import pytest
 import yaml
 
 from pipeline.optimizers import RULES, check_optimizer
-from pipeline.optimizers.catalogue import rows
+from pipeline.optimizers.catalogue import describe, rows
+from support import needs_module
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,6 +36,30 @@ def test_every_rule_names_a_paper_and_what_it_is_checked_against():
     for row in rows():
         assert re.fullmatch(r"[A-Z][^()]+, \d{4}", row["source"])
         assert f"`{row['name']}`" in section("How the rules are checked")
+
+
+def test_every_name_in_optax_exists():
+    optax = needs_module("optax")
+    names = re.findall(r"optax\.([\w.]*\w)", " ".join(describe(name).in_optax for name in RULES))
+    assert len(names) > 30 and all(callable(attrgetter(name)(optax)) for name in names)
+
+
+def test_the_command_shows_one_rule(cli):
+    shown = cli("optimizers", "adamax").out
+    parts = "u ← max(ρ·u, |g|)", "ρ is decay", "Kingma", "decay=0.999", "torch.optim.Adamax("
+    assert [part for part in (*parts, "optax.adamax") if part not in shown] == []
+    assert cli("optimizers", *RULES).out.count("PyTorch:") == len(RULES)
+    assert "Did you mean adamax?" in cli("optimizers", "adamx").err
+
+
+def test_a_report_has_the_equations_of_its_own_rules(cli, project):
+    rule = 'def adam(w, step):\n    "w ← w − g/<b>"\n    return w - step.grad(w) / 99\n'
+    (project / "mine.py").write_text(rule, encoding="utf-8")
+    cli("-m", "optimizer=adagrad,mine.py", "train.epochs=3", "engine.workers=1")
+    [report] = project.glob("outputs/sweeps/*/report.html")
+    text = report.read_text(encoding="utf-8")
+    assert "s ← s + g²" in text and "w ← w − g/&lt;b&gt;" in text and "m̂" not in text
+    assert "soil are a stand-in" in text
 
 
 def test_the_page_lists_every_limit():

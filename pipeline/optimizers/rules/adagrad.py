@@ -11,6 +11,9 @@ def adagrad(w: Array, step: Step, *, lr: Knob = 0.01, eps: Knob = 1e-10) -> Arra
     """Divide the gradient by the root of its summed squares (Duchi et al., 2011).
 
     s ← s + g²;  w ← w − lr·g/(√s + ε)
+
+    Paper: Adaptive Subgradient Methods for Online Learning and Stochastic Optimization
+    Optax: optax.adagrad, which starts s at 0.1 and has ε inside the root
     """
     g, state = step.grad(w), step.state
     state.total += g * g
@@ -23,6 +26,9 @@ def adadelta(
     """Scale the gradient by the ratio of recent steps to recent gradients (Zeiler, 2012).
 
     v ← ρ·v + (1 − ρ)·g²;  Δ = g·√((u + ε)/(v + ε));  u ← ρ·u + (1 − ρ)·Δ²;  w ← w − lr·Δ
+
+    Paper: ADADELTA: An Adaptive Learning Rate Method
+    Optax: optax.adadelta
     """
     g, state = step.grad(w), step.state
     state.square = average(state.square, g * g, decay)
@@ -36,7 +42,10 @@ def madgrad(
 ) -> Array:
     """Dual averaging from the first weights, with a cube root (Defazio and Jelassi, 2022).
 
-    λ = (lr + ε)·√t;  s ← s + λ·g;  v ← v + λ·g²;  w ← β·w + (1 − β)·(w₀ − s/(∛v + ε))
+    c = (lr + ε)·√t;  s ← s + c·g;  v ← v + c·g²;  w ← β·w + (1 − β)·(w₀ − s/(∛v + ε))
+
+    Paper: A Momentumized, Adaptive, Dual Averaged Gradient Method
+    Optax: optax.contrib.madgrad
     """
     g, state = step.grad(w), step.state
     if step.t == 1:

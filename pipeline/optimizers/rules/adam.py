@@ -22,6 +22,9 @@ def adam(
     """Divide the mean gradient by its root mean square (Kingma and Ba, 2015).
 
     m ← β·m + (1 − β)·g;  v ← ρ·v + (1 − ρ)·g²;  w ← w − lr·m̂/(√v̂ + ε)
+
+    Paper: Adam: A Method for Stochastic Optimization
+    Optax: optax.adam
     """
     m, v = track_moments(step.grad(w), step, momentum, decay)
     return w - adam_step(m, v, step.t, lr, momentum, decay, eps)
@@ -40,6 +43,9 @@ def adamw(
     """Adam with weight decay kept out of the moments (Loshchilov and Hutter, 2019).
 
     w ← (1 − lr·λ)·w − lr·m̂/(√v̂ + ε)
+
+    Paper: Decoupled Weight Decay Regularization
+    Optax: optax.adamw
     """
     m, v = track_moments(step.grad(w), step, momentum, decay)
     return (1 - lr * weight_decay) * w - adam_step(m, v, step.t, lr, momentum, decay, eps)
@@ -56,7 +62,10 @@ def amsgrad(
 ) -> Array:
     """Adam that divides by the largest v so far (Reddi et al., 2018).
 
-    u ← max(u, v);  w ← w − lr·m̂/(√û + ε)
+    v ← ρ·v + (1 − ρ)·g²;  u ← max(u, v);  w ← w − lr·m̂/(√(u/(1 − ρᵗ)) + ε)
+
+    Paper: On the Convergence of Adam and Beyond
+    Optax: optax.amsgrad, which takes the maximum of v̂
     """
     m, v = track_moments(step.grad(w), step, momentum, decay)
     step.state.peak = np.maximum(step.state.peak, v)
@@ -75,7 +84,11 @@ def radam(
     """Adam, damped while v rests on few gradients (Liu et al., 2020).
 
     N = 2/(1 − ρ) − 1;  n = N − 2t·ρᵗ/(1 − ρᵗ);  r² = (n − 4)(n − 2)·N/((N − 4)(N − 2)·n)
+    v ← ρ·v + (1 − ρ)·g²
     w ← w − lr·m̂·r·√(1 − ρᵗ)/(√v + ε) once n > 5, and w ← w − lr·m̂ until then
+
+    Paper: On the Variance of the Adaptive Learning Rate and Beyond
+    Optax: optax.radam
     """
     m, v = track_moments(step.grad(w), step, momentum, decay)
     state, ahead = step.state, (step.t - 1) % STEPS_AHEAD
@@ -108,8 +121,11 @@ def nadam_dozat(
 ) -> Array:
     """Adam with the next step's momentum applied now (Dozat, 2016).
 
-    μₜ = β·(1 − 0.96^(ψ·t)/2), with ψ = `momentum_decay`;  Πₜ = μ₁·…·μₜ
+    μₜ = β·(1 − 0.96^(ψ·t)/2), with ψ = `momentum_decay`;  Πₜ = μ₁·…·μₜ;  m ← β·m + (1 − β)·g
     w ← w − lr·(μₜ₊₁·m/(1 − Πₜ₊₁) + (1 − μₜ)·g/(1 − Πₜ))/(√v̂ + ε)
+
+    Paper: Incorporating Nesterov Momentum into Adam
+    Optax: optax.nadam, which keeps μ constant
     """
     g, state = step.grad(w), step.state
     m, v = track_moments(g, step, momentum, decay)

@@ -24,6 +24,9 @@ def adabelief(
     """Adam that divides by the gradient's spread about its mean (Zhuang et al., 2020).
 
     v ← ρ·v + (1 − ρ)·(g − m)² + ε;  w ← (1 − lr·λ)·w − lr·m̂/(√v̂ + ε)
+
+    Paper: AdaBelief Optimizer: Adapting Stepsizes by the Belief in Observed Gradients
+    Optax: optax.adabelief
     """
     g, state = step.grad(w), step.state
     m = state.mean = average(state.mean, g, momentum)
@@ -43,6 +46,9 @@ def yogi(
     """Adam whose v moves towards g² by adding, so it forgets slowly (Zaheer et al., 2018).
 
     v ← v + (1 − ρ)·sign(g² − v)·g², from v = 1e-6;  w ← w − lr·m̂/(√v̂ + ε)
+
+    Paper: Adaptive Methods for Nonconvex Optimization
+    Optax: optax.yogi
     """
     g, state = step.grad(w), step.state
     if step.t == 1:
@@ -66,7 +72,10 @@ def adan(
     """Adam with Nesterov's look-ahead estimated from the gradient's change (Xie et al., 2024).
 
     c ← γ·c + (1 − γ)·Δg, with γ = `change_momentum`;  v ← ρ·v + (1 − ρ)·(g + γ·Δg)²
-    w ← (w − lr·(m̂ + γ·ĉ)/(√v̂ + ε))/(1 + lr·λ)
+    w ← (w − lr·(m̂ + γ·c/(1 − γᵗ))/(√v̂ + ε))/(1 + lr·λ)
+
+    Paper: Adan: Adaptive Nesterov Momentum Algorithm for Faster Optimizing Deep Models
+    Optax: optax.adan, which weighs Δg by 1 − γ
     """
     g, state, t = step.grad(w), step.state, step.t
     change = change_momentum * (g - (state.last if t > 1 else g))
@@ -95,6 +104,9 @@ def ademamix(
 
     s ← γ·s + (1 − γ)·g, with γ = `slow_momentum`;  w ← (1 − lr·λ)·w − lr·(m̂ + α·s)/(√v̂ + ε)
     Over `warmup_steps`, α grows evenly from 0, and the half-life of γ from that of β.
+
+    Paper: The AdEMAMix Optimizer: Better, Faster, Older
+    Optax: optax.contrib.ademamix
     """
     g, state = step.grad(w), step.state
     if step.t < warmup_steps:
@@ -120,6 +132,9 @@ def adopt(
 
     m ← β·m + (1 − β)·clip(g/max(√v, ε), ±(t − 1)^¼);  w ← w − lr·m;  v ← ρ·v + (1 − ρ)·g²
     The first step only sets v = g².
+
+    Paper: ADOPT: Modified Adam Can Converge with Any β2 with the Optimal Rate
+    Optax: optax.contrib.adopt
     """
     g, state = step.grad(w), step.state
     if step.t == 1:
@@ -146,6 +161,8 @@ def cautious_adamw(
 
     φ = [m·g > 0];  w ← (1 − lr·λ)·w − φ/max(mean(φ), 0.001)·lr·m̂/(√v̂ + ε)
     The mean is taken over each weight matrix and each bias.
+
+    Paper: Cautious Optimizers: Improving Training with One Line of Code
     """
     g, blocks = step.grad(w), blocks_of(step.layout)
     m, v = track_moments(g, step, momentum, decay)

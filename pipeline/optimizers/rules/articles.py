@@ -18,7 +18,11 @@ def rmsprop(
 ) -> Array:
     """Divide the gradient by its running root mean square (Tieleman and Hinton, 2012).
 
-    v ← ρ·v + (1 − ρ)·g²;  w ← w − lr·g/√(v + ε).  `torch_eps` divides by √v + ε instead.
+    v ← ρ·v + (1 − ρ)·g²;  w ← w − lr·g/√(v + ε)
+    `torch_eps` divides by √v + ε instead.
+
+    Paper: Lecture 6.5 of the course Neural Networks for Machine Learning
+    Optax: optax.rmsprop
     """
     g, state = step.grad(w), step.state
     v = state.square = average(state.square, g * g, decay)
@@ -37,7 +41,11 @@ def adamax(
 ) -> Array:
     """Adam with a fading maximum for the root mean square (Kingma and Ba, 2015).
 
-    u ← max(ρ·u, |g|);  w ← w − lr·m̂/(u + ε).  `torch_eps` adds ε to |g| instead.
+    u ← max(ρ·u, |g|);  w ← w − lr·m̂/(u + ε)
+    `torch_eps` adds ε to |g| instead.
+
+    Paper: Adam: A Method for Stochastic Optimization
+    Optax: optax.adamax, which adds ε inside the maximum
     """
     g, state = step.grad(w), step.state
     m = state.mean = average(state.mean, g, momentum)
@@ -57,8 +65,11 @@ def nadam(
 ) -> Array:
     """Adam with the gradient taken one step ahead (Nesterov, 1983; Kingma and Ba, 2015).
 
-    g = ∇L(w − Δ);  Δ ← lr·m̂/(√v̂ + ε);  w ← w − Δ.  `keep_lookahead` never takes the shift
-    back, like the article's listing, which thus applies every step twice.
+    g = ∇L(w − Δ);  Δ ← lr·m̂/(√v̂ + ε);  w ← w − Δ
+    `keep_lookahead` applies every step twice, as the article's listing does.
+
+    Paper: Adam: A Method for Stochastic Optimization
+    Optax: none. optax.nadam is Dozat's rule.
     """
     ahead = w - step.state.last_step
     m, v = track_moments(step.grad(ahead), step, momentum, decay)

@@ -14,6 +14,9 @@ def lars(
     """Momentum with each block's gradient scaled to its weights (You et al., 2017).
 
     b ← β·b + lr·trust·‖w‖/‖g‖·g;  w ← w − b
+
+    Paper: Large Batch Training of Convolutional Networks
+    Optax: optax.lars
     """
     g, state = step.grad(w), step.state
     state.velocity = momentum * state.velocity + lr * _trusted(g, w, step, trust)
@@ -33,6 +36,9 @@ def lamb(
     """AdamW with each block's step scaled to its weights (You et al., 2020).
 
     u = m̂/(√v̂ + ε) + λ·w;  w ← w − lr·‖w‖/‖u‖·u
+
+    Paper: Large Batch Optimization for Deep Learning: Training BERT in 76 Minutes
+    Optax: optax.lamb
     """
     m, v = track_moments(step.grad(w), step, momentum, decay)
     update = adam_step(m, v, step.t, 1, momentum, decay, eps) + weight_decay * w
@@ -52,6 +58,9 @@ def novograd(
     """Momentum on a gradient divided by its block's running norm (Ginsburg et al., 2019).
 
     v ← ρ·v + (1 − ρ)·‖g‖², from v = ‖g‖²;  b ← β·b + g/(√v + ε) + λ·w;  w ← w − lr·b
+
+    Paper: Stochastic Gradient Methods with Layer-wise Adaptive Moments
+    Optax: optax.novograd
     """
     g, state, blocks = step.grad(w), step.state, blocks_of(step.layout)
     square = blocks.sums(g * g)

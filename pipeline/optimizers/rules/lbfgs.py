@@ -39,6 +39,9 @@ def lbfgs(
 
     w ← w − α·H·g, where H fits the last `history` steps, and the search for α starts at lr.
     A run that finds no decrease forgets H. If it finds none along the gradient either, it rests.
+
+    Paper: On the Limited Memory BFGS Method for Large Scale Optimization
+    Optax: optax.lbfgs, which has another line search
     """
     state = step.state
     if step.t == 1:

@@ -19,6 +19,8 @@ def levenberg_marquardt(
 
     w ← w − lr·(JᵀJ + μ·I)⁻¹·g, where μ starts at `damping`. A step that lowers the loss divides
     μ by 10; any other is tried again with 10·μ. A run rests once rounding would hide its gain.
+
+    Paper: Training Feedforward Networks with the Marquardt Algorithm
     """
     loss, g = step.loss_and_grad(w)
     state = step.state

@@ -30,6 +30,9 @@ def muon(
 
     W ← (1 − lr·λ)·W − lr·√max(1, out/in)·NewtonSchulz(M), M being Nesterov's mean of G
     The output layer and embeddings take AdamW's step, and biases Adam's, with that kind of mean.
+
+    Paper: Muon: An Optimizer for Hidden Layers in Neural Networks
+    Optax: optax.contrib.muon, which orthogonalises the output layer too
     """
     g, state, layout = step.grad(w), step.state, step.layout
     state.mean = average(state.mean, g, momentum)
@@ -67,6 +70,8 @@ def shampoo(w: Array, step: Step, *, lr: Knob = 0.001, eps: Positive = 1e-6) -> 
 
     L ← L + G·Gᵀ;  R ← R + Gᵀ·G;  W ← W − lr·(L + ε·I)^−¼·G·(R + ε·I)^−¼
     A bias has one side, and takes (L + ε·I)^−½·g.
+
+    Paper: Shampoo: Preconditioned Stochastic Tensor Optimization
     """
     update, state = _precise(step.grad(w)), step.state
     if step.t == 1:
@@ -103,6 +108,8 @@ def soap(
     With X′ = Q_Lᵀ·X·Q_R:  V ← ρ·V + (1 − ρ)·G′²;  N = Q_L·(M′/(√V + ε))·Q_Rᵀ
     W ← (1 − lr·λ)·(W − lr·√(1 − ρᵗ)/(1 − βᵗ)·N)
     The first step only finds the bases; they are renewed `every` steps. Biases are not rotated.
+
+    Paper: SOAP: Improving and Stabilizing Shampoo using Adam
     """
     g, state, t = _precise(step.grad(w)), step.state, step.t - 1
     matrices = step.layout.matrices

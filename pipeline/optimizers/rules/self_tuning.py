@@ -23,6 +23,10 @@ def prodigy(
 
     m and v follow d·g;  η = lr·d·√(1 − ρᵗ)/(1 − βᵗ);  r ← √ρ·r + η·⟨d·g, w₀ − w⟩
     s ← √ρ·s + η·d·g;  d ← max(d, r/‖s‖₁);  w ← (1 − η·λ)·w − η·m/(√v + d·ε)
+    d starts as `first_distance`, and w₀ is the first weights.
+
+    Paper: Prodigy: An Expeditiously Adaptive Parameter-Free Learner
+    Optax: optax.contrib.prodigy
     """
     state = step.state
     if step.t == 1:
@@ -52,7 +56,11 @@ def schedule_free_adamw(
     """Average the steps of RMSProp, in place of a schedule (Defazio et al., 2024).
 
     y = β·w + (1 − β)·z;  g = ∇L(y);  z ← z − lr·(g/(√v̂ + ε) + λ·y);  w ← w + c·(z − w)
+    z starts as the first weights.
     c is this step's share of Σ(largest lr so far)², which is 1/t without a warm-up.
+
+    Paper: The Road Less Scheduled
+    Optax: optax.contrib.schedule_free_adamw
     """
     state = step.state
     if step.t == 1:

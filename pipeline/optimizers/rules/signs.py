@@ -23,7 +23,11 @@ def rprop(
     """Give each weight a step that grows until its gradient turns (Riedmiller and Braun, 1993).
 
     Δ starts at lr. It is multiplied by `grow` if g keeps its sign, and by `shrink` if g turns;
-    a weight whose g turned rests for one step.  w ← w − Δ·sign(g)
+    a weight whose g turned rests for one step.
+    w ← w − Δ·sign(g)
+
+    Paper: A Direct Adaptive Method for Faster Backpropagation Learning: The RPROP Algorithm
+    Optax: optax.rprop
     """
     sign, state = np.sign(step.grad(w)), step.state
     if step.t == 1:
@@ -41,6 +45,9 @@ def signum(w: Array, step: Step, *, lr: Knob = 0.001, momentum: Knob = 0.9) -> A
     """Step by the sign of the mean gradient (Bernstein et al., 2018).
 
     m ← β·m + (1 − β)·g;  w ← w − lr·sign(m)
+
+    Paper: signSGD: Compressed Optimisation for Non-Convex Problems
+    Optax: optax.signum
     """
     step.state.mean = average(step.state.mean, step.grad(w), momentum)
     return w - lr * np.sign(step.state.mean)
@@ -58,6 +65,9 @@ def lion(
     """Step by the sign of a blend of the gradient and its slow mean (Chen et al., 2023).
 
     w ← (1 − lr·λ)·w − lr·sign(β·m + (1 − β)·g);  m ← ρ·m + (1 − ρ)·g
+
+    Paper: Symbolic Discovery of Optimization Algorithms
+    Optax: optax.lion
     """
     g, state = step.grad(w), step.state
     direction = np.sign(average(state.mean, g, momentum))

@@ -21,6 +21,9 @@ def sam(
     """Momentum on the gradient at the worst point nearby (Foret et al., 2021).
 
     b ← β·b + ∇L(w + radius·g/‖g‖) + λ·w;  w ← w − lr·b
+
+    Paper: Sharpness-Aware Minimization for Efficiently Improving Generalization
+    Optax: optax.contrib.sam, around optax.sgd
     """
     g, state = step.grad(w), step.state
     worst = w + radius / (norm(g) + 1e-12) * g
@@ -41,7 +44,10 @@ def lookahead(
 ) -> Array:
     """Take several steps of Adam, then keep a part of the way they went (Zhang et al., 2019).
 
-    After `every` steps:  s ← s + α·(w − s);  w ← s
+    After `every` steps:  s ← s + α·(w − s);  w ← s, where s starts as the first weights
+
+    Paper: Lookahead Optimizer: k Steps Forward, 1 Step Back
+    Optax: optax.lookahead, around optax.adam
     """
     state = step.state
     if step.t == 1:
