@@ -3,7 +3,9 @@
 import ast
 import re
 from collections import Counter
+from graphlib import CycleError, TopologicalSorter
 
+import grimp
 import pytest
 
 import pipeline
@@ -37,6 +39,38 @@ def test_no_two_classes_share_a_name():
         if isinstance(node, ast.ClassDef)
     )
     assert [name for name, times in names.items() if times > 1] == []
+
+
+def circle_in(graph):
+    """To import a.b.c runs a/b/__init__.py first, unless the importer is itself within a.b."""
+
+    def modules_run(importer):
+        for imported in graph.find_modules_directly_imported_by(importer):
+            yield imported
+            while imported := imported.rpartition(".")[0]:
+                if not f"{importer}.".startswith(f"{imported}."):
+                    yield imported
+
+    try:
+        TopologicalSorter({module: set(modules_run(module)) for module in graph.modules}).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return []
+
+
+def test_no_circle_of_imports_passes_through_a_package():
+    graph = grimp.build_graph("pipeline", exclude_type_checking_imports=True, cache_dir=None)
+    assert circle_in(graph) == []
+    # A module that imports from its own package's __init__.py would be one.
+    graph.add_import(importer="pipeline.tables.cells", imported="pipeline.tables")
+    assert "pipeline.tables" in circle_in(graph)
+
+
+def test_a_circle_is_found_where_no_import_names_the_package():
+    graph = grimp.ImportGraph()
+    graph.add_import(importer="a.b", imported="a.c")
+    graph.add_import(importer="a.c", imported="a.b.leaf")
+    assert set(circle_in(graph)) == {"a.b", "a.c"}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 files, layout, table    a file as named columns of cells, read as text
 cells                   what a cell says
-roles                   what each column is for
+roles, target           what each column is for, and so the task
 columns, dates          a column, cast by its role
 problems, advice        one message for all that is unsettled
 loader, new_rows        a `Source` to train on, and rows for a saved model

@@ -4,18 +4,25 @@ A setting is proposed only if it cannot damage the table. Otherwise the choices 
 with what it would do, and none is picked.
 """
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.arrays import Array, BoolArray, IntArray
+from pipeline.tables import arrow
 from pipeline.tables.cells import COMMA, POINT
-from pipeline.tables.columns import Column, Columns, as_classes, marked_missing, short_rows
-from pipeline.tables.roles import MOST_CODES, distinct_numbers
+from pipeline.tables.columns import (
+    Column,
+    Columns,
+    as_classes,
+    marked_missing,
+    short_rows,
+    stand_ins,
+)
 from pipeline.tables.spec import MIN_ROWS, DataSpec
-from pipeline.tables.wording import first_few, option, places, setting
+from pipeline.tables.target import CLASS_NAME, MOST_CODES, distinct_numbers
+from pipeline.tables.wording import first_few, list_setting, places, question, setting
 from pipeline.text import count
 
 MOST_LISTED = 5  # columns under one heading
@@ -29,10 +36,11 @@ HEADINGS = {
     "the score. data.time tests on the latest rows, and data.ignore keeps the random split:",
     "date_format": "Dates that can be read in several ways, or that lack a year or a century. Name "
     "their format, as below. data.date_order=dmy or data.date_order=mdy (or ymd) also says which "
-    "number comes first:",
+    "number comes first. Dates that pass a New Year need their year in the file:",
     "dates": "Not readable as dates. A column is read with one format, so write all its dates "
     "alike: none as Excel's day numbers (45279), months in English, and time zones as offsets "
-    "(+01:00). For another format, give its strptime codes, as in data.date_format=%Y-%j:",
+    "(+01:00). For another format, give its strptime codes, as in data.date_format=%Y-%j. "
+    "data.date_format=number takes plain numbers as they are:",
     "group": "An identifier that repeats. A random split would test on the same ones as it trains "
     "on. data.group keeps each one's rows together; data.ignore or data.categorical does not:",
     "ignore": "Not usable as inputs (names, remarks or no values). data.ignore leaves them out:",
@@ -74,10 +82,8 @@ HEADINGS_FOR_PREDICTION = {
 MOST_LOST = 0.1  # the share of all rows, and of each class, that a proposal may drop
 MOST_LOST_OF_A_PART = 1 / 3  # and of a category, or of the tenth of the rows at the target's ends
 FEWEST_TO_THIN_A_PART = 3  # rows
-MOST_FILLED = 0.1  # the share of a column that a proposal may fill in
 MOST_MARKED = 0.2  # Words in more of a column than this may well say something.
 WHOLES = (1, 100, 1_000_000)  # what the parts of a composition add up to
-_CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(class|type|label|variety|category|digit|kind|code)")
 _TO_BE_MARKED = ("text", "stand_in", "infinite")
 _TO_BE_CORRECTED = ("amounts", "dates", "not_positive")
 
@@ -152,13 +158,8 @@ class Advice:
         self._for_decimal_mark()
         self._for_limits()
         self._for_gaps()
-        for choices in self._questions:
-            width = max(map(len, choices))
-            lines = [f"  {choice:<{width}}  {effect}" for choice, effect in choices.items()]
-            paragraphs.append(
-                "\n".join(["The file does not show which of these is right:", *lines])
-            )
-        ask = "Add the choice that holds for your data. " if self._questions else ""
+        paragraphs += map(question, self._questions)
+        ask = "Add what holds for your data. " if self._questions else ""
         if self._proposals:
             scope = "the rest" if self._questions else "all this"
             ask += (
@@ -181,12 +182,14 @@ class Advice:
 
     def _for_task(self) -> None:
         if self._findings["target"]:
-            self._proposals.append(option("target", self._targets))
+            self._proposals.append(list_setting("target", self._targets))
         for name, column, _ in self._findings["task"]:
-            if _CLASS_NAME.fullmatch(name):
+            has_odd_cells = len(column.text_rows) or len(stand_ins(column.values, ()))
+            if CLASS_NAME.fullmatch(name) and not has_odd_cells:
                 self._proposals.append("data.task=classification")
                 continue
             codes = [f"{value:g}" for value in distinct_numbers(column)]
+            codes += column.cells.take(column.text_rows).text.unique().to_pylist()
             self._questions.append(
                 {
                     "data.task=classification": f"takes {name} for {len(codes)} classes without an "
@@ -202,12 +205,11 @@ class Advice:
         for name in findings.names("time"):
             lost = ~self._complete(self._train, [name]) & self._complete(self._train, self._targets)
             if cost := self._cost_of_dropping(lost):
+                ignored = [*self._spec.ignore, *findings.names("ignore"), name]
                 self._questions.append(
                     {
                         setting("time", name): f"tests on the latest rows, but drops {cost}",
-                        option("ignore", [*self._spec.ignore, *findings.names("ignore"), name]): (
-                            "keeps the rows without a date, and splits at random"
-                        ),
+                        list_setting("ignore", ignored): "keeps all rows, and splits at random",
                     }
                 )
             else:
@@ -215,12 +217,12 @@ class Advice:
         self._questions += [column.choices for _, column, _ in findings["date_format"]]
         for key in ("ignore", "categorical"):
             if names := findings.names(key):
-                self._proposals.append(option(key, [*getattr(self._spec, key), *names]))
+                self._proposals.append(list_setting(key, [*getattr(self._spec, key), *names]))
 
     def _for_decimal_mark(self) -> None:
         for _, column, rows in self._findings["doubtful"][:1]:
             table, read, row = column.table, column.cells.numerals, rows[0]
-            shown = table.marks or ({POINT} if table.separator == COMMA else set())
+            shown = table.decimal_marks or ({POINT} if table.separator == COMMA else set())
             if len(shown) == 1:
                 self._proposals.append(f"data.decimal={'comma' if COMMA in shown else 'point'}")
             else:
@@ -256,13 +258,35 @@ class Advice:
                 self._proposals.append(f"{key}={usual}")
 
     def _for_gaps(self) -> None:
-        findings, train = self._findings, self._train
-        if marks := self._marks():
-            self._proposals.append(option("missing_marks", [*self._spec.missing_marks, *marks]))
-        if self._spec.missing != "error" or not (marks or findings["missing"] or findings["short"]):
+        """Dropping invents nothing, so it is proposed where it costs little. A median never is."""
+        findings, spec, marks = self._findings, self._spec, self._marks()
+        if not (marks or findings["missing"] or (findings["short"] and spec.missing == "error")):
             return
-        # A row without a target or a time is lost under any setting.
-        needed = [*self._targets, *findings.names("time"), *filter(None, [self._spec.time])]
+        marking = list_setting("missing_marks", [*spec.missing_marks, *marks])
+        cost = self._cost_of_gaps()
+        if spec.missing == "drop" and cost:  # The marks alone would then drop the rows.
+            self._questions.append({marking: f"drops {cost}. To keep them, correct the cells"})
+            return
+        if marks:
+            self._proposals.append(marking)
+        if spec.missing != "error":
+            return
+        totals = self._totals_of_composition()
+        if not marks and totals is not None and np.allclose(totals, 1, rtol=0.01):
+            self._proposals.append("data.missing=zero")
+            self._remark = "The rows have the same sum if gaps are 0. "
+        elif not cost:
+            self._proposals.append("data.missing=drop")
+        else:
+            self._questions.append({"data.missing=drop": f"drops {cost}"} | self._fillings(totals))
+
+    def _cost_of_gaps(self) -> str:
+        """What `data.missing=drop` would take, if that is too much to propose."""
+        for name, column in self._train.items():
+            if rows := _rows_with_code_na(column):
+                return f"the {count(rows, 'row')} with {name} NA. If NA is a label, respell it"
+        # Rows without a target are of no use, and a proposed time has a question of its own.
+        needed = [*self._targets, *self._findings.names("time")]
         usable = [self._complete(columns, needed) for columns in self._tables]
         lost = [
             is_usable & ~self._complete(columns, list(columns))
@@ -270,32 +294,27 @@ class Advice:
         ]
         cost = self._cost_of_dropping(lost[0])
         if not cost and lost[-1].sum() > MOST_LOST * usable[-1].sum():
-            cost = f"{lost[-1].sum():,} of {usable[-1].sum():,} test rows"
-        gaps = {name: int((usable[0] & ~self._complete(train, [name])).sum()) for name in train}
-        sparsest = max(gaps, key=gaps.__getitem__)
-        totals = self._totals_of_composition()
+            return f"{lost[-1].sum():,} of {usable[-1].sum():,} test rows"
+        return cost
 
-        if not marks and totals is not None and np.allclose(totals, 1, rtol=0.01):
-            self._proposals.append("data.missing=zero")
-            self._remark = "The rows have the same sum if gaps are 0. "
-        elif not cost:  # Dropping invents nothing, so it is proposed wherever it costs little.
-            self._proposals.append("data.missing=drop")
-        elif totals is None and gaps[sparsest] <= MOST_FILLED * usable[0].sum():
-            self._proposals.append("data.missing=median")
-            self._remark = f"data.missing=drop would drop {cost}. "
-        else:
-            values = count(sum(gaps.values()), "value")
-            zero = "takes each for 0, as where a blank means that there is none"
-            if totals is not None:
-                zero += f"; rows then add up to {totals.min():.0%} to {totals.max():.0%} of a whole"
-            self._questions.append(
-                {
-                    "data.missing=drop": f"drops {cost}",
-                    "data.missing=median": f"fills in {values} with their column's median, "
-                    f"{gaps[sparsest]:,} of them in {sparsest}",
-                    "data.missing=zero": zero,
-                }
-            )
+    def _fillings(self, totals: Array | None) -> dict[str, str]:
+        """The ways to fill the gaps in the inputs, if they have any."""
+        needed = [*self._targets, *self._findings.names("time"), *filter(None, [self._spec.time])]
+        gaps = Counter[str]()
+        for columns in self._tables:
+            usable = self._complete(columns, needed)
+            gaps.update({n: int((usable & ~self._complete(columns, [n])).sum()) for n in columns})
+        if not gaps.total():
+            return {}
+        [(sparsest, most)] = gaps.most_common(1)
+        zero = "takes each for 0, as where a blank means that there is none"
+        if totals is not None:
+            zero += f"; rows then add up to {totals.min():.0%} to {totals.max():.0%} of a whole"
+        return {
+            "data.missing=median": f"fills in {count(gaps.total(), 'value')} with their column's "
+            f"median, {most:,} of them in {sparsest}",
+            "data.missing=zero": zero,
+        }
 
     def _marks(self) -> list[str]:
         """Missing marks. One that another column holds as a value is tied to its column."""
@@ -346,7 +365,9 @@ class Advice:
 
     def _totals_of_composition(self) -> Array | None:
         """Each row's sum as a share of the whole, if columns with gaps are parts of one."""
-        numbers = {n: c for n, c in self._train.items() if c.labels is None and not len(c.text)}
+        numbers = {
+            n: c for n, c in self._train.items() if c.labels is None and not len(c.text_rows)
+        }
         for names in (list(numbers), [name for name in numbers if name not in self._targets]):
             if len(names) > 1 and any(len(numbers[name].missing) > 1 for name in names):
                 sums = np.nansum([numbers[name].values for name in names], axis=0)
@@ -356,6 +377,13 @@ class Advice:
         return None
 
 
+def _rows_with_code_na(column: Column) -> int:
+    """Among labels in capitals, such as EMEA and APAC, NA may be one more."""
+    if not column.labels or not all(label.isupper() for label in column.labels):
+        return 0
+    return int(arrow.matches(column.cells.take(column.missing).text, "NA").sum())
+
+
 def thinned_out(column: Column, lost: BoolArray, most: float, fewest: int = 1) -> list[str]:
     """The labels that lose over the share `most` of their rows, and `fewest` rows or more."""
     labels, has_label = column.labels or (), ~np.isnan(column.values)
@@ -363,9 +391,8 @@ def thinned_out(column: Column, lost: BoolArray, most: float, fewest: int = 1) -
     sizes, losses = (
         np.bincount(codes[rows], minlength=len(labels)) for rows in (has_label, has_label & lost)
     )
-    name = column.table.names[column.position]
     return [
-        f"{losses[at]:,} of the {sizes[at]:,} with {name} {labels[at]}"
+        f"{losses[at]:,} of the {sizes[at]:,} with {column.name} {labels[at]}"
         for at in np.argsort(-losses / sizes.clip(1), kind="stable")
         if losses[at] > most * sizes[at] and losses[at] >= fewest
     ]

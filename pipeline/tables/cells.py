@@ -100,7 +100,7 @@ class Numerals(NamedTuple):
     # Each cell's number with either decimal mark, or NaN. For <0.1 it is the limit.
     by_point: Array
     by_comma: Array
-    marks: frozenset[str] = frozenset()  # the decimal marks that some cell shows beyond doubt
+    decimal_marks: frozenset[str] = frozenset()  # those that some cell shows beyond doubt
     has_thousands: bool = False  # as in 1,234.5
 
     @classmethod

@@ -35,7 +35,7 @@ TELLING_ALONE = -999  # One from here down is suspect even if it stands only onc
 
 _SAME_AS_ABOVE = r"""[\s\p{Z}]*(|"|''|〃|”|nan)[\s\p{Z}]*"""  # nan is a DataFrame's empty cell.
 _GROUP_SPELLINGS = (
-    (r"^[+'#]?(\d+)(\.0*|,00?)?$", r"\1"),  # 7.0
+    (r"^[+'#]?(-?\d+)(\.0*|,00?)?$", r"\1"),  # 7.0
     (r"^(\d{1,3}),(\d{3})$", r"\1\2"),  # 1,007
     (r"(\pL)[ _.#-]+(\d)", r"\1\2"),  # P-7
     (r"(^|\pL)0+(\d)", r"\1\2"),  # 007 and P07
@@ -62,11 +62,15 @@ class Column:
     choices: dict[str, str] = field(default_factory=dict)
 
     @property
+    def name(self) -> str:
+        return self.table.names[self.position]
+
+    @property
     def cells(self) -> Cells:
         return self.table.columns[self.position]
 
     @property
-    def text(self) -> IntArray:
+    def text_rows(self) -> IntArray:
         """The rows that hold text where a number or a date should be."""
         return self.unsettled.get("text", NO_ROWS)
 
@@ -228,12 +232,12 @@ def _by_decimal_mark(
 
 def _decimal_mark(table: ParsedTable, read: Numerals, mark: str, reading: Reading) -> str | None:
     """The decimal mark of a column in which `mark` stands before three digits, if it is known."""
-    if read.marks == {mark} or (len(read.marks) == 1 and read.has_thousands):
-        return min(read.marks)
+    if read.decimal_marks == {mark} or (len(read.decimal_marks) == 1 and read.has_thousands):
+        return min(read.decimal_marks)
     if reading.decimal in DECIMAL_MARKS:
         return DECIMAL_MARKS[reading.decimal]
     # Semicolons go with decimal commas, so there 1.234 needs proof as much as 1,234 does.
-    shown = table.marks or ({POINT} if table.separator != ";" else set())
+    shown = table.decimal_marks or ({POINT} if table.separator != ";" else set())
     return mark if shown == {mark} else None
 
 
@@ -306,7 +310,7 @@ def group_keys(text: pa.Array) -> pa.Array:
 
 def respelt(column: Column, known: tuple[str, ...]) -> tuple[Column, list[str]]:
     """The column in the spelling of the `known` labels, and its labels that are none of them."""
-    labels, name = list(column.labels or ()), column.table.names[column.position]
+    labels = list(column.labels or ())
     spellings: dict[str, str] = {label: label for label in set(labels) & set(known)}
     if others := [label for label in labels if label not in spellings]:
         # A spreadsheet may have saved 01 as 1, and models of format 1 hold numbers in that form.
@@ -318,7 +322,7 @@ def respelt(column: Column, known: tuple[str, ...]) -> tuple[Column, list[str]]:
             for label in others:
                 if len(found := alike.get(likeness(label), [])) == 1:
                     spellings.setdefault(label, found[0])
-    notes = (*column.notes, *_spelling_notes(name, spellings))
+    notes = (*column.notes, *_spelling_notes(column.name, spellings))
     unknown = [label for label in labels if label not in spellings]
     return _with_labels(column, [spellings.get(label, label) for label in labels], notes), unknown
 
@@ -375,7 +379,6 @@ def _spelling_notes(name: str, spellings: dict[str, str]) -> list[str]:
 
 def _with_labels(column: Column, spellings: list[str], notes: tuple[str, ...]) -> Column:
     """`spellings` has a label for each of the column's codes. They may repeat, in any order."""
-    place = {label: code for code, label in enumerate(sorted(set(spellings)))}
-    lookup = np.array([*(place[label] for label in spellings), np.nan])
-    values = lookup[np.nan_to_num(column.values, nan=len(spellings)).astype(np.int64)]
-    return replace(column, values=values, labels=tuple(place), notes=notes)
+    labels = tuple(sorted(set(spellings)))
+    values = recode(column.values, tuple(spellings), labels)
+    return replace(column, values=values, labels=labels, notes=notes)

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pipeline.arrays import Array
+from pipeline.arrays import Array, IntArray
 from pipeline.tables import arrow
 from pipeline.tables.cells import in_ascii
-from pipeline.tables.columns import Column, as_quantities
+from pipeline.tables.columns import NO_ROWS, Column, as_quantities
 from pipeline.tables.spec import DataSpec
 from pipeline.tables.table import ParsedTable
 from pipeline.tables.wording import setting
@@ -27,17 +27,20 @@ SURE_YEARS = 30  # Two-digit years within such a span leave no doubt about their
 LAST_YEAR = 2049  # that two digits stand for
 TRIED_NUMBERS = 200  # Numbers are tried as dates on this many cells first.
 MOST_TYPOS = 0.2  # Numbers are no dates if a larger share of them is unreadable.
+FEWEST_DATES = 0.1  # A smaller share of numbers that look like 20240105 may be an accident.
 _EPOCH, _CENTURY = datetime(1970, 1, 1, tzinfo=UTC), timedelta(days=36_525)
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _DAY, _YEAR, _NAME = r"\d\d?(?:st|nd|rd|th)?", r"(?:1[89]|20)\d\d", rf"{_MONTH}[a-z]*\.?"
 _LOOKS = (
-    r"\d{4}[-/.年] ?\d\d?[-/.月] ?\d\d?日?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?|\d\d?月\d\d?日",
+    r"\d{4}[-/.年] ?\d\d?[-/.月] ?\d\d?[日.]?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(?:\d\d)?\.?",
+    rf"(?:\d\d年)?\d\d?月\d\d?日|{_YEAR}[_ ]\d\d[_ ]\d\d|\d\d[_ ]\d\d[_ ]{_YEAR}",
     rf"(?:{_DAY}|{_YEAR})\.?[- /]?{_NAME}(?:,?[- /]?\d\d?(?:\d\d)?)?",
     rf"{_NAME}[- /]+(?:{_DAY},?[- /])?(?:{_DAY}|{_YEAR})",
     rf"\d\d?\.?[- /](?:de )?\pL{{3,10}}\.?[- /](?:de )?{_YEAR}",  # a month in any language
-    rf"{_YEAR}[-/年](?:0?[1-9]|1[0-2])月?|\d\d?[-/]{_YEAR}|{_YEAR}[01]\d[0-3]\d[t_ ]\d{{4}}\S*",
+    rf"{_YEAR}[-/年](?:0?[1-9]|1[0-2])月?|\d\d?[-/]{_YEAR}",
+    rf"{_YEAR}-?[01]\d-?[0-3]\d[-t_ ]\d\d\S*",
     rf"{_YEAR}[- ]?(?:q[1-4]|w\d\d)|q[1-4][- /]{_YEAR}",
 )
 # What is taken for a date, whether or not it can be read.
@@ -47,14 +50,19 @@ NUMERIC_DATE = (
     rf"{_YEAR}(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{{4}}|\d{{6}})?|[0-3]?\d[0-3]\d{_YEAR}"
     r"|(0?[1-9]|1[0-2])[.,](19\d|20[0-4])\d?"
 )
+_YEAR_FIRST = r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?"
+_YEAR_LAST = r"\d\d?[.,]?(19|20)\d\d"
 
 _CLOCK = re.compile(
     r"(?:^(?=\d\d?:)|,? (?:at )?|(?<=\d)[T_])(?P<hour>[01]?\d|2[0-4])[:.](?P<minute>[0-5]\d)"
-    r"(?:[:.](?P<second>[0-6]\d(?:\.\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
+    r"(?:[:.](?P<second>[0-6]\d(?:[.,]\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
     r"(?: ?(?P<zone>(?:UTC|GMT)? ?[+-]\d\d?(?::?\d\d)?|Z|[A-Z]{3,4}))?(?= |$)",
     re.IGNORECASE,
 )
-_COMPACT_CLOCK = re.compile(r"^(\d{8})[T_ ]?(\d\d)(\d\d)(\d\d)?(?!\d)")
+_COMPACT_CLOCK = re.compile(
+    r"^(?P<day>\d{8}|\d{4}-\d\d-\d\d)[-T_ ]?(?P<hour>\d\d)"
+    r"(?:(?P<minute>\d\d)(?P<second>\d\d)?(?!\d)|(?<=T\d\d)$)"
+)
 _RESPELLINGS = (
     (rf"^{_WEEKDAY}|(?<=\d)(st|nd|rd|th)\b", ""),
     (rf"(?<![a-z])({_MONTH})[a-z]*\.?", r"\1"),
@@ -66,6 +74,8 @@ _ORDERS = ("dmy", "mdy", "ymd", "my", "ym", "dm", "md", "m")
 _FIXED_FORMATS = {
     r"\d{8}": {"%Y%m%d": "ymd", "%d%m%Y": "dmy", "%m%d%Y": "mdy"},
     r"\d{6}": {"%y%m%d": "ymd", "%d%m%y": "dmy", "%m%d%y": "mdy", "%Y%m": "ym", "%m%Y": "my"},
+    r"\d{4}": {"%y%m": "ym", "%m%y": "my", "%d%m": "dm", "%m%d": "md"},
+    r"\d{2}": {"%y": "y"},
     r"\d{4}-W\d\d-\d": {"%G-W%V-%u": "ymd"},
     "": {"%H:%M": "", "%H:%M:%S": "", "%H:%M:%S.%f": "", "%I:%M %p": "", "%I:%M:%S %p": ""},
 }
@@ -98,10 +108,10 @@ def as_times(table: ParsedTable, position: int, spec: DataSpec) -> Column:
     if spec.date_format == PLAIN_NUMBERS or not len(rows):
         return column
     cells = column.cells.take(rows).text
-    has_digits = arrow.matches(cells, r"(?s:.*\d.*)")
-    are_numbers = has_digits.any() and not np.isin(rows[has_digits], column.text).any()
+    is_datelike = arrow.matches(cells, rf"(?si:.*\d.*|\s*{_NAME}\s*)")
+    are_numbers = is_datelike.any() and not np.isin(rows[is_datelike], column.text_rows).any()
     if are_numbers and not spec.date_format and not _may_be_dates(cells, spec):
-        return column
+        return _as_plain_numbers(column, rows)
     texts, codes = arrow.distinct(cells)
     readings = _best_readings(_with_lost_zeros(texts) if are_numbers else texts, spec)
     form, dates = next(iter(readings.items()))
@@ -115,12 +125,12 @@ def as_times(table: ParsedTable, position: int, spec: DataSpec) -> Column:
     if are_numbers and not spec.date_format:
         if all(_same_order(column.values[rows], each.seconds[codes]) for each in readings.values()):
             if is_open or dates.unread or "%Y" not in form:
-                return column
+                return _as_plain_numbers(column, rows)
         elif not form.endswith("%Y") and spec.date_order == "auto":  # 2019.1 may be either.
             is_open = True
         choices[setting("date_format", PLAIN_NUMBERS)] = "takes them for plain numbers"
 
-    unsettled = {"dates": rows[is_unread & has_digits], "text": rows[is_unread & ~has_digits]}
+    unsettled = {"dates": rows[is_unread & is_datelike], "text": rows[is_unread & ~is_datelike]}
     if is_open := is_open and not len(unsettled["dates"]):
         unsettled["date_format"] = rows[~is_unread]
     times = Column(table, position, values, column.missing, unsettled=unsettled)
@@ -133,6 +143,22 @@ def time_span(times: Array, shown_as: str) -> str:
     if not shown_as:
         return " to ".join(f"{end:.15g}" for end in ends)
     return " to ".join((_EPOCH + timedelta(seconds=end)).strftime(shown_as) for end in ends)
+
+
+def _as_plain_numbers(column: Column, rows: IntArray) -> Column:
+    """The column as it is, unless it holds dates that do not sort as numbers do."""
+    cells = column.cells.take(rows).text
+    misfits = NO_ROWS
+    if (is_date := arrow.matches(cells, _YEAR_FIRST)).mean() >= FEWEST_DATES:
+        # As with Excel's 45296 beside 20240105, or 20183 beside 201810.
+        digits = np.floor(np.log10(np.abs(column.values[rows]).clip(1)))
+        misfits = rows[np.isfinite(digits) & (digits != digits[is_date][0])]
+    elif arrow.matches(cells, _YEAR_LAST).all():
+        # As with the week 40.2022. Numbers that only pass through 12022 vary in one part.
+        texts = cells.unique().to_pylist()
+        if len({text[:-4] for text in texts}) > 1 and len({text[-4:] for text in texts}) > 1:
+            misfits = rows
+    return replace(column, unsettled=column.unsettled | {"dates": misfits})
 
 
 def _effect(dates: Dates) -> str:
@@ -155,6 +181,10 @@ def _with_lost_zeros(numbers: list[str]) -> list[str]:
 def _may_be_dates(cells: pa.Array, spec: DataSpec) -> bool:
     first = cells.unique()[:TRIED_NUMBERS].to_pylist()
     numbers = _with_lost_zeros([cell for cell in first if re.search(r"\d", cell)])
+    # Nearly any short numbers fit some format. Only a leading zero shows that they are no counts.
+    are_short = all(re.fullmatch(r"\d{1,4}", number) for number in numbers)
+    if are_short and not arrow.matches(cells, r"0\d+").any():
+        return False
     return any(
         dates.unread <= (MOST_TYPOS * len(numbers) if "%Y" in form else 0)
         for form, dates in _best_readings(numbers, spec).items()
@@ -186,13 +216,14 @@ def _best_readings(texts: list[str], spec: DataSpec) -> dict[str, Dates]:
 
 def _stamp(cell: str) -> Stamp:
     text = " ".join(in_ascii(cell).split())
-    spaced = _COMPACT_CLOCK.sub(lambda m: f"{m[1]} {m[2]}:{m[3]}:{m[4] or '00'}", text)
+    spaced = _COMPACT_CLOCK.sub(lambda match: "{} {}:{}:{}".format(*match.groups("00")), text)
     if not (clock := _CLOCK.search(spaced)):
         return Stamp(text, _respelt(text), 0, "")
     hour = int(clock["hour"])
     if clock["half"]:
         hour = hour % 12 + (12 if clock["half"] in "pP" else 0)
-    seconds = 3600 * hour + 60 * int(clock["minute"]) + float(clock["second"] or 0)
+    second = float((clock["second"] or "0").replace(",", "."))
+    seconds = 3600 * hour + 60 * int(clock["minute"]) + second
     day = spaced[: clock.start()] + spaced[clock.end() :]
     return Stamp(text, _respelt(day.strip()), seconds, (clock["zone"] or "").upper())
 

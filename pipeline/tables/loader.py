@@ -28,16 +28,10 @@ from pipeline.tables.columns import (
 from pipeline.tables.dates import as_times, time_span
 from pipeline.tables.files import FileRequest
 from pipeline.tables.problems import check_for_training
-from pipeline.tables.roles import (
-    ColumnChoice,
-    check_classes,
-    choose,
-    locate,
-    suits_logarithm,
-    task_of,
-)
+from pipeline.tables.roles import ColumnChoice, choose, locate
 from pipeline.tables.spec import MIN_ROWS, DataSpec
 from pipeline.tables.table import ParsedTable, from_frame, read_table
+from pipeline.tables.target import check_classes, suits_logarithm, task_of
 from pipeline.tables.wording import first_few, places
 from pipeline.tasks import CLASSIFICATION, Task
 from pipeline.text import count

@@ -82,7 +82,7 @@ def prepare(
         table = read_table(request)
     else:
         table = from_frame(source, "The table")
-    shown = table.marks or ({POINT} if table.separator == "," else set())
+    shown = table.decimal_marks or ({POINT} if table.separator == "," else set())
     if decimal or not shown <= {DECIMAL_MARKS.get(reading.decimal)}:
         # What this file shows of its decimal mark outranks what was said of another.
         reading = replace(reading, decimal=decimal or "auto")
@@ -138,7 +138,8 @@ def _cast(
 
 
 def _dialect(table: ParsedTable, reading: Reading) -> Dialect:
-    mark = min(table.marks) if len(table.marks) == 1 else DECIMAL_MARKS.get(reading.decimal)
+    shown = table.decimal_marks
+    mark = min(shown) if len(shown) == 1 else DECIMAL_MARKS.get(reading.decimal)
     has_commas = mark == COMMA or (mark is None and table.separator == ";")
     # A spreadsheet splits a .csv file at commas or semicolons only, as its decimal mark decides.
     usual = ";" if has_commas else ","

@@ -1,5 +1,7 @@
 """Find all that the settings leave unsettled in a table, and refuse it in one message."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pipeline.arrays import IntArray
@@ -8,15 +10,9 @@ from pipeline.tables import arrow
 from pipeline.tables.advice import HEADINGS, HEADINGS_FOR_PREDICTION, Advice, Findings
 from pipeline.tables.columns import NO_ROWS, Column, Columns, as_labels, short_rows, stand_ins
 from pipeline.tables.dates import DATE, as_times
-from pipeline.tables.roles import (
-    AMOUNT,
-    FEWEST_CODES,
-    MOST_CATEGORIES,
-    ColumnChoice,
-    is_text,
-    may_be_codes,
-)
+from pipeline.tables.roles import AMOUNT, FEWEST_CODES, MOST_CATEGORIES, ColumnChoice, is_text
 from pipeline.tables.spec import DataSpec, Reading
+from pipeline.tables.target import may_be_codes
 
 MOST_ADVISED_MARKS = 8  # different words in one column of numbers
 
@@ -46,7 +42,7 @@ def check_for_training(tables: list[Columns], choice: ColumnChoice, spec: DataSp
     targets = _usable_targets(findings, train, roles, choice, spec)
     for name, role in roles.items():
         if role not in ("usable", "unfit target"):
-            column = max((t[name] for t in tables if name in t), key=lambda c: len(c.text))
+            column = max((t[name] for t in tables if name in t), key=lambda c: len(c.text_rows))
             findings.add(role, name, column, _evidence(column))
 
     # What is checked from here on are the columns as they will be, once the advice is taken.
@@ -63,6 +59,8 @@ def check_for_training(tables: list[Columns], choice: ColumnChoice, spec: DataSp
             findings.add("short", "", next(iter(columns.values())), short)
         for name, column in columns.items():
             is_quantity = roles[name] == "usable" and name != choice.time
+            if name in findings.names("task"):  # A word or a 99 may be a class of its own.
+                column, is_quantity = replace(column, unsettled={}), False
             unsettled = _unsettled_cells(column, spec, is_quantity, name in targets)
             for kind, rows in unsettled.items():
                 findings.add(kind, name, column, np.setdiff1d(rows, short))
@@ -76,11 +74,11 @@ def _role(parts: list[Column]) -> str:
     column = parts[0]
     if not (present := len(column.values) - len(column.missing)):
         return "ignore"
-    if not any(len(part.text) for part in parts):
+    if not any(len(part.text_rows) for part in parts):
         return "usable"
-    if not is_text(column.table, column.position) or not len(column.text):
+    if not is_text(column.table, column.position) or not len(column.text_rows):
         return "usable"
-    words = column.cells.take(column.text).text.unique()
+    words = column.cells.take(column.text_rows).text.unique()
     labels = len(words) + len(np.unique(column.values[~np.isnan(column.values)]))
     if 1 < labels <= min(MOST_CATEGORIES, present / 2) and not arrow.matches(words, DATE).all():
         return "categorical"
@@ -142,7 +140,7 @@ def _unsettled_cells(
     if is_target and spec.transform == "log":
         not_positive = np.flatnonzero(column.values <= 0)
         unsettled["not_positive"] = np.setdiff1d(not_positive, unsettled["stand_in"])
-    if len(rows := column.text):
+    if len(rows := column.text_rows):
         # A cell with a digit holds a value to whoever reads it, and so may very many words.
         words = column.cells.take(rows).text
         is_value = arrow.matches(words, r"(?s:.*\p{N}.*)")
@@ -154,4 +152,4 @@ def _unsettled_cells(
 def _evidence(column: Column) -> IntArray:
     """Cells that show what a column holds."""
     filled = np.flatnonzero(~column.cells.is_empty)
-    return next(rows for rows in (column.text, filled, column.missing) if len(rows))
+    return next(rows for rows in (column.text_rows, filled, column.missing) if len(rows))

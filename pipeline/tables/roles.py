@@ -5,17 +5,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Array, IntArray
-from pipeline.datasets import MAX_CATEGORIES
+from pipeline.arrays import IntArray
 from pipeline.errors import PipelineError
 from pipeline.tables import arrow
 from pipeline.tables.cells import Cells, Kind
-from pipeline.tables.columns import Column, group_keys
+from pipeline.tables.columns import group_keys
 from pipeline.tables.dates import DATE, NUMERIC_DATE
 from pipeline.tables.spec import DataSpec
 from pipeline.tables.table import ParsedTable
-from pipeline.tables.wording import first_few, setting
-from pipeline.tasks import CLASSIFICATION, REGRESSION, TASKS, Task
+from pipeline.tables.wording import first_few, question, setting
 from pipeline.text import count, did_you_mean
 
 # "time": dates. "group": an identifier that repeats. "name": one that never does.
@@ -47,9 +45,6 @@ _SAMPLE_ROWS = 1000
 _ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row\.?names")
 _NAMING_COLUMNS = ("target", "features", "ignore", "categorical", "group", "time")
 
-MOST_CODES = 10  # More different whole numbers than this are taken for quantities.
-FEWEST_OF_A_CLASS = 3  # One each to train, validate and test on.
-
 
 def relation(table: ParsedTable, position: int) -> Relation | None:
     cells, name = table.columns[position], table.names[position]
@@ -61,7 +56,9 @@ def relation(table: ParsedTable, position: int) -> Relation | None:
     if _are_codes_with_suffixes(sample):
         return _by_repeats(_sizes(cells, present), len(cells))
     if is_text(table, position):
-        if arrow.matches(sample.text, DATE).mean() >= 0.8:
+        # Under a name such as `date`, any spelling counts. If it is unreadable, that is said.
+        looks = r".*\d.*\d.*" if _TIME.fullmatch(words) else DATE
+        if arrow.matches(sample.text, looks).mean() >= 0.8:
             return "time" if len(_sizes(cells, present)) > 1 else None
         if not is_named and arrow.matches(sample.text, AMOUNT).mean() > 0.5:
             return None
@@ -169,6 +166,8 @@ class ColumnChoice(NamedTuple):
 
 
 def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
+    if table.header is None and spec.header is None:
+        _check_first_row(table)
     names, asked = table.names, _asked_for(table, spec)
     features, categorical = asked["features"], asked["categorical"]
     decided = {name for chosen in asked.values() for name in chosen}
@@ -243,6 +242,24 @@ def locate(table: ParsedTable, names: tuple[str, ...], origin: str) -> dict[str,
             f"{first_few(absent, 30)}. {has}. Columns are matched by name."
         )
     return found
+
+
+def _check_first_row(table: ParsedTable) -> None:
+    """Ask whether the first row holds names, if it alone has a label that does not repeat."""
+    for position, cells in enumerate(table.columns):
+        if not is_text(table, position):
+            continue
+        first, *others = np.bincount(arrow.distinct(cells.text)[1])
+        if first == 1 and min(others, default=0) > 1:
+            where = f"{table.unit} {table.lines[0]}"
+            choices = {
+                f"data.header={table.lines[0]}": f"takes {where} for the column names",
+                "data.header=0": "takes it for a sample, in columns named column1 and so on",
+            }
+            raise PipelineError(
+                f"{table.label}: {where} holds numbers, as a sample does, but no other sample has "
+                f'"{cells.quote(0)}" in column {position + 1}.\n\n{question(choices)}'
+            )
 
 
 def _asked_for(table: ParsedTable, spec: DataSpec) -> dict[str, list[str]]:
@@ -329,76 +346,3 @@ def _is_index(table: ParsedTable, position: int) -> bool:
         return False
     # After pandas.concat, the numbers repeat.
     return is_unnamed or len(np.unique(values)) == len(values)
-
-
-def task_of(targets: list[Column], spec: DataSpec) -> Task:
-    """`targets` are cast to numbers. Where they `may_be_codes`, this is regression."""
-    if spec.task != "auto":
-        task = TASKS[spec.task]
-    elif len(targets) == 1 and _holds_classes(targets[0]):
-        task = CLASSIFICATION
-    else:
-        task = REGRESSION
-    if task is CLASSIFICATION and len(targets) > 1:
-        raise PipelineError("Classification takes one target. Name one column in data.target.")
-    if task is CLASSIFICATION and spec.transform != "none":
-        raise PipelineError(
-            "data.transform is for quantities, and this target holds classes. Leave it out, or "
-            "add data.task=regression."
-        )
-    return task
-
-
-def may_be_codes(targets: list[Column], spec: DataSpec) -> bool:
-    """Whether the target is a few whole numbers, which might be classes as well as quantities."""
-    column, *others = targets
-    if spec.task != "auto" or spec.transform != "none" or others or column.labels is not None:
-        return False
-    values, rows = distinct_numbers(column), len(column.values) - len(column.missing)
-    return 2 < len(values) <= min(MOST_CODES, rows / FEWEST_OF_A_CLASS) and not (values % 1).any()
-
-
-def check_classes(
-    name: str, labels: tuple[str, ...], codes: Array, units: IntArray, of: str
-) -> None:
-    """Refuse classes that cannot be split. `of` says what the `units` are."""
-    pairs = np.unique(np.column_stack([codes, np.unique(units, return_inverse=True)[1]]), axis=0)
-    counts = np.bincount(pairs[:, 0].astype(np.int64))
-    if not 2 <= (classes := int(np.count_nonzero(counts))) <= MAX_CATEGORIES:
-        raise PipelineError(
-            f"The target {name} has {count(classes, 'class')}, and must have from "
-            f"2 to {MAX_CATEGORIES:,}. Choose another column with data.target."
-        )
-    rare = [f"{labels[at]} ({n})" for at, n in enumerate(counts) if 0 < n < FEWEST_OF_A_CLASS]
-    if rare:
-        raise PipelineError(
-            f"Some classes of {name} are too rare to split: {first_few(rare)}. Each needs "
-            f"{FEWEST_OF_A_CLASS} {of}, to train, validate and test on. Add rows, merge the class "
-            "with another in the file, or drop its rows by listing it in data.missing_marks, "
-            "with data.missing=drop."
-        )
-
-
-def suits_logarithm(values: Array) -> bool:
-    """Whether a target is positive, has a long tail, and its logarithm is far more even."""
-
-    def skewness(sample: Array) -> float:
-        spread = sample.std()
-        return float(np.mean(((sample - sample.mean()) / spread) ** 3)) if spread else 0.0
-
-    if len(values) < 20 or values.min() <= 0 or values.max() > 1e100:
-        return False
-    return skewness(values) > max(2, 2 * abs(skewness(np.log(values))))
-
-
-def _holds_classes(column: Column) -> bool:
-    if not is_text(column.table, column.position):
-        return len(distinct_numbers(column)) == 2
-    if relation(column.table, column.position) in ("time", "name"):
-        return False
-    words = column.cells.take(column.text).text
-    return 2 * len(words.unique()) <= len(words)
-
-
-def distinct_numbers(column: Column) -> Array:
-    return np.unique(column.values[np.isfinite(column.values)])

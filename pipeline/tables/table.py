@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -29,7 +30,8 @@ from pipeline.tables.wording import places
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SHARE_EMPTY_IN_PADDING = 0.75
+SHARE_EMPTY_IN_PADDING = 0.5
+_NO_NAME = re.compile(r"(Unnamed: \d+|\.\.\.\d+)?")  # also as pandas and R write it
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +64,9 @@ class ParsedTable:
         )
 
     @cached_property
-    def marks(self) -> frozenset[str]:
+    def decimal_marks(self) -> frozenset[str]:
         """The decimal marks that some cell shows beyond doubt."""
-        return frozenset().union(*(column.numerals.marks for column in self.columns))
+        return frozenset().union(*(column.numerals.decimal_marks for column in self.columns))
 
     @cached_property
     def blank(self) -> BoolArray:
@@ -157,7 +159,7 @@ def _shifted_rows(table: ParsedTable) -> IntArray:
     """Rows with a doubled separator. Where all rows are padded, their length does not show it."""
 
     def is_padding(at: int) -> bool:
-        is_named = table.header and table.header[at]
+        is_named = table.header and not _NO_NAME.fullmatch(table.header[at])
         return not is_named and table.columns[at].is_empty.mean() > SHARE_EMPTY_IN_PADDING
 
     width = len(table.columns)
@@ -172,8 +174,10 @@ def _shifted_rows(table: ParsedTable) -> IntArray:
         is_label = np.array([text in last_labels for text in cells.text.to_pylist()])
         spills |= (cells.numerals.kinds == Kind.NUMBER) | (is_label & ~cells.is_empty)
     has_gap = np.logical_or.reduce([cells.is_empty for cells in table.columns[:width]])
-    # In a table that is full of gaps, they prove nothing.
-    is_telling = has_gap[~spills].sum() < (~spills).sum() / 2
+    # Gaps prove nothing unless they are the rule in these rows, and the exception in the others.
+    is_telling = (
+        has_gap[spills].sum() >= spills.sum() / 2 and has_gap[~spills].sum() < (~spills).sum() / 2
+    )
     return np.flatnonzero(spills & has_gap & is_telling)
 
 

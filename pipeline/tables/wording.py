@@ -16,7 +16,7 @@ def places(unit: str, lines: Sequence[int] | IntArray, most: int = 3) -> str:
     return f"{unit}{'' if len(lines) == 1 else 's'} {first_few(lines, most)}"
 
 
-def option(name: str, values: Iterable[str]) -> str:
+def list_setting(name: str, values: Iterable[str]) -> str:
     """A list setting that survives both a shell and Hydra's grammar."""
     return quoted_for_shell(f"data.{name}=[{','.join(map(_quoted, values))}]")
 
@@ -25,6 +25,14 @@ def setting(name: str, value: str) -> str:
     """The same for a single value, which is quoted only if it has to be."""
     text = f"data.{name}={_quoted(value)}"
     return text if _quoted(value) == value else quoted_for_shell(text)
+
+
+def question(choices: dict[str, str]) -> str:
+    """Settings to choose from, each with what it would do."""
+    width = max(map(len, choices))
+    lines = [f"  {choice:<{width}}  {effect}" for choice, effect in choices.items()]
+    doubt = "which of these" if lines[1:] else "whether this"
+    return "\n".join([f"The file does not show {doubt} is right:", *lines])
 
 
 def _quoted(value: str) -> str:

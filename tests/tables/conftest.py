@@ -62,7 +62,7 @@ def advised():
 def choices(advised):
     def choices(message):
         """The settings that a message leaves to the user, by what it says of each."""
-        questions = message.partition("which of these is right:")[2]
+        questions = message.partition(" is right:")[2]
         lines = re.findall(r'^  ("data\.[^"]*"|data\.\S*)  +(.*)', questions, re.MULTILINE)
         return {effect: advised(setting) for setting, effect in lines}
 

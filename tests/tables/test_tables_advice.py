@@ -235,10 +235,10 @@ def noise(rows=200, **columns):
     return pd.DataFrame(values, columns=["a", "b", "y"]).assign(**columns)
 
 
-def test_no_proposal_thins_out_a_class(follow, load, message):
-    path = CASES / "gaps_in_rare_class.csv"
-    assert "19 of the 37 with failed 1" in message(path)
-    assert by_line(follow(path)[0]).failed.value_counts()["1"] == 37
+def test_no_proposal_thins_out_a_class(load, message):
+    text = message(path := CASES / "gaps_in_rare_class.csv")
+    assert "19 of the 37 with failed 1" in text and "to add" not in text
+    assert by_line(load(path, missing="median")).failed.value_counts()["1"] == 37
     assert "19 of the 37 with failed 1" in load(path, missing="drop").notes[0]
 
 
@@ -251,12 +251,33 @@ def test_no_proposal_thins_out_a_class(follow, load, message):
         (noise(y=["ill"] * 30 + ["well"] * 170), {"missing_marks": ("x",)}, "30 with y ill"),
     ],
 )
-def test_few_gaps_in_one_part_of_a_table_are_not_dropped(
-    write, message, advised, frame, given, loss
-):
+def test_few_gaps_in_one_part_of_a_table_are_not_dropped(write, message, frame, given, loss):
     frame = frame.assign(a=frame.a.mask(frame.index < 10))
     text = message(write(frame.to_csv(index=False)), **given)
-    assert loss in text and advised(text)["missing"] == "median"
+    assert loss in text and "data.missing=" not in text.splitlines()[-1]
+
+
+RARE = ["ill"] * 12 + ["well"] * 188
+
+
+@pytest.mark.parametrize(
+    ("frame", "given", "loss"),
+    [
+        (noise(y=RARE, a=["ERR"] * 6 + [*range(194)]), {"missing": "drop"}, "6 of the 12"),
+        (noise(y=RARE, a=[None] * 6 + [*range(194)]), {"time": "a"}, "6 of the 12"),
+        (noise(y=["NA"] * 8 + ["EMEA", "APAC"] * 96), {}, "8 rows with y NA"),
+        (noise(y=["other"] * 8 + [0, 1, 2] * 64), {}, "4 classes"),
+        (noise(y=[99] * 8 + [1, 2, 3] * 64).rename(columns={"y": "class"}), {}, "4 classes"),
+    ],
+)
+def test_no_proposal_loses_a_class_in_any_other_way(write, message, frame, given, loss):
+    text = message(write(frame.to_csv(index=False)), **given)
+    assert loss in text and "to add" not in text
+
+
+def test_many_codes_under_the_name_of_a_class_are_no_quantity(write, follow):
+    source, proposed = follow(write(noise(label=np.arange(200) % 26).to_csv(index=False)))
+    assert proposed == {"task": "classification"} and "26 classes" in source.summary
 
 
 def test_compositions_get_no_medians(write, message, choices):
@@ -265,6 +286,8 @@ def test_compositions_get_no_medians(write, message, choices):
     totals = random.uniform(94, 100, (100, 1))
     frame = pd.DataFrame(parts / parts.sum(axis=1, keepdims=True) * totals).replace(0, np.nan)
     few_blanks = write(frame.add_prefix("oxide").assign(y=range(100)).to_csv(index=False))
+    beside_others = frame.add_prefix("oxide").assign(kelvin=range(900, 1000), y=range(100))
+    assert "to add" not in message(write(beside_others.to_csv(index=False), "other.csv"))
     for text in (message(few_blanks), message(CASES / "oxides_short_totals.csv", target=("SiO2",))):
         assert "to add" not in text and "rows then add up to" in text
         assert [each["missing"] for each in choices(text).values()] == ["drop", "median", "zero"]
@@ -317,6 +340,12 @@ def test_rows_shifted_into_the_padding_are_named_and_never_trained_on(tmp_path, 
     frame.to_excel(book := tmp_path / "padded.xlsx", index=False)
     assert "row 6: an empty cell" in message(book, missing="median")
     assert "line 6: an empty cell" in message(write(frame.to_csv(index=False)), missing="zero")
+
+
+@pytest.mark.parametrize("header", ["", "x,z,y,\n", "x,z,y,Unnamed: 3\n"])
+def test_many_shifted_rows_are_found_too(write, message, header):
+    rows = (f"{i},{i * i},0.{i},\n" if i % 3 else f"{i},,{i * i},0.{i}\n" for i in range(1, 31))
+    assert "one column too far right" in message(write(header + "".join(rows)), missing="median")
 
 
 def test_a_remark_beside_a_gap_is_no_shift(write, load):

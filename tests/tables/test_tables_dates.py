@@ -33,11 +33,12 @@ def is_split_by_time(source):
 DAY_FORMS = [
     *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%B %d, %Y", "%Y%m%d", "%d%m%Y"),
     *("%Y年%m月%d日", "%Y/%m/%d", "%m/%d/%Y %I:%M %p", "%A, %d %B %Y", "%d%b%Y", "%Y-%b-%d"),
-    *("%d. %m. %Y", "%a %b %d %H:%M:%S %Y", "%m%d%Y"),
+    *("%d. %m. %Y", "%a %b %d %H:%M:%S %Y", "%m%d%Y", "%d.%m.%Y.", "%Y_%m_%d"),
 ]
 HOUR_FORMS = [
     *("%Y%m%dT%H%M%S", "%Y%m%dT%H%M%SZ", "%Y%m%d%H%M", "%Y%m%d_%H%M%S", "%d.%m.%Y %H.%M"),
     *("%m/%d/%Y %I:%M:%S %p", "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%d %H:%M CET"),
+    *("%Y-%m-%dT%H%M%S", "%Y%m%dT%H", "%Y-%m-%dT%H", "%Y%m%d-%H%M%S", "%Y-%m-%d %H:%M:%S,%f"),
     *("%Y-%m-%dT%H:%M:%S+01:00", "%a, %d %b %Y %H:%M:%S GMT"),
 ]
 PROVED = [
@@ -72,6 +73,9 @@ def test_dates_with_one_reading_are_found_and_read(write, message, advised, load
         *(spelt(DAYS, form) for form in ("%y/%m/%d", "%d/%m/%y", "%d-%b-%y", "%y-%b-%d", "%d%m%y")),
         *(spelt(MONTHS, form) for form in ("%b-%y", "%m/%y", "%d/%m/%Y", "%m/%d/%Y", "%y%m%d")),
         *(spelt(DAYS + pd.Timedelta(days=50), f) for f in ("%b %d", "%d.%m", "%d %B", "%m月%d日")),
+        spelt(MONTHS, "%m%y"),
+        spelt(DAYS + pd.Timedelta(days=50), "%d%m"),
+        spelt(pd.date_range("1975", periods=40, freq="YS"), "%y"),
         [f"{month.year}.{month.month}" for month in MONTHS],
         spelt(pd.date_range("1935-01-15", periods=40, freq="700D"), "%m/%d/%y"),
         spelt(pd.date_range("2024-01-01 08:00", periods=40, freq="15min"), "%I:%M %p"),
@@ -96,6 +100,7 @@ def test_other_dates_are_a_question_with_a_right_answer(write, message, choices,
         spelt(HOURS[:20], "%Y-%m-%d %H:%M") + spelt(HOURS[20:], "%Y-%m-%d %H:%M-09:00"),
         [day.replace("Dec", "Dez").replace("May", "Mai") for day in spelt(DAYS, "%d. %b %Y")],
         [*spelt(DAYS[:39], "%Y-%m-%d"), "2024-02-30"],
+        [*spelt(DAYS[:39], "%Y-%m-%d"), "June"],
     ],
     ids=lambda times: f"{times[0]}, {times[-1]}",
 )
@@ -108,6 +113,32 @@ def test_mixed_or_unreadable_dates_get_their_cause_and_no_proposal(write, messag
 @pytest.mark.parametrize(
     "times",
     [
+        [*spelt(DAYS[:37], "%Y%m%d"), 45_440, 45_445, 45_450],
+        [*spelt(DAYS[:39], "%Y%m%d"), 2024062],
+        [f"{month.year}{month.month}" for month in MONTHS],
+        spelt(pd.date_range("2023-09-04", periods=40, freq="W"), "%V.%G"),
+        [f"{day.quarter}{day.year}" for day in QUARTERS],
+    ],
+    ids=lambda times: str(times[-1]),
+)
+def test_dates_that_sort_wrongly_as_numbers_are_refused(write, message, load, times):
+    text = message(path := write(shuffled(times).to_csv(index=False)), time="when")
+    assert "Not readable as dates" in text and "to add" not in text
+    assert "40 rows" in load(path, time="when", date_format="number").summary
+
+
+def test_a_column_called_date_is_not_dropped_as_a_name(write, message, load):
+    frame = shuffled(spelt(DAYS, "%Y-%j")).rename(columns={"when": "date"})
+    assert "data.date_format=%Y-%j" in message(path := write(frame.to_csv(index=False)))
+    assert is_split_by_time(load(path, time="date", date_format="%Y-%j"))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [f"{number:02}" for number in range(40)],
+        [f"{number:04}" for number in range(40)],
+        *(start + step * np.arange(40) for start, step in [(180, 1), (1101, 3), (11_990, 1)]),
         *(start + step * np.arange(40) for start, step in [(1, 1), (45_000, 1), (100_101, 1)]),
         *(
             start + step * np.arange(40)

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from pipeline.errors import PipelineError
 from pipeline.tables import DataSpec, Loader, files
 from pipeline.tables.cells import Cells
+from support import FIXTURES
 
 PLAIN = """Co,Cr,Ti
 8.5,40,4022
@@ -141,11 +142,19 @@ def test_channels_and_wavelengths_are_names(names, write, load):
     assert source.dataset("minmax").preprocessor.inputs == tuple(names[1:])
 
 
-def test_a_header_that_is_not_found_is_offered(write, message):
-    path = write("Variety,7,2,5\n" + "".join(f"assam,{row}\n" for row in BODY.split()))
-    assert "data.header=1" in message(path, target=("Variety",)) and "data.header=1" in message(
-        path
-    )
+def test_a_label_beside_channel_numbers_is_a_header(load):
+    source = load(FIXTURES / "cases" / "label_and_channel_numbers.csv", target=("Variety",))
+    assert "45 rows, 30 inputs, target Variety (3 classes)" in source.summary
+
+
+@pytest.mark.parametrize("names", ["Variety,7,2,5", "Variety,450,550,670", "Variety,-1,0,1"])
+@pytest.mark.parametrize("given", [{}, {"target": ("Variety",)}, {"target": ("column1",)}])
+def test_a_header_that_is_not_found_is_a_question(write, message, choices, load, names, given):
+    rows = "".join(f"{('assam', 'sencha')[i % 2]},{i},{i * i},0.{i}\n" for i in range(20))
+    text = message(path := write(f"{names}\n{rows}"), **given)
+    assert "to add" not in text and list(choices(text).values()) == [{"header": 1}, {"header": 0}]
+    assert "20 rows" in load(path, header=1, target=("Variety",)).summary
+    assert "21 rows" in load(path, header=0, categorical=("column1",)).summary
 
 
 def test_totals_are_not_samples(write, columns):
@@ -230,8 +239,8 @@ def test_floats_survive_to_the_last_bit(rows, style, write, columns):
 )
 def test_a_word_in_a_column_changes_none_of_its_numbers(cells):
     plain, worded = (Cells(pa.array(c, pa.large_string())).numerals for c in (cells, [*cells, "a"]))
-    assert plain.marks == worded.marks
-    reading = "by_comma" if plain.marks == {","} else "values"
+    assert plain.decimal_marks == worded.decimal_marks
+    reading = "by_comma" if plain.decimal_marks == {","} else "values"
     np.testing.assert_array_equal(getattr(plain, reading), getattr(worded, reading)[:-1])
 
 

@@ -65,6 +65,7 @@ def test_an_identifier_that_is_written_once_for_each_group(write, message, advis
     "spellings",
     [
         ("{}", "{}.0", "{:03}", " {}.00"),
+        ("-{}", "-{}.0"),
         ("P{}", "p-{}", "P {:02}", "Ｐ{}"),
         ("1{:03}", "1,{:03}", "1{:03}.0"),
         ("north field {}", "North_Field_{}"),
