@@ -135,7 +135,7 @@ def _line(kind: str, finding: UnsettledCells, names_file: bool) -> str:
     return f'  {subject}: {where} ("{cell}")' if cell else f"  {subject}: {where}"
 
 
-class Advice:
+class Remedies:
     """`tables` have the columns that would be used, of the training file and any test file."""
 
     def __init__(

@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.arrays import IntArray
 from pipeline.errors import PipelineError
 from pipeline.tables import arrow
-from pipeline.tables.advice import HEADINGS, HEADINGS_FOR_PREDICTION, Advice, Findings
+from pipeline.tables.advice import HEADINGS, HEADINGS_FOR_PREDICTION, Findings, Remedies
 from pipeline.tables.columns import NO_ROWS, Column, Columns, as_labels, short_rows, stand_ins
 from pipeline.tables.dates import DATE, as_times
 from pipeline.tables.roles import AMOUNT, FEWEST_CODES, MOST_CATEGORIES, ColumnChoice, is_text
@@ -65,8 +65,8 @@ def check_for_training(tables: list[Columns], choice: ColumnChoice, spec: DataSp
             for kind, rows in unsettled.items():
                 findings.add(kind, name, column, np.setdiff1d(rows, short))
     if findings:
-        advice = Advice(findings, tables, targets, spec)
-        raise PipelineError("\n\n".join([findings.message(HEADINGS), *advice.paragraphs()]))
+        remedies = Remedies(findings, tables, targets, spec)
+        raise PipelineError("\n\n".join([findings.message(HEADINGS), *remedies.paragraphs()]))
 
 
 def _role(parts: list[Column]) -> str:
