@@ -53,7 +53,7 @@ class Units(NamedTuple):
     """What a test counts: seeds, the folds of one table, or tables.
 
     `overlap` is the ratio of held-out to training rows, by which folds depend on each other.
-    `luck` is chance that all units share, so that it does not show in their spread.
+    `luck` is the standard deviation of a chance that all units share, and so do not show.
     """
 
     overlap: float = 0.0
@@ -67,7 +67,8 @@ class Race:
     """The one test for a winner. Among equals, the chance that any trails another is `alpha`.
 
     `logs` holds each contender's logarithm in each unit, or NaN where it has none. `difficulty`
-    holds those of a bystander, which show how hard each unit is for all.
+    holds those of a bystander, which show how hard each unit is for all. `leeway` is how much lower
+    a contender's logs might have been, with better luck in tuning.
     """
 
     def __init__(
@@ -76,8 +77,10 @@ class Race:
         alpha: float,
         units: Units = INDEPENDENT,
         difficulty: Array | float = 0.0,
+        leeway: Mapping[str, float] | None = None,
     ) -> None:
         self._logs, self._alpha, self._units, self._difficulty = logs, alpha, units, difficulty
+        self._leeway = leeway or {}
         self.order = sorted(logs, key=lambda name: (np.nanmean(logs[name]), name))
         # Either of any two may be found to trail, so all those findings share the level.
         self._level = alpha / max(2, len(logs) * (len(logs) - 1))
@@ -112,19 +115,19 @@ class Race:
         own = self._logs[other]
         spread = np.nanvar(own - self._difficulty, ddof=1) or np.nanvar(own, ddof=1)
         hidden = (HIDDEN_BY_CAPS / len(gaps) + self._units.overlap) * spread
-        units = self._units._replace(luck=math.sqrt(self._units.luck**2 + hidden))
-        return max(least_mean(gaps, units, level), -LARGEST_GAP)
+        least = least_mean(gaps, self._units, level, hidden) - self._leeway.get(name, 0)
+        return max(least, -LARGEST_GAP)
 
 
-def least_mean(values: Array, units: Units, level: float) -> float:
+def least_mean(values: Array, units: Units, level: float, hidden: float = 0.0) -> float:
     """A lower confidence bound for the mean of the units' values, which no higher value can lower.
 
     It is the corrected t-bound. A very high value would widen that bound, so the values are capped
-    first, at whichever level gives the highest bound.
+    first, at whichever level gives the highest bound. `hidden` is added to their variance.
     """
     caps = np.r_[values, np.linspace(values.min(), values.max(), CAPS)]
     capped = np.minimum(values, caps[:, None])
-    margins = _quantile(len(values) - 1, level) * _corrected_error(capped, units)
+    margins = _quantile(len(values) - 1, level) * _corrected_error(capped, units, hidden)
     return float((capped.mean(axis=1) - margins).max())
 
 
@@ -141,10 +144,10 @@ def ratio_alone(logs: Array, others: Array, units: Units, alpha: float) -> Ratio
     return Ratio(*map(math.exp, (gap.mean, gap.mean - margin, gap.mean + margin)))
 
 
-def _corrected_error(values: Array, units: Units) -> Array:
+def _corrected_error(values: Array, units: Units, hidden: float = 0.0) -> Array:
     """Nadeau and Bengio's standard error of the mean along the last axis."""
-    variance = values.var(axis=-1, ddof=1) + units.luck**2
-    return np.sqrt((1 / values.shape[-1] + units.overlap) * variance)
+    variance = values.var(axis=-1, ddof=1) + hidden
+    return np.sqrt((1 / values.shape[-1] + units.overlap) * variance + units.luck**2)
 
 
 def _quantile(freedom: float, level: float) -> float:

@@ -15,7 +15,7 @@ from pipeline.compare.verdict import Advice, Contest, Pair, Result, SetApart, St
 from pipeline.stats import Race, Ratio, Units
 
 # Tuning has its own luck, which is the same in every fold and so does not show in their spread.
-ERROR_LUCK, SPEED_LUCK = 0.02, 0.2  # on a log scale
+ERROR_LUCK, SPEED_LUCK = 0.012, 0.14  # on a log scale
 # Where the choice does not matter, the first of these is named: the most widely used.
 MOST_USED = ("adam", "adamw", "momentum", "nesterov", "sgd", "rmsprop")
 
@@ -34,6 +34,7 @@ class Runs:
     optimizer: str = ""
     trials: int = 0
     set_apart: SetApart | None = None
+    leeway: float = 0.0  # how much less its log work is at a rate that tuning might have chosen
 
     @property
     def log_errors(self) -> Array:
@@ -52,12 +53,13 @@ class Design(NamedTuple):
 
     @classmethod
     def folds(cls, overlap: float) -> "Design":
-        return cls(Units(overlap, ERROR_LUCK), Units(overlap, SPEED_LUCK))
+        """Error is about new rows, so shared rows count against it. Speed is about these rows."""
+        return cls(Units(overlap, ERROR_LUCK), Units(0, SPEED_LUCK))
 
     @classmethod
     def tables(cls, count: int) -> "Design":
         """Each is tuned by itself, so luck shows in their spread, unless a few agree by chance."""
-        weight = 1 / math.sqrt(count - 1)
+        weight = 1 / (count - 1)
         return cls(Units(0, weight * ERROR_LUCK), Units(0, weight * SPEED_LUCK))
 
 
@@ -76,7 +78,8 @@ class Decision:
         errors = {name: each.log_errors for name, each in runs.items()}
         work = {name: each.log_work for name, each in runs.items()}
         self.on_error = Race(errors, protocol.alpha, design.for_error, reference.log_errors)
-        self.on_speed = Race(work, protocol.alpha, design.for_speed, reference.log_work)
+        leeway = {name: each.leeway for name, each in runs.items()}
+        self.on_speed = Race(work, protocol.alpha, design.for_speed, reference.log_work, leeway)
         self.speed_matters = speed_matters and any(_typical_cost(r) for r in runs.values())
         self._ranked = [name for name in runs if not runs[name].set_apart] or list(runs)
         self.names = sorted(

@@ -78,6 +78,7 @@ class DataSetJudge:
             costs=scored.by_fold(map(target.cost, scored.jobs, scored.scores)),
             optimizer=entrant.spec.optimizer.name,
             trials=entrant.trials,
+            leeway=scored.leeway,
         )
 
     def _with_fitness(self, scored: Scored) -> Runs:

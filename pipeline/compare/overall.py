@@ -84,6 +84,7 @@ class _OverallJudge:
             errors=np.array([r.errors / t for r, t in zip(by_table, trivial, strict=True)]),
             work=np.array([runs.work for runs in by_table]),
             costs=(stats.upper_median(_work_or_miss(by_table)) / self._least_work)[..., None],
+            leeway=0.0,  # Each table is tuned by itself, so luck shows in their spread.
             set_apart=reasons.most_common()[0][0] if 2 * reasons.total() >= len(by_table) else None,
         )
 

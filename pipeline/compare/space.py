@@ -105,8 +105,14 @@ def starting_point(space: SearchSpace, defaults: Settings) -> dict[str, Any]:
     return {key: defaults[key] for key in space} | moved
 
 
-def sample(space: SearchSpace, trials: int, seed: int) -> list[dict[str, Any]]:
-    """A Latin hypercube: along each setting, the trials are evenly spread."""
-    random = np.random.RandomState(seed)
-    shares = {key: (random.permutation(trials) + random.rand()) / trials for key in sorted(space)}
-    return [{key: space[key].at(float(shares[key][at])) for key in space} for at in range(trials)]
+def single_changes(space: SearchSpace, trials: int) -> list[dict[str, Any]]:
+    """Each changes one setting, so that none which makes no difference is ever moved.
+
+    The settings take turns, and each one's values are spread evenly. No seed is involved.
+    """
+    changes = []
+    for turn, (key, values) in enumerate(space.items()):
+        count = len(range(turn, trials, len(space)))
+        spread = (values.at((at + 0.5) / count) for at in range(count))
+        changes += [{key: value} for value in dict.fromkeys(spread)]
+    return changes

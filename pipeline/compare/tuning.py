@@ -6,6 +6,7 @@ entrants can train together, which fills the stacks, and none ever sees another'
 
 import math
 from collections.abc import Generator, Iterable, Sequence
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from pipeline.arrays import Array
 from pipeline.compare.plan import Entry
 from pipeline.compare.references import Baselines, SpeedTarget
 from pipeline.compare.scores import RunScore
-from pipeline.compare.space import Settings, given_ranges, sample, starting_point
+from pipeline.compare.space import Settings, given_ranges, single_changes, starting_point
 from pipeline.compare.spec import ABOUT_EQUAL
 from pipeline.training import Job
 
@@ -27,13 +28,15 @@ USUAL_RATES = (1e-5, 30)  # The scan starts with these.
 MOST_SCANNED = 12  # rates at a time
 # Where full runs start, in rungs from the scan's best. Short runs favour high rates.
 FIRST_RUNGS = (0, -2, -1, -4, 1, -3, -6, 2, -5)
-TRIALS_FOR_A_RATE, TRIALS_FOR_A_CHALLENGER = 4, 12
+TRIALS_FOR_A_RATE = 4
+FEWEST_RATES = 4  # A budget up to this goes to the rate alone.
 MOST_ROUNDS = 4
-ENOUGH_HELD_OUT_ROWS, FEWEST_FOLDS = 450, 2
+ENOUGH_HELD_OUT_ROWS = 450
 HOPELESS = 0.25  # A rate whose error is this far above the lowest, on a log scale, is dropped.
 AS_QUICK = 0.1  # on a log scale
 # What a challenger must beat, beyond the spread of its runs.
-ERROR_NOISE, SPEED_NOISE, CHALLENGE_LEVEL = stats.Units(luck=0.02), stats.Units(luck=0.2), 0.05
+ERROR_NOISE, CHALLENGE_LEVEL = stats.Units(luck=0.01), 0.05
+MUCH_QUICKER = math.log(2)
 
 
 class TuningRun(NamedTuple):
@@ -47,17 +50,20 @@ class TuningRun(NamedTuple):
 class Tuner:
     """`best` holds the settings so far, and `trials` every run that they rest on."""
 
-    def __init__(self, entry: Entry, baselines: Baselines) -> None:
+    def __init__(self, entry: Entry, baselines: Baselines, seeds: int) -> None:
         self.entry, self._baselines, self._space = entry, baselines, entry.entrant.space
         self.best = starting_point(self._space, dict(entry.spec.optimizer.settings))
         self.trials: list[TuningRun] = []
+        self.seeds, self.leeway = seeds, 0.0
         self._rates = self._space["lr"].rates() if "lr" in self._space else []
         budget = entry.entrant.trials
-        self.rate_trials = min(1 + budget // TRIALS_FOR_A_RATE, len(FIRST_RUNGS), len(self._rates))
+        share = max(FEWEST_RATES, 1 + budget // TRIALS_FOR_A_RATE)
+        self.rate_trials = min(share, budget, len(FIRST_RUNGS), len(self._rates))
         self.other_trials = budget - self.rate_trials if self._space.keys() - {"lr"} else 0
         # Few held-out rows give noisy errors, so a small table starts on more of its folds.
-        wanted = max(FEWEST_FOLDS, math.ceil(ENOUGH_HELD_OUT_ROWS / len(entry.folds[0].test)))
-        self.folds = range(len(entry.folds))[-wanted:]
+        wanted = math.ceil(ENOUGH_HELD_OUT_ROWS / len(entry.folds[0].test))
+        fewest = 2 if self.other_trials else 1  # A challenge is a test, and so needs two.
+        self.folds = range(len(entry.folds))[-max(wanted, fewest) :]
 
     def scan(self) -> Steps[None]:
         """Find the rate that trains furthest in a short run. Training loss has little noise."""
@@ -82,7 +88,7 @@ class Tuner:
         for _ in range(MOST_ROUNDS):
             errors, work = yield from self._full_runs("rate", map(self._at_rung, rungs), target)
             choice = RateChoice(rungs, errors, work)
-            self.best = self._at_rung(choice.rung)
+            self.best, self.leeway = self._at_rung(choice.rung), choice.leeway
             untried = [at for at in self._on_ladder(choice.worth_trying) if at not in rungs]
             if choice.is_in_doubt and len(self.folds) < len(self.entry.folds):
                 self.folds, rungs = range(len(self.entry.folds)), choice.hopeful
@@ -92,23 +98,12 @@ class Tuner:
 
     def challenge(self, target: SpeedTarget) -> Steps[None]:
         """Other settings stay at their defaults, unless a change wins by more than noise."""
-        if not (rivals := self._other_settings()):
-            return
-        wanted = math.ceil(len(rivals) / TRIALS_FOR_A_CHALLENGER)
-        if len(rivals) > wanted:
-            # What a range was given for, such as weight decay, may show only late in a run.
-            is_short = not given_ranges(self._space).keys() - {"lr"}
-            scores = yield from self._short_runs("screen", [self.best, *rivals], is_short)
-            own, *theirs = (score.held_out_error for score in scores)
-            order = np.argsort(theirs, kind="stable")[:wanted]
-            rivals = [rivals[at] for at in order if theirs[at] < own * (1 - ABOUT_EQUAL)]
-        if not rivals:
-            return
-        errors, work = yield from self._full_runs("challenge", [self.best, *rivals], target)
-        error_gains, speed_gains = np.log(errors[0] / errors[1:]), np.log(work[0] / work[1:])
-        winners = [at for at in range(len(rivals)) if _wins(error_gains[at], speed_gains[at])]
-        if winners:
-            self.best = rivals[max(winners, key=lambda at: error_gains[at].mean())]
+        for change in (yield from self._promising_changes()):
+            errors, work = yield from self._full_runs(
+                "challenge", [self.best, self.best | change], target
+            )
+            if _wins(np.log(errors[0] / errors[1]), np.log(work[0] / work[1])):
+                self.best = self.best | change
 
     def calm_down(self) -> bool:
         """Go on with the next lower rate, if there is one."""
@@ -116,16 +111,27 @@ class Tuner:
             self.best = self.best | {"lr": lower[-1]}
         return bool(lower)
 
-    def _other_settings(self) -> list[dict[str, Any]]:
-        """Each comes with a rate near the best, as momentum changes the length of a step."""
-        others = {key: values for key, values in self._space.items() if key != "lr"}
-        points = sample(others, self.other_trials, self.entry.spec.seed)
-        if self._rates:
-            rung = self._rates.index(self.best["lr"])
-            near = self._on_ladder([rung, rung - 1, rung + 1])
-            points = [self._at_rung(near[at % len(near)]) | p for at, p in enumerate(points)]
-        changed = (p for p in points if any(p[key] != self.best[key] for key in others))
-        return list({tuple(point.items()): point for point in changed}.values())
+    def _promising_changes(self) -> Steps[list[dict[str, Any]]]:
+        """For each setting, the value that did best in one run, if that beat the default."""
+        # Those for which a range was given come first, in case the trials do not reach all.
+        given = given_ranges(self._space)
+        others = {key: values for key, values in {**given, **self._space}.items() if key != "lr"}
+        changes = [
+            c for c in single_changes(others, self.other_trials) if self.best | c != self.best
+        ]
+        if not changes:
+            return []
+        # What a range was given for, such as weight decay, may show only late in a run.
+        is_short = not given.keys() - {"lr"}
+        candidates = [self.best, *(self.best | change for change in changes)]
+        scores = yield from self._short_runs("screen", candidates, is_short)
+        own, *errors = (score.held_out_error for score in scores)
+        promising: dict[str, dict[str, Any]] = {}
+        for at in np.argsort(errors, kind="stable"):
+            if errors[at] < own * (1 - ABOUT_EQUAL):
+                [key] = changes[at]
+                promising.setdefault(key, changes[at])
+        return list(promising.values())
 
     def _at_rung(self, rung: int) -> dict[str, Any]:
         return self.best | {"lr": self._rates[rung]}
@@ -148,19 +154,27 @@ class Tuner:
         self, stage: str, candidates: Iterable[Settings], target: SpeedTarget
     ) -> Steps[tuple[Array, Array]]:
         """Held-out errors and work to the target, each as (candidates, folds)."""
-        entry, places = self.entry, [(each, fold) for each in candidates for fold in self.folds]
-        jobs = [entry.job(each, entry.folds[at], entry.seed(FULL, at)) for each, at in places]
+        entry, places = self.entry, list(product(candidates, self.folds, range(self.seeds)))
+        jobs = [entry.job(each, entry.folds[at], entry.seed(FULL, at, n)) for each, at, n in places]
         scores = yield jobs
         known = {trial.job for trial in self.trials}
         runs = zip(places, jobs, scores, strict=True)
-        self.trials += [TuningRun(stage, *at, job, s) for at, job, s in runs if job not in known]
+        self.trials += [
+            TuningRun(stage, settings, fold, job, score)
+            for (settings, fold, _), job, score in runs
+            if job not in known
+        ]
         errors = self._baselines.bounded(np.array([score.held_out_error for score in scores]))
         work = np.array(list(map(target.work, jobs, scores)))
-        return errors.reshape(-1, len(self.folds)), work.reshape(-1, len(self.folds))
+        shape = -1, len(self.folds), self.seeds
+        return errors.reshape(shape).mean(axis=2), np.exp(np.log(work).reshape(shape).mean(axis=2))
 
 
 class RateChoice:
-    """The choice among rungs of the ladder, from their errors and work as (rungs, folds)."""
+    """The choice among rungs of the ladder, from their errors and work as (rungs, folds).
+
+    `leeway` is how much less log work another rate takes, whose error may be as good.
+    """
 
     def __init__(self, rungs: Sequence[int], errors: Array, work: Array) -> None:
         self._rungs, self._errors, self._work = np.array(rungs), errors, work
@@ -170,11 +184,14 @@ class RateChoice:
             # Neighbouring rates differ by less than seeds do, so a parabola evens out the noise.
             hopeful = self._rungs[is_hopeful]
             fitted[is_hopeful] = np.polynomial.Polynomial.fit(hopeful, logs[is_hopeful], 2)(hopeful)
-        is_good = fitted <= fitted.min() + ABOUT_EQUAL
+        noise = _noise(np.log(errors[is_hopeful]))
+        highest_good = fitted.min() + max(ABOUT_EQUAL, noise)
+        is_good, may_be_good = fitted <= highest_good, fitted <= highest_good + 2 * noise
         log_work = np.log(work).mean(axis=1)
         # Of rates that are about as quick, the lowest is the safest.
         is_quick = log_work <= log_work[is_good].min() + AS_QUICK
         self.rung = int(self._rungs[is_good & is_quick][0])
+        self.leeway = float(log_work[is_good & is_quick][0] - log_work[may_be_good].min())
         self.hopeful: list[int] = self._rungs[is_hopeful].tolist()
         self.worth_trying = [self.rung - 1, self.rung + 1]
         is_held_back = log_work[is_good].min() > log_work[is_hopeful].min() + AS_QUICK
@@ -184,11 +201,22 @@ class RateChoice:
     @property
     def is_in_doubt(self) -> bool:
         """Whether leaving out any one fold would move the choice by more than a rung."""
+        if self._errors.shape[1] == 1:
+            return False
         rungs, choices = self._rungs.tolist(), []
         for fold in range(self._errors.shape[1]):
             errors, work = np.delete(self._errors, fold, 1), np.delete(self._work, fold, 1)
             choices.append(RateChoice(rungs, errors, work).rung)
         return max(choices) - min(choices) > 1
+
+
+def _noise(logs: Array) -> float:
+    """The standard error of a difference between two rates, from logs as (rates, folds)."""
+    rates, folds = logs.shape
+    if min(rates, folds) < 2:
+        return 0.0
+    left = logs - logs.mean(axis=0) - logs.mean(axis=1, keepdims=True) + logs.mean()
+    return math.sqrt(2 * (left**2).sum() / ((rates - 1) * (folds - 1)) / folds)
 
 
 def _further_rungs(losses: dict[int, float], best: int) -> range:
@@ -207,8 +235,8 @@ def _last_loss(score: RunScore) -> float:
 
 
 def _wins(error_gains: Array, speed_gains: Array) -> bool:
-    """Whether a challenger is lower on error, or else quicker at no more error."""
+    """Whether a challenger is lower on error, or else much quicker at no more error."""
     if stats.least_mean(error_gains, ERROR_NOISE, CHALLENGE_LEVEL) > 0:
         return True
-    is_quicker = stats.least_mean(speed_gains, SPEED_NOISE, CHALLENGE_LEVEL) > 0
+    is_quicker = stats.least_mean(speed_gains, stats.INDEPENDENT, CHALLENGE_LEVEL) > MUCH_QUICKER
     return bool(is_quicker and error_gains.mean() >= 0)
