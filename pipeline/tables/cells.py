@@ -56,6 +56,7 @@ _NUMBER = re.compile(
     f"({_LIMIT_SIGN})?({_number_pattern(POINT)}|{_number_pattern(COMMA)})"
     f"|(?i:{'|'.join(_NAMED_NUMBERS)})"
 )
+_DAY_AT_MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d[ T]00:00(:00)?")
 _NOTHING = re.compile(f"{_NO_VALUE}|{_GAP}")
 
 
@@ -79,7 +80,7 @@ def is_word(cell: str) -> bool:
 def tidy(text: object) -> str:
     """A name or a label without its padding. A date at midnight is just the date."""
     words = unicodedata.normalize("NFC", " ".join(str(text).split()))
-    return re.sub(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00(:00)?$", "", words)
+    return words[:10] if _DAY_AT_MIDNIGHT.fullmatch(words) else words
 
 
 def key(text: object) -> str:

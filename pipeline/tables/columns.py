@@ -288,8 +288,9 @@ def as_groups(table: ParsedTable, position: int) -> Column:
     if len(named.unique()) == len(named):
         is_unnamed |= cells.is_empty
     texts = cells.text.unique()
-    keys = dict(zip(map(tidy, texts.to_pylist()), group_keys(texts).to_pylist(), strict=True))
-    column = _labelled(table, position, is_unnamed, lambda label: key(keys[label]))
+    pairs = zip(texts.to_pylist(), group_keys(texts).to_pylist(), strict=True)
+    keys = {tidy(text): key(group) for text, group in pairs}
+    column = _labelled(table, position, is_unnamed, keys.__getitem__)
     notes = list(column.notes)
     if unnamed := (is_unnamed & ~table.blank).sum():
         notes.append(f"{unnamed:,} rows without a {name} count with the row above.")

@@ -108,6 +108,10 @@ def as_times(table: ParsedTable, position: int, spec: DataSpec) -> Column:
     if spec.date_format == PLAIN_NUMBERS or not len(rows):
         return column
     cells = column.cells.take(rows).text
+    if not spec.date_format and (iso := _iso_seconds(cells)) is not None:
+        values = np.full(len(column.values), np.nan)
+        values[rows] = iso
+        return Column(table, position, values, column.missing, shown_as=_shown_as(iso))
     is_datelike = arrow.matches(cells, rf"(?si:.*\d.*|\s*{_NAME}\s*)")
     are_numbers = is_datelike.any() and not np.isin(rows[is_datelike], column.text_rows).any()
     if are_numbers and not spec.date_format and not _may_be_dates(cells, spec):
@@ -143,6 +147,19 @@ def time_span(times: Array, shown_as: str) -> str:
     if not shown_as:
         return " to ".join(f"{end:.15g}" for end in ends)
     return " to ".join((_EPOCH + timedelta(seconds=end)).strftime(shown_as) for end in ends)
+
+
+def _iso_seconds(cells: pa.Array) -> Array | None:
+    """The usual column, in one cast: only dates such as 2024-01-31 15:30, without a zone."""
+    try:
+        cells[:1].cast(pa.timestamp("us"))  # A cast that fails is slow, so one cell goes first.
+        return arrow.to_numpy(cells.cast(pa.timestamp("us")).cast(pa.int64())) / 1e6
+    except pa.ArrowInvalid:
+        return None
+
+
+def _shown_as(seconds: Array) -> str:
+    return "%Y-%m-%d" + (" %H:%M" if np.nansum(seconds % 86_400) else "")
 
 
 def _as_plain_numbers(column: Column, rows: IntArray) -> Column:
@@ -284,7 +301,7 @@ def _read(stamps: list[Stamp], formats: list[str], whole_cells: bool = False) ->
             seconds[at], years[at] = (moment - _EPOCH).total_seconds() + clock, moment.year
 
     form, assumption = formats[0], ""
-    shown_as = "%Y-%m-%d" + (" %H:%M" if np.nansum(seconds % 86_400) else "")
+    shown_as = _shown_as(seconds)
     if not _has_year(form):
         is_day = re.search("%[dmbBj]", form)
         shown_as, assumption = (

@@ -72,11 +72,11 @@ def relation(table: ParsedTable, position: int) -> Relation | None:
         return "time" if len(_sizes(cells, present)) > 1 else None
     if not are_whole or not (is_named or position == 0 or re.fullmatch(_PLACES, words)):
         return None
-    sizes = _sizes(cells, present)
     if is_named:
-        return _by_repeats(sizes, len(cells))
-    is_place = re.fullmatch(_PLACES, words) or _numbers_blocks(table)
-    return "group" if is_place and FEWEST_CODES <= len(sizes) <= len(present) / 2 else None
+        return _by_repeats(_sizes(cells, present), len(cells))
+    if not (re.fullmatch(_PLACES, words) or _numbers_blocks(table)):
+        return None
+    return "group" if FEWEST_CODES <= len(_sizes(cells, present)) <= len(present) / 2 else None
 
 
 def is_text(table: ParsedTable, position: int) -> bool:
@@ -172,7 +172,10 @@ def choose(table: ParsedTable, spec: DataSpec) -> ColumnChoice:
     features, categorical = asked["features"], asked["categorical"]
     decided = {name for chosen in asked.values() for name in chosen}
     free = {name: at for at, name in enumerate(names) if name not in decided}
-    relations = {name: relation(table, at) for at, name in enumerate(names)}
+    relations: dict[str, Relation | None] = {
+        name: "time" if name in asked["time"] else relation(table, at)
+        for at, name in enumerate(names)
+    }
     share_filled = {name: 1 - table.columns[at].is_empty.mean() for name, at in free.items()}
 
     written = table.header or names
