@@ -90,7 +90,7 @@ def _run_file(path: Path) -> Loaded:
         name: sys.modules.pop(name)
         for name in list(sys.modules)
         if name != "__main__"
-        and _is_users(name)
+        and is_users(name)
         and PathFinder.find_spec(name.partition(".")[0], [folder])
     }
     known, search_path, no_bytecode = set(sys.modules), list(sys.path), sys.dont_write_bytecode
@@ -101,13 +101,13 @@ def _run_file(path: Path) -> Loaded:
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     finally:
-        imported = [sys.modules.pop(name) for name in set(sys.modules) - known if _is_users(name)]
+        imported = [sys.modules.pop(name) for name in set(sys.modules) - known if is_users(name)]
         sys.modules.update(hidden)
         sys.path[:], sys.dont_write_bytecode = search_path, no_bytecode
     return Loaded(module, tuple(Path(each.__file__) for each in imported if each.__file__), folder)
 
 
-def _is_users(module_name: str) -> bool:
+def is_users(module_name: str) -> bool:
     """Whether a module is the user's own, which a worker cannot be expected to have."""
     if module_name in ("__main__", _FILE_MODULE) or module_name not in sys.modules:
         return True
@@ -142,7 +142,7 @@ def pack(value: Any, source: Loaded | None = None, along: object = None) -> Pack
     files = list(source.files if source else ())
     # An installed function is pickled as its name alone, so its file stands in for it.
     home = getattr(without_partial(value), "__module__", "__main__")
-    if not _is_users(home) and (file := getattr(sys.modules[home], "__file__", None)):
+    if not is_users(home) and (file := getattr(sys.modules[home], "__file__", None)):
         files.append(Path(file))
     lines = sorted(file.read_bytes().splitlines() for file in files)
     digest = hashlib.sha256(contents + repr(lines).encode()).hexdigest()
@@ -170,7 +170,7 @@ def _refuse_late_imports(code: CodeType) -> None:
     for line in sorted({line for *_, line in code.co_lines() if line}):
         match = re.match(r"\s+(?:from|import) (\w+)", linecache.getline(code.co_filename, line))
         helper = match and PathFinder.find_spec(match[1], [str(Path(code.co_filename).parent)])
-        if helper and helper.origin and _is_users(helper.name):
+        if helper and helper.origin and is_users(helper.name):
             raise PipelineError(
                 f"{code.co_filename}, line {line}: {helper.name} is imported inside a function, "
                 "so it cannot be sent to workers. Move the import to the top of the file."
@@ -208,7 +208,7 @@ class _Sender(cloudpickle.Pickler):
 
     def _take_whole(self, name: str) -> None:
         is_taken = name in cloudpickle.list_registry_pickle_by_value()
-        if name in sys.modules and _is_users(name) and not is_taken:
+        if name in sys.modules and is_users(name) and not is_taken:
             cloudpickle.register_pickle_by_value(sys.modules[name])
             self._cleanup.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
 
@@ -247,7 +247,7 @@ class _Hasher(_Sender):
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        if inspect.ismodule(value) and _is_users(value.__name__):
+        if inspect.ismodule(value) and is_users(value.__name__):
             return dict, (), {k: v for k, v in vars(value).items() if not k.startswith("__")}
         parts = super().reducer_override(value)
         if inspect.isfunction(value) and parts is not NotImplemented:
@@ -282,7 +282,7 @@ def describe_error(error: BaseException) -> str:
     places = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if _is_users(frame.f_globals.get("__name__", "__main__"))
+        if is_users(frame.f_globals.get("__name__", "__main__"))
     ]
     message = str(error)
     if isinstance(error, SyntaxError) and error.filename and error.lineno:

@@ -111,7 +111,8 @@ def swept_keys(params: Sequence[dict[str, str]]) -> list[str]:
     for each in params:
         for key, value in each.items():
             group, dot, _ = key.partition(".")
-            is_fitted = key in FITTED_TO_RULE and each.get("model") == "auto"
+            has_recipe = each.get("model") == "auto" or "model.module" in each
+            is_fitted = key in FITTED_TO_RULE and has_recipe
             rule = each.get("optimizer") if is_fitted else None
             seen[key, each.get(group) if dot else None, rule].add(value)
     swept = {key for (key, *_), values in seen.items() if len(values) > 1} - {"optimizer"}

@@ -9,13 +9,14 @@ from pipeline.config import Reader, quote
 from pipeline.errors import PipelineError
 from pipeline.passwords import redact, redact_argument
 from pipeline.sweep import Console
+from pipeline.tables import holds_arrays
 from pipeline.text import shell_command, storable
 from pipeline.tracking import Origin
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    TableOrPath = str | Path | DataFrame
+    TableOrPath = str | Path | DataFrame | tuple[Any, Any] | Mapping[str, Any]  # or arrays
 
 OUTPUTS = Path("outputs")
 NO_REUSE = "tracking.reuse=false"
@@ -70,19 +71,21 @@ def python_call(
     optimizers: Sequence[str | Callable[..., Any]],
     outputs: str | Path,
     config_dir: str | Path | None,
+    model: str | Callable[..., Any] | None = None,
 ) -> Call:
     """Express a caller's objects as overrides, so that all else works as on the command line."""
     if not all(isinstance(override, str) for override in overrides):
         raise PipelineError('Overrides are text, such as "seed=0,1". Pass a table as data=TABLE.')
     overrides, frames, functions, objects = list(overrides), {}, {}, {}
 
-    for key, table, label, argument in (
-        ("data.train", data, "DataFrame", "data=data"),
-        ("data.test", test, "test DataFrame", "test=test"),
+    for key, table, prefix, argument in (
+        ("data.train", data, "", "data=data"),
+        ("data.test", test, "test ", "test=test"),
     ):
         if isinstance(table, str | Path):
             overrides.append(f"{key}={quote(str(table))}")
         elif table is not None:
+            label = prefix + ("arrays" if holds_arrays(table) else "DataFrame")
             overrides.append(f"{key}={label}")
             frames[label], objects[overrides[-1]] = table, argument
 
@@ -102,6 +105,13 @@ def python_call(
         overrides.append(f"optimizer={','.join(stand_ins)}")
     if functions:
         objects[overrides[-1]] = f"optimizers=[{', '.join(in_python)}]"
+
+    if isinstance(model, str):
+        overrides.append(f"model={model}")
+    elif model is not None:
+        name = getattr(model, "__name__", "model").replace("<lambda>", "model")
+        overrides.append(f"model=<{name}>")
+        functions[f"<{name}>"], objects[overrides[-1]] = model, f"model={name}"
 
     folder = Path(config_dir) if config_dir else None
     reader = Reader(overrides, config_dir=folder, functions=functions, frames=frames)

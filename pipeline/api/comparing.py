@@ -32,6 +32,7 @@ def run_compare(
     *overrides: str,
     data: "TableOrPath | None" = None,
     test: "TableOrPath | None" = None,
+    model: str | Callable[..., Any] | None = None,
     optimizers: Sequence[str | Callable[..., Any]] = (),
     outputs: str | Path = "outputs",
     config_dir: str | Path | None = None,
@@ -42,7 +43,7 @@ def run_compare(
     Args:
         *overrides: Settings as on the command line, such as "optimizer=adam,sgd". Every swept
             key but the data set makes entrants. Without any, a default field enters.
-        data, test, optimizers, outputs, config_dir: As for `run_sweep`.
+        data, test, model, optimizers, outputs, config_dir: As for `run_sweep`.
         progress: Whether to show a progress bar on standard error.
 
     Returns:
@@ -57,7 +58,7 @@ def run_compare(
         >>> result = pipeline.run_compare("optimizer=adam,sgd", data="samples.csv", progress=True)
         >>> result.verdict["recommended"]
     """
-    call = python_call("compare", overrides, data, test, optimizers, outputs, config_dir)
+    call = python_call("compare", overrides, data, test, optimizers, outputs, config_dir, model)
     return compare(replace(call, console=ProgressBar(always_draws=True)) if progress else call)
 
 

@@ -14,7 +14,17 @@ from pipeline.api.marking import mark
 from pipeline.api.results import Sweep, write_files
 from pipeline.config import Request
 from pipeline.datasets import Source
-from pipeline.sweep import Console, Recorder, Runner, check_jobs, identity, load_sources, make_jobs
+from pipeline.sweep import (
+    Console,
+    Recorder,
+    Runner,
+    check_jobs,
+    identity,
+    load_sources,
+    make_jobs,
+    why_unfit,
+    without_unfit,
+)
 from pipeline.tables import DataSpec, Loader
 from pipeline.text import listing
 from pipeline.tracking import sweeps
@@ -28,6 +38,7 @@ def run_sweep(
     *overrides: str,
     data: "TableOrPath | None" = None,
     test: "TableOrPath | None" = None,
+    model: str | Callable[..., Any] | None = None,
     optimizers: Sequence[str | Callable[..., Any]] = (),
     outputs: str | Path = "outputs",
     config_dir: str | Path | None = None,
@@ -38,8 +49,10 @@ def run_sweep(
 
     Args:
         *overrides: Settings as on the command line, such as "seed=range(20)".
-        data: The table to train on, as a DataFrame or a file's path. It sets `data.train`.
+        data: The table to train on, as a DataFrame or a file's path, or arrays `(x, y)` of any
+            shape. It sets `data.train`.
         test: The test rows, likewise. By default they are split off `data`.
+        model: A subclass of `torch.nn.Module`, a function that returns a module, or a name.
         optimizers: Names, rule functions, PyTorch optimizer classes or Optax factories.
         outputs: The folder for the default store and the report.
         config_dir: A folder of your own configs, shaped like `conf/`.
@@ -55,14 +68,17 @@ def run_sweep(
         >>> sweep = pipeline.run_sweep("optimizer=adam,lion", "seed=range(5)", data="samples.csv")
         >>> print(sweep)
     """
-    return sweep(python_call("-m", overrides, data, test, optimizers, outputs, config_dir))
+    return sweep(python_call("-m", overrides, data, test, optimizers, outputs, config_dir, model))
 
 
 def sweep(call: Call) -> Sweep:
     request = call.reader.request()
     sources = load_data(call, request)
-    jobs = make_jobs(request.runs, sources)
+    jobs = without_unfit(make_jobs(request.runs, sources), call.console)
     check_jobs(jobs)
+    if len(jobs) < len(request.runs):
+        runs = {job.spec: request.runs[job.spec] for job in jobs}
+        request = replace(request, runs=runs, planned_runs=request.planned_runs and len(runs))
     with started(call, request) as (recorder, runner):
         if settings := call.reader.expansion.hydra_settings:
             call.console.say(f"Note: Hydra launches each job itself, for {listing(settings, 3)}.")
@@ -128,6 +144,8 @@ def _hydra_job(
     if spec.data not in sources:  # A sweeper may choose values that no override lists.
         sources |= load_sources([spec], loader, Console())
     [job] = jobs = make_jobs([spec], sources)
+    if why_unfit(job):  # The sweep has said so.
+        return math.inf
     # Hydra may launch two equal jobs at once, for a key that their optimizer lacks.
     turn = FileLock(recorder.folder / "hydra" / "locks" / identity(job))
     with turn, Runner(recorder.request.engine, recorder.console) as runner:

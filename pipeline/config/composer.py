@@ -148,11 +148,12 @@ def hydra_errors() -> Iterator[None]:
         raise PipelineError(f"Hydra stopped: {cause.partition('Config search path')[0]}") from error
 
 
-def plugin_option(reference: str) -> str:
-    """Enter a plug-in into Hydra's `optimizer` group, and return its name there."""
-    name = f"rule_{hashlib.sha256(reference.encode()).hexdigest()[:12]}"
+def plugin_option(group: str, reference: str) -> str:
+    """Enter the user's code into Hydra's `optimizer` or `model` group. Returns its name there."""
+    name = f"code_{hashlib.sha256(reference.encode()).hexdigest()[:12]}"
+    config = {"function" if group == "optimizer" else "module": reference}
     # In a folder of its own, where a later `glob(*)` in this process does not find it.
-    ConfigStore.instance().store(name, {"function": reference}, group="optimizer/plugins")
+    ConfigStore.instance().store(name, config, group=f"{group}/plugins")
     return f"plugins/{name}"
 
 

@@ -36,11 +36,13 @@ OPTIMIZING_KEYS = {"direction", "optim", "ax_config"}
 
 _DATA_TYPES = {f"data.{name}": hint for name, hint in field_types(DataSpec).items()}
 LISTS = {key for key, hint in _DATA_TYPES.items() if hint == tuple[str, ...]}
+LISTS |= {"model.hidden_matrices"}
 PATHS = {"data.train", "data.test"}
 NEVER_SWEPT = {"tracking.uri", "tracking.experiment", "engine.address", "compare.baseline"}
 NEVER_SWEPT |= {"data.date_format", "data.separator"}  # Their commas belong to the value.
 TEXT = {key for key, hint in _DATA_TYPES.items() if hint in (str, str | None)}
 TEXT |= LISTS | NEVER_SWEPT | {"optimizer", "optimizer.name", "optimizer.function", "function"}
+TEXT |= {"model", "model.name", "model.module"}
 
 _HYDRA_SYNTAX = re.compile(r"(choice|glob|range|sort|shuffle)\(.*\)|\{.*:.*\}")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -188,8 +190,8 @@ class Expansion:
 
     def _option(self, prefix: str, group: str, value: Any) -> AxisValue:
         option = str(value)
-        if group == "optimizer" and re.search(r"(?i)\.py|:|^<", option):
-            option = plugin_option(option)
+        if group in ("optimizer", "model") and re.search(r"(?i)\.py|:|^<", option):
+            option = plugin_option(group, option)
         self._composer.require_option(group.partition("@")[0], option)
         text = f"{prefix}{group}={quote(option)}"
         return AxisValue(

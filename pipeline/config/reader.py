@@ -32,9 +32,9 @@ class Request(SweepRequest):
 
 
 class Reader:
-    """`functions` maps names such as `<0>`, usable in `optimizer=`, to rules given as objects.
+    """`functions` maps names such as `<0>`, usable in `optimizer=` and `model=`, to objects.
 
-    `frames` does the same for tables that are given as DataFrames.
+    `frames` does the same for tables that are given as DataFrames, and for arrays.
     """
 
     def __init__(
@@ -52,7 +52,9 @@ class Reader:
         self._overrides = overrides
         self.expansion = Expansion(self.composer, overrides, multirun)
         folders = [
-            folder for root in self.composer.user_folders for folder in (root / "optimizer", root)
+            root / part
+            for root in self.composer.user_folders
+            for part in ("optimizer", "model", "")
         ]
         self.builder = Builder(folders, functions or {}, Loader(frames))
 
@@ -120,8 +122,9 @@ class Reader:
         )
 
     def applicable(self, spec: RunSpec, typed: tuple[str, ...]) -> tuple[str, ...]:
-        """Those of a run's overrides that its optimizer and its schedule do not ignore."""
-        skipped, owners = self.builder.skipped, {spec.optimizer.name, spec.schedule.name}
+        """Those of a run's overrides that its optimizer, model and schedule do not ignore."""
+        skipped = self.builder.skipped
+        owners = {spec.optimizer.name, spec.model.name, spec.schedule.name}
         return tuple(
             text for text in typed if owners.isdisjoint(skipped.get(text.partition("=")[0], ()))
         )

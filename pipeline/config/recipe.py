@@ -16,6 +16,7 @@ from pipeline.tasks import CLASSIFICATION, REGRESSION
 
 AUTO = "auto"  # both the recipe's model, and a value that is left to be filled in
 ARTICLE = "article"
+MODULE = "module"  # both the key that names a PyTorch module, and that kind of model
 # What `auto` stands for with any other model.
 PLAIN_TRAINING: Tree = {
     "epochs": 1000,
@@ -33,10 +34,13 @@ LARGE = 10_000  # rows
 STEPS_OF_PATIENCE = 2000
 # On a large table, runs go on gaining a little for long, so early stopping alone would be slow.
 MOST_STEPS, MOST_STEPS_IF_LARGE = 50_000, 7000
+MOST_STEPS_OF_MODULE = 7000  # Its steps take milliseconds.
 
 
 def model_kind(config: Tree) -> str:
     """The model that was chosen. If none was: the articles' for their table, or else the recipe."""
+    if MODULE in config["model"]:
+        return MODULE
     if config["model"].keys() >= _model(ARTICLE).keys():
         return str(config["model"]["name"])
     return ARTICLE if config["data"].get("train") == ARTICLES_TABLE else AUTO
@@ -56,21 +60,25 @@ def completed(config: Tree, table: TableFacts, rule: Rule) -> tuple[Tree, list[s
     if table.task:
         data["task"] = table.task.name
     training = PLAIN_TRAINING
-    if kind == AUTO:
+    if kind in (AUTO, MODULE):
         data = {
             "validation": 0.2 if table.rows < 100 else 0.15 if table.rows < 5000 else 0.1
         } | data
-        training = _training(table.rows, config["train"], data["validation"] != 0, rule)
+        most_steps = MOST_STEPS if table.rows < LARGE else MOST_STEPS_IF_LARGE
+        most_steps = MOST_STEPS_OF_MODULE if kind == MODULE else most_steps
+        training = _training(table.rows, config["train"], data["validation"] != 0, rule, most_steps)
     if model.get("l2") == AUTO:
         model["l2"] = float(f"{1 / max(table.rows, 1):.1g}")
-    if model.get("hidden") == AUTO:
+    if model.get("hidden") == AUTO and kind != MODULE:
         model["hidden"] = [units := _units(table, rule), units]
         if units < UNITS:
             notes.append(
                 f"{rule.name} is too slow for two layers of {UNITS} units, so it has two of "
                 f'{units}. "model.hidden=[{units},{units}]" gives every optimizer that network.'
             )
-    if table.task is CLASSIFICATION:
+    if table.task is CLASSIFICATION and kind == MODULE:
+        model["loss"] = FOR_CLASSES["loss"]
+    elif table.task is CLASSIFICATION:
         usual = FOR_CLASSES | {"loss": "mse"}
         if unfit := [k for k in usual if model.get(k) not in (usual[k], FOR_CLASSES[k])]:
             keys = ", ".join(f"model.{key}" for key in unfit)
@@ -84,7 +92,7 @@ def completed(config: Tree, table: TableFacts, rule: Rule) -> tuple[Tree, list[s
     return config | {"data": data, "model": model, "train": train}, notes
 
 
-def _training(rows: int, given: Tree, has_validation: bool, rule: Rule) -> Tree:
+def _training(rows: int, given: Tree, has_validation: bool, rule: Rule, most_steps: int) -> Tree:
     """Larger tables get larger batches and fewer epochs, so patience is about the same in steps."""
     batch_size: Any = given.get("batch_size")
     if batch_size == AUTO:
@@ -92,7 +100,6 @@ def _training(rows: int, given: Tree, has_validation: bool, rule: Rule) -> Tree:
         batch_size = None if rule.limit("full_batch") or rows <= usual else usual
     is_batched = isinstance(batch_size, int | float) and 0 < batch_size < rows
     steps = math.ceil(rows / batch_size) if is_batched else 1
-    most_steps = MOST_STEPS if rows < LARGE else MOST_STEPS_IF_LARGE
     return {
         "epochs": min(1000, max(20, round(most_steps / steps, -1))),
         "target_sse": 0.0,

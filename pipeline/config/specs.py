@@ -1,15 +1,16 @@
 """Builds checked specs from one job's config."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.config.recipe import completed, with_task
-from pipeline.config.tree import Interpolator, Tree
+from pipeline.config.tree import Interpolator, Tree, as_list
 from pipeline.config.values import coerce, field_types, fill, unknown_key
 from pipeline.errors import PipelineError
-from pipeline.models import ModelSpec
+from pipeline.models import ModelSpec, ModuleSpec, as_tuples
 from pipeline.optimizers import CONFIG_KEYS, RULES, Rule, load_rule
 from pipeline.paths import BUNDLED, bundled
 from pipeline.sweep import EngineSpec
@@ -22,6 +23,8 @@ from pipeline.training import SCHEDULES, OptimizerSpec, RunSpec, Schedule, Seed,
 if TYPE_CHECKING:
     from omegaconf import DictConfig
 
+    from pipeline.models.modules.source import ModuleSource
+
 SECTIONS: dict[str, Any] = {
     "data": DataSpec,
     "model": ModelSpec,
@@ -31,6 +34,7 @@ SECTIONS: dict[str, Any] = {
     "compare": CompareSpec,
 }
 MAX_LAYERS = 100
+MODULE_KEYS = field_types(ModuleSpec).keys() - {"settings"}  # Any module has these.
 # Stands for a table that cannot be read. A run refuses it later, once the config has been checked.
 UNREAD_TABLE = TableFacts(None, rows=1000, inputs=10, outputs=1)
 
@@ -38,8 +42,8 @@ UNREAD_TABLE = TableFacts(None, rows=1000, inputs=10, outputs=1)
 class Builder:
     """Caches by section, since a sweep's jobs share most of theirs.
 
-    An optimizer or a schedule ignores a key that it lacks. `skipped` notes who ignored which, and
-    `used` the keys that applied somewhere.
+    An optimizer, a model or a schedule ignores a key that it lacks. `skipped` notes who ignored
+    which, and `used` the keys that applied somewhere.
     """
 
     def __init__(
@@ -50,6 +54,7 @@ class Builder:
         self._facts: dict[str, TableFacts] = {}
         self.notes: dict[str, None] = {}
         self._rules: dict[str, Rule] = {}
+        self._modules: dict[str, ModuleSource] = {}
         self._sections: dict[tuple[str, str], Any] = {}
         self.skipped: dict[str, dict[str, None]] = {}
         self.used: set[str] = set()
@@ -107,8 +112,6 @@ class Builder:
         spec = RunSpec(*parts, seed=coerce("seed", Seed, config.get("seed")))  # type: ignore[misc]
         if spec.train.patience and not spec.data.validation:
             raise PipelineError("train.patience needs validation rows. Add data.validation=0.2.")
-        if len(spec.model.hidden) > MAX_LAYERS:
-            raise PipelineError(f"model.hidden may list up to {MAX_LAYERS} layers.")
         is_scheduled = spec.schedule != Schedule(warmup=0)
         if is_scheduled and not isinstance(spec.optimizer.rule.defaults.get("lr"), float):
             raise PipelineError(f"{spec.optimizer.name} has no lr for a schedule to change.")
@@ -132,12 +135,16 @@ class Builder:
         rules = [*RULES.values(), *self._rules.values()]
         keys = {f"{group}.{key}" for group, kind in kinds for key in field_types(kind)}
         keys |= {f"optimizer.{key}" for rule in rules for key in rule.defaults}
+        keys |= {f"model.{key}" for module in self._modules.values() for key in module.defaults}
+        keys |= {f"model.{key}" for key in MODULE_KEYS}
         keys -= {f"{group}.name" for group in SECTIONS}
         return keys | {"seed", "report", "optimizer", "schedule", "experiment", *SECTIONS}
 
     def _build(self, name: str, values: Tree) -> Any:
         if name == "optimizer":
             return self._optimizer(values)
+        if name == "model":
+            return self._module(values) if "module" in values else self._built_in_network(values)
         if name == "schedule":
             kind = SCHEDULES[coerce("schedule.name", Literal[*SCHEDULES], values.get("name"))]
             known = field_types(kind)
@@ -161,13 +168,58 @@ class Builder:
                 settings[key] = coerce(f"optimizer.{key}", rule.setting_type(key), value)
         return OptimizerSpec(name, rule, tuple(settings.items()))
 
+    def _built_in_network(self, values: Tree) -> ModelSpec:
+        known, name = field_types(ModelSpec), str(values.get("name"))
+        kept = {k: v for k, v in values.items() if self.applies(f"model.{k}", k in known, name)}
+        spec = fill(ModelSpec, "model", kept)
+        if len(spec.hidden) > MAX_LAYERS:
+            raise PipelineError(f"model.hidden may list up to {MAX_LAYERS} layers.")
+        return spec
+
+    def _module(self, values: Tree) -> ModuleSpec:
+        from pipeline.models.modules.source import REQUIRED, load_module
+
+        if (reference := str(values["module"])) not in self._modules:
+            given = self._functions.get(reference, reference)
+            self._modules[reference] = load_module(given, self._folders)
+        module = self._modules[reference]
+        name = str(values.get("name", module.name if reference in self._functions else reference))
+        settings = {k: as_tuples(v) for k, v in module.defaults.items() if k not in MODULE_KEYS}
+        ours = {"name": name, "module": module}
+        for key, value in values.items():
+            self.applies(f"model.{key}", key in settings or key in MODULE_KEYS, name)
+            if key in settings:
+                settings[key] = _module_setting(f"model.{key}", module.defaults[key], value)
+            elif key in MODULE_KEYS:
+                ours.setdefault(key, value)
+        for key in (key for key, value in settings.items() if value is REQUIRED):
+            raise PipelineError(
+                f"{name} needs its parameter {key}. Add model.{key}=VALUE, or give it a default. "
+                "Parameters called `inputs` and `outputs` are filled in."
+            )
+        return replace(fill(ModuleSpec, "model", ours), settings=tuple(settings.items()))
+
     def applies(self, key: str, exists: bool, owner: str) -> bool:
-        """Note whether an optimizer or a schedule has a key."""
+        """Note whether an optimizer, a model or a schedule has a key."""
         if exists:
             self.used.add(key)
         else:
             self.skipped.setdefault(key, {})[owner] = None
         return exists
+
+
+def _module_setting(key: str, default: Any, value: Any) -> Any:
+    """A value of the default's type. A default of 0 may stand for a float, as in `dropout=0`."""
+    if isinstance(value, dict):
+        raise PipelineError(f"{key} must be a number, text, true, false, null or a list of those.")
+    if isinstance(default, list | tuple):
+        return as_tuples(as_list(value))
+    kind = (
+        float
+        if default == 0 and type(default) is int and isinstance(value, float)
+        else type(default)
+    )
+    return as_tuples(value) if value is None else as_tuples(coerce(key, kind, value))
 
 
 def _with_users_files(data: Tree) -> Tree:

@@ -7,6 +7,7 @@ What they decided on the way reaches a run's identity through the data set's `di
 from pipeline.datasets.preprocessor import (
     MAX_CATEGORIES,
     MAX_CELLS,
+    ArrayInput,
     Category,
     Preprocessor,
     Quantity,
@@ -19,6 +20,7 @@ from pipeline.datasets.splitter import Splitter
 __all__ = [
     "MAX_CATEGORIES",
     "MAX_CELLS",
+    "ArrayInput",
     "Category",
     "Dataset",
     "Preprocessor",

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pipeline import refusals
-from pipeline.arrays import Array, BoolArray
+from pipeline.arrays import Array, BoolArray, RowForm
 from pipeline.datasets.rows import Rows, recode
 from pipeline.tasks import CLASSIFICATION, REGRESSION, Task
 
@@ -44,12 +44,19 @@ class Quantity:
                 filler = 0.0 if fill == "zero" or gaps.all() else float(np.median(values[~gaps]))
                 values = np.where(gaps, filler, values)
             values = np.log(values) if is_log else values
+        return cls.of_values(name, values, filler, "log" if is_log else None)
+
+    @classmethod
+    def of_values(
+        cls, name: str, values: Array, fill: float | None = None, transform: str | None = None
+    ) -> Quantity:
+        with np.errstate(all="ignore"):
             low, high, mean, std = (float(f(values)) for f in (np.min, np.max, np.mean, np.std))
         if high - low <= ROUNDING * abs(high):
             high = low
         if not np.isfinite(std) or (low < high and not std):
             raise refusals.too_extreme(name, low, high)
-        return cls(name, low, high, mean, std, filler, "log" if is_log else None)
+        return cls(name, low, high, mean, std, fill, transform)
 
     def measured(self, rows: Rows) -> Array:
         return rows.values[self.name][:, None]
@@ -60,11 +67,14 @@ class Quantity:
             values = np.where(np.isnan(values), self.fill, values)
         if self.transform:
             values = np.log(values)
+        return self.scaled(values, scaling)[:, None]
+
+    def scaled(self, values: Array, scaling: Scaling) -> Array:
         if self.min == self.max:  # the network learnt nothing about it, so it must have no say
-            return np.zeros((len(values), 1))
+            return np.zeros(values.shape)
         if scaling == "minmax":
-            return (2 * (values - self.min) / (self.max - self.min) - 1)[:, None]
-        return ((values - self.mean) / self.std)[:, None]
+            return 2 * (values - self.min) / (self.max - self.min) - 1
+        return (values - self.mean) / self.std
 
     def restore(self, scaled: Array, scaling: Scaling) -> Array:
         if scaling == "minmax":
@@ -122,9 +132,60 @@ class Category:
 
 
 @dataclass(frozen=True)
+class ArrayInput:
+    """An input that is a whole array in each row, such as an image. Integers stay as they are.
+
+    Floats are scaled channel by channel, so that the pixels of an image stay comparable.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    channels: tuple[Quantity, ...]
+    tokens: int | None = None
+
+    @classmethod
+    def learn(cls, rows: Rows, name: str, fill: Fill) -> ArrayInput:
+        shape, tokens = rows.forms[name]
+        by_channel = _by_channel(rows.values[name], shape, tokens)
+        channels = (Quantity.of_values(name, each.astype(float)) for each in by_channel)
+        return cls(name, shape, tuple(channels), tokens)
+
+    @property
+    def form(self) -> RowForm:
+        return RowForm(self.shape, self.tokens)
+
+    @property
+    def width(self) -> int:
+        return self.form.size
+
+    def scale(self, rows: Rows, scaling: Scaling) -> Array:
+        x = rows.values[self.name].astype(float, order="C")
+        if self.tokens is None:
+            for channel, values in zip(self.channels, _by_channel(x, *self.form), strict=True):
+                values[:] = channel.scaled(values, scaling)
+        return x
+
+    def outside(self, rows: Rows) -> BoolArray:
+        pairs = zip(self.channels, _by_channel(rows.values[self.name], *self.form), strict=True)
+        return np.any([((x < c.min) | (x > c.max)).any(axis=1) for c, x in pairs], axis=0)
+
+
+def _by_channel(flat: Array, shape: tuple[int, ...], tokens: int | None) -> Array:
+    """A view `(channels, rows, values)`. The channels are the shorter of a row's outer axes.
+
+    So a flat row has one for each column, as in a table. A square has just one, as have tokens.
+    """
+    if tokens is not None or (len(shape) > 1 and shape[0] == shape[-1]):
+        return flat[None]
+    if shape[0] < shape[-1]:
+        return flat.reshape(len(flat), shape[0], -1).transpose(1, 0, 2)
+    return flat.reshape(len(flat), -1, shape[-1]).transpose(2, 0, 1)
+
+
+@dataclass(frozen=True)
 class Preprocessor:
     scaling: Scaling
-    input_columns: tuple[Quantity | Category, ...]
+    input_columns: tuple[Quantity | Category | ArrayInput, ...]
     target_columns: tuple[Quantity | Category, ...]
     reading: dict[str, Any]  # JSON that is only carried along, for whoever reads new rows
 
@@ -132,10 +193,12 @@ class Preprocessor:
     def learn(
         cls, rows: Rows, scaling: Scaling, fill: Fill, log_targets: bool, reading: dict[str, Any]
     ) -> Preprocessor:
-        inputs = tuple(
-            (Category if name in rows.labels else Quantity).learn(rows, name, fill)
-            for name in rows.inputs
-        )
+        def kind(name: str) -> type[Quantity | Category | ArrayInput]:
+            return (
+                ArrayInput if name in rows.forms else Category if name in rows.labels else Quantity
+            )
+
+        inputs = tuple(kind(name).learn(rows, name, fill) for name in rows.inputs)
         if classes := rows.labels.get(rows.targets[0]):
             return cls(scaling, inputs, (Category(rows.targets[0], classes),), reading)
         targets = tuple(Quantity.learn(rows, name, None, log_targets) for name in rows.targets)
@@ -174,6 +237,16 @@ class Preprocessor:
     def input_width(self) -> int:
         """The number of network inputs, after one-hot coding."""
         return sum(column.width for column in self.input_columns)
+
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether it was made for arrays, and not for a table's columns."""
+        return isinstance(self.input_columns[0], ArrayInput)
+
+    @cached_property
+    def row_form(self) -> RowForm:
+        first = self.input_columns[0]
+        return first.form if isinstance(first, ArrayInput) else RowForm((self.input_width,))
 
     def check_size(self, rows: int) -> None:
         if rows * (self.input_width + len(self.outputs)) > MAX_CELLS:
@@ -224,7 +297,10 @@ class Preprocessor:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Preprocessor:
-        def column(part: dict[str, Any]) -> Quantity | Category:
+        def column(part: dict[str, Any]) -> Any:
+            if "shape" in part:
+                channels = tuple(map(column, part["channels"]))
+                return ArrayInput(part["name"], tuple(part["shape"]), channels, part.get("tokens"))
             if "categories" in part:
                 return Category(part["name"], tuple(part["categories"]), part.get("fill"))
             return Quantity(**part)

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pipeline.arrays import Array, IntArray
+from pipeline.arrays import Array, IntArray, RowForm
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,8 @@ class Rows:
     values: dict[str, Array]  # NaN where there is no value
     labels: dict[str, tuple[str, ...]]  # sorted; a categorical column's values index them
     lines: IntArray  # where each row stands in what it was read from
+    # An input that is a whole array in each row has its form here, and values `(rows, size)`.
+    forms: dict[str, RowForm] = field(default_factory=dict)
 
     def take(self, index: IntArray, names: Iterable[str] | None = None) -> "Rows":
         """Some of the rows, with all columns or with those named."""
@@ -38,7 +40,7 @@ class Rows:
 
     def fingerprint(self) -> bytes:
         """A hash of these rows' values, and of nothing that other rows hold."""
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(repr(self.forms).encode() if self.forms else b"")
         for name, column in self.values.items():
             if name in self.labels:
                 digest.update(json.dumps(present := self.present(name)).encode())
@@ -48,7 +50,8 @@ class Rows:
 
     def copies(self) -> np.ndarray:
         """A 64-bit hash for each row, which only its copies share."""
-        return _hash_rows(self.values.values(), np.ones(len(self.lines), np.uint64))
+        columns = (part for each in self.values.values() for part in np.atleast_2d(each.T))
+        return _hash_rows(columns, np.ones(len(self.lines), np.uint64))
 
 
 def row_hashes(x: Array, measured: Array) -> np.ndarray:
@@ -81,4 +84,4 @@ def recode(codes: Array, old: tuple[str, ...], new: tuple[str, ...]) -> Array:
 
 def _bits(values: Array) -> np.ndarray:
     """One bit pattern for both zeros, and one for every NaN."""
-    return np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+    return np.where(np.isnan(values), np.inf, values + np.float64(0)).view(np.uint64)

@@ -1,11 +1,11 @@
 """What is trained. The rest of the project knows a network only as an `Architecture`."""
 
-from pipeline.models.architecture import Architecture, BatchLoss, StackLoss
+from pipeline.models.architecture import Architecture, BatchLoss, PassCost, StackLoss
 from pipeline.models.layout import Block, Layout, Role, Tensor
 from pipeline.models.loss import TrainingLoss
 from pipeline.models.mlp.network import Mlp
 from pipeline.models.rows import Batch, StackRows
-from pipeline.models.spec import ModelSpec, saved_architecture
+from pipeline.models.spec import ModelSpec, ModuleSpec, as_tuples, saved_architecture
 
 __all__ = [
     "Architecture",
@@ -15,10 +15,13 @@ __all__ = [
     "Layout",
     "Mlp",
     "ModelSpec",
+    "ModuleSpec",
+    "PassCost",
     "Role",
     "StackLoss",
     "StackRows",
     "Tensor",
     "TrainingLoss",
+    "as_tuples",
     "saved_architecture",
 ]

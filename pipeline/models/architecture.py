@@ -14,6 +14,9 @@ from pipeline.models.layout import Layout
 from pipeline.models.rows import Batch, StackRows
 from pipeline.tasks import Task
 
+# What `torch.func.vmap` multiplies the two parts of a `PassCost` by.
+STACKED_CALLS, STACKED_ROWS = 3.5, 1.3
+
 
 class BatchLoss(NamedTuple):
     """One pass over a batch. The gradient is that of `task.loss_share * factors * sums`."""
@@ -22,6 +25,18 @@ class BatchLoss(NamedTuple):
     factors: Array  # what turns each sum into a mean, or 1 where the sum is wanted
     gradient: Array | None
     buffers: Array | None = None  # as this pass would leave them
+
+
+class PassCost(NamedTuple):
+    """About how many microseconds a gradient takes on one core. It is counted, and never timed."""
+
+    calls: float  # whatever the batch. The runs of a stack can share it.
+    per_row: float
+
+    def gains_from_stack(self, runs: int, rows: int) -> bool:
+        """For PyTorch, whose stacked pass has dearer calls and slower arithmetic."""
+        alone = self.calls + rows * self.per_row
+        return STACKED_CALLS * self.calls + STACKED_ROWS * runs * rows * self.per_row < runs * alone
 
 
 class StackLoss(Protocol):
@@ -64,6 +79,10 @@ class Architecture(Protocol):
     @property
     def work_per_row(self) -> int:
         """About how many multiplications predict one row."""
+
+    @property
+    def cost(self) -> PassCost:
+        """What a pass costs, forward and backward."""
 
     def prepare(self, dtype: np.dtype) -> None:
         """Do what is slow only the first time, such as importing or compiling."""

@@ -73,13 +73,18 @@ class Batch:
     seeds: Array | None = None  # of the runs
     buffers: Array | None = None  # as they were before this step
 
-    def of_run(self, run: int) -> tuple[Array, Array]:
-        """One run's inputs and targets in this step. The last batch of an epoch may be short."""
+    def of_run(self, run: int, fewest: int = 1) -> tuple[Array, Array]:
+        """One run's inputs and targets in this step.
+
+        The last batch of an epoch may be short. Below `fewest` rows, earlier ones fill it up.
+        """
         x, y = self.rows.of_run(run)
         if self.size is None or not len(x):
             return x, y
         order = self.rows.order[self.rows.order_starts[run] :][: len(x)]
         start = self.step % math.ceil(len(x) / self.size) * self.size
+        if len(x) - start < fewest:
+            start = max(0, len(x) - self.size)
         chosen = order[start : start + self.size]
         return x[chosen], y[chosen]
 

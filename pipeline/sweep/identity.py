@@ -12,6 +12,7 @@ from pipeline.training import Job
 NUMERIC_CODE = ("datasets", "models", "optimizers", "tasks", "training")
 # These load, check or describe rules. A plug-in's own code and behaviour are hashed apart.
 NOT_NUMERIC = (
+    "models/modules/excerpt.py",
     "optimizers/adapters/recognition.py",
     "optimizers/behaviour.py",
     "optimizers/catalogue.py",
@@ -38,6 +39,6 @@ def identity(job: Job, *also: object) -> str:
     """`also` is whatever else decides what is stored for the run."""
     settings = {key: value for key, value in job.spec.params().items() if key not in DATA_NAMES}
     data = (job.dataset.digest, job.dataset.preprocessor.inputs, job.dataset.preprocessor.targets)
-    code = (code_digest(), np.__version__, job.spec.optimizer.behaviour)
+    code = (code_digest(), np.__version__, job.spec.optimizer.behaviour, job.spec.model.versions)
     facts = (settings, job.spec.curve_of_saved, data, code, also)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline.datasets import Dataset, Source
 from pipeline.errors import PipelineError
+from pipeline.models import ModelSpec
 from pipeline.optimizers import check_stacking
 from pipeline.sweep.console import Console
 from pipeline.tables import DataSpec, Loader
@@ -45,7 +46,13 @@ def check_jobs(jobs: Iterable[Job]) -> None:
     """Refuse networks and plug-ins that cannot be trained."""
     checked = set()
     for job in {job.stack_key(): job for job in jobs}.values():
-        _check_size(job)
+        if (size := job.architecture.layout.size) > MAX_WEIGHTS:
+            raise PipelineError(
+                f"The network has {size:,} weights; the limit is {MAX_WEIGHTS:,}. "
+                f"{how_to_shrink(job)}."
+            )
+        if reason := why_unfit(job):
+            raise PipelineError(reason)
         rule, settings = job.spec.optimizer.rule, dict(job.spec.optimizer.settings)
         dtype = job.spec.train.dtype
         if rule.digest and (key := (*job.stack_key()[:2], dtype)) not in checked:
@@ -76,16 +83,25 @@ def check_disk(jobs: Sequence[Job], history_points: int | None, outputs: Path) -
         )
 
 
-def _check_size(job: Job) -> None:
+def without_unfit(jobs: Sequence[Job], console: Console) -> list[Job]:
+    """Skip the jobs whose optimizer cannot train their network, and say why. One must be left."""
+    reasons = {key: why_unfit(job) for key, job in {job.stack_key(): job for job in jobs}.items()}
+    if not (said := dict.fromkeys(filter(None, reasons.values()))):
+        return list(jobs)
+    if all(reasons.values()):
+        raise PipelineError("\n".join(said))
+    for reason in said:
+        console.say(f"Skipped: {reason}")
+    return [job for job in jobs if not reasons[job.stack_key()]]
+
+
+def why_unfit(job: Job) -> str | None:
+    """Why the job's optimizer cannot train its network, with the remedy. None if it can."""
     optimizer, layout = job.spec.optimizer, job.architecture.layout
-    rule, remedy = optimizer.rule, "Lower model.hidden"
-    if layout.size > MAX_WEIGHTS:
-        raise PipelineError(
-            f"The network has {layout.size:,} weights; the limit is {MAX_WEIGHTS:,}. {remedy}."
-        )
+    rule = optimizer.rule
     for key, need in (("batch_size", "all rows in every step"), ("clip_norm", "the true gradient")):
         if rule.limit("full_batch") and getattr(job.spec.train, key) is not None:
-            raise PipelineError(
+            return (
                 f"{optimizer.name} needs {need}. Set train.{key}=null, or leave this optimizer out."
             )
     widest = max(side for tensor in layout.tensors for side in tensor.matrix_shape)
@@ -94,7 +110,13 @@ def _check_size(job: Job) -> None:
         ("units in a layer", widest, rule.limit("max_width")),
     ):
         if limit and size > limit:
-            raise PipelineError(
+            return (
                 f"{optimizer.name} handles up to {limit:,} {what}, and this network has {size:,}. "
-                f"{remedy}, or leave this optimizer out."
+                f"{how_to_shrink(job)}, or leave this optimizer out."
             )
+    return None
+
+
+def how_to_shrink(job: Job) -> str:
+    is_built_in = isinstance(job.spec.model, ModelSpec)
+    return "Lower model.hidden" if is_built_in else "Lower the module's size"

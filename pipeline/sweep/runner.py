@@ -13,8 +13,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pipeline.errors import PipelineError
+from pipeline.models import ModuleSpec
 from pipeline.sweep.console import Console
 from pipeline.sweep.pace import seconds_by_kind
+from pipeline.sweep.plan import how_to_shrink
 from pipeline.sweep.request import EngineSpec
 from pipeline.sweep.stacks import make_stacks
 from pipeline.sweep.workers import Executor, LocalExecutor, Progress, can_fork, usable_cores
@@ -182,7 +184,9 @@ def _describe(job: Job, error: BaseException) -> str:
 
     optimizer = job.spec.optimizer
     if isinstance(error, MemoryError):
-        return f"{optimizer.name} ran out of memory. Lower model.hidden or engine.workers."
+        return f"{optimizer.name} ran out of memory. {how_to_shrink(job)} or engine.workers."
+    if isinstance(job.spec.model, ModuleSpec):
+        return f"{job.spec.model.name} with {optimizer.name} raised {describe_error(error)}"
     return f"{optimizer.name} raised {describe_error(error)}"
 
 

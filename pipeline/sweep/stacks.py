@@ -1,10 +1,11 @@
-"""Groups jobs into stacks that fit the processor's cache."""
+"""Counts what a job costs, and groups jobs into stacks that fit the processor's cache."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from pipeline.models import ModuleSpec
 from pipeline.training import Job
 
 # A rule's arrays should stay in the cache. Whole tables and curves need only fit in memory.
@@ -15,6 +16,19 @@ ARRAYS_OF_A_RULE = 8  # each as large as the weights
 ENOUGH_WORK = 8_000_000
 MAX_STACK = 300
 WORTH_SPLITTING = 50  # runs in each part
+MOST_MODULES = 16  # in a stack. With more, their signals leave the cache.
+RULE_CALLS, RULE_PER_WEIGHT = 25.0, 0.004  # microseconds for Adam's step and the moving average
+
+
+def step_microseconds(job: Job) -> float:
+    """About what a step of this job takes alone on one core. It is counted, and never timed.
+
+    It has one gradient, an update like Adam's, and its share of the epoch's measurements.
+    """
+    cost, weights = job.architecture.cost, job.architecture.layout.size
+    measured_rows = (job.rows + len(job.dataset.validation or ())) / job.steps_per_epoch
+    rows = job.batch_rows + measured_rows / 3  # Measuring needs no backward pass.
+    return cost.calls + rows * cost.per_row + RULE_CALLS + RULE_PER_WEIGHT * weights
 
 
 def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
@@ -47,6 +61,19 @@ def _largest_stack(job: Job) -> int:
         held_bytes += 32 * layout.size**2
     elif rule.limit("max_width"):  # It keeps a few for each side of each tensor.
         held_bytes += 32 * sum(side**2 for tensor in layout.tensors for side in tensor.matrix_shape)
+    if isinstance(job.spec.model, ModuleSpec):
+        return max(
+            1, min(_largest_stack_of_modules(job), MEMORY_BYTES // (held_bytes + cached_bytes))
+        )
     work = job.architecture.work_per_row * job.batch_rows
     limits = CACHE_BYTES // cached_bytes, MEMORY_BYTES // held_bytes, ENOUGH_WORK // work
     return max(1, min(MAX_STACK, *limits))
+
+
+def _largest_stack_of_modules(job: Job) -> int:
+    # A stacked pass rounds otherwise than a single one, which would hide a plug-in that mixes runs.
+    if not job.spec.optimizer.rule.keeps_runs_apart:
+        return 1
+    return (
+        MOST_MODULES if job.architecture.cost.gains_from_stack(MOST_MODULES, job.batch_rows) else 1
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,15 +29,13 @@ from pipeline.tables.dates import as_times, time_span
 from pipeline.tables.files import FileRequest
 from pipeline.tables.problems import check_for_training
 from pipeline.tables.roles import ColumnChoice, choose, locate
+from pipeline.tables.shaped import ArrayContent, NamedArrays, holds_arrays
 from pipeline.tables.spec import MIN_ROWS, DataSpec
 from pipeline.tables.table import ParsedTable, from_frame, read_table
 from pipeline.tables.target import check_classes, suits_logarithm, task_of
 from pipeline.tables.wording import first_few, places
 from pipeline.tasks import CLASSIFICATION, Task
 from pipeline.text import count
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Content(NamedTuple):
@@ -64,25 +62,28 @@ class TableFacts(NamedTuple):
 
 
 class Loader:
-    """Parses each file once. `frames` holds DataFrames that a spec may name in place of paths."""
+    """Parses each file once. `frames` holds DataFrames or arrays, which a spec names like paths."""
 
-    def __init__(self, frames: Mapping[str, DataFrame] | None = None) -> None:
+    def __init__(self, frames: Mapping[str, Any] | None = None) -> None:
         self._frames = frames or {}
         self._tables: dict[FileRequest, ParsedTable] = {}
-        self._contents: dict[DataSpec, Content] = {}
+        self._contents: dict[DataSpec, Content | ArrayContent] = {}
 
     def facts(self, spec: DataSpec) -> TableFacts:
-        content = self._content(spec)
+        content, share = self._content(spec), 1 if spec.test else 1 - spec.test_fraction
+        if isinstance(content, ArrayContent):
+            return TableFacts(content.task, round(share * content.training_rows), *content.widths)
         rows, in_file = content.rows, ~content.dropped[: len(content.tables[0].lines)]
         inputs, outputs = (
             sum(len(rows.labels.get(name, [name])) for name in names)
             for names in (rows.inputs, rows.targets)
         )
-        share = 1 if spec.test else 1 - spec.test_fraction
         return TableFacts(content.task, round(share * in_file.sum()), inputs, outputs)
 
     def load(self, spec: DataSpec) -> Source:
         content = self._content(spec)
+        if isinstance(content, ArrayContent):
+            return content.source(spec)
         rest, test = _split(content, spec)
         if len(rest) < MIN_ROWS or not len(test):
             remedy = "Add rows" if spec.test else "Add rows, or change data.test_fraction"
@@ -111,12 +112,21 @@ class Loader:
         )
         return replace(source, contents=_summary(content, spec, *source.validation_split(), test))
 
-    def _content(self, spec: DataSpec) -> Content:
+    def _content(self, spec: DataSpec) -> Content | ArrayContent:
         unsplit = replace(spec, name="", test_fraction=0.5, split_seed=0, validation=0.0)
         if unsplit not in self._contents:
-            self._contents[unsplit] = content = _read_content(self._tables_of(spec), unsplit)
+            self._contents[unsplit] = content = self._read(unsplit)
             self._contents[replace(unsplit, task=content.task.name)] = content  # type: ignore[arg-type]
         return self._contents[unsplit]
+
+    def _read(self, spec: DataSpec) -> Content | ArrayContent:
+        names = filter(None, (spec.train, spec.test))
+        given = [(self._frames.get(name, data_file(name)), name) for name in names]
+        if not (arrays := [NamedArrays.read(*each) for each in given if holds_arrays(each[0])]):
+            return _read_content(self._tables_of(spec), spec)
+        if len(arrays) < len(given):
+            raise PipelineError("The training and test data must be both tables or both arrays.")
+        return ArrayContent.read(arrays, spec)
 
     def _tables_of(self, spec: DataSpec) -> list[ParsedTable]:
         request = FileRequest(

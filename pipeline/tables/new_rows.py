@@ -26,6 +26,7 @@ from pipeline.tables.columns import (
 from pipeline.tables.files import FileRequest
 from pipeline.tables.problems import check_for_prediction
 from pipeline.tables.roles import locate
+from pipeline.tables.shaped import rows_for_model
 from pipeline.tables.spec import Reading
 from pipeline.tables.table import ParsedTable, from_frame, read_table
 from pipeline.tables.wording import first_few
@@ -65,6 +66,8 @@ def prepare(
     separator: str | None = None,
 ) -> Prepared:
     """Read a new table as the training table was read, matching columns by name."""
+    if preprocessor.takes_arrays:
+        return _prepared_arrays(preprocessor, source)
     if decimal not in (None, "auto", *DECIMAL_MARKS):
         raise PipelineError(f"The decimal mark must be auto, point or comma, not {decimal}.")
     reading = Reading.from_json(preprocessor.reading)
@@ -87,6 +90,19 @@ def prepare(
         # What this file shows of its decimal mark outranks what was said of another.
         reading = replace(reading, decimal=decimal or "auto")
     return _prepared(preprocessor, table, reading)
+
+
+def _prepared_arrays(preprocessor: Preprocessor, source: object) -> Prepared:
+    rows = rows_for_model(source, preprocessor)
+    measured = preprocessor.measured(rows) if len(rows.values) > 1 else None
+
+    def frame() -> DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame({"row": rows.lines})
+
+    outside, x = preprocessor.input_columns[0].outside(rows), preprocessor.scale_inputs(rows)
+    return Prepared(rows, np.zeros_like(outside), outside, x, measured, (), frame, Dialect())
 
 
 def _prepared(preprocessor: Preprocessor, table: ParsedTable, reading: Reading) -> Prepared:

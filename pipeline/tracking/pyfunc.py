@@ -20,11 +20,14 @@ class _Predictor:
 
         An array's columns are the model's inputs, in their order.
         """
-        table, model = pd.DataFrame(table), self._model
-        if all(isinstance(name, int) for name in table.columns.tolist()):
-            table = _with_names(table, model.preprocessor.inputs)
+        model = self._model
+        if not model.preprocessor.takes_arrays:
+            table = pd.DataFrame(table)
+            if all(isinstance(name, int) for name in table.columns.tolist()):
+                table = _with_names(table, model.preprocessor.inputs)
         predicted = model.predict_table(prepare(model.preprocessor, table))
-        return pd.DataFrame(model.columns(predicted, prefix=""), table.index)
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        return pd.DataFrame(model.columns(predicted, prefix=""), index)
 
 
 def _with_names(table: pd.DataFrame, inputs: tuple[str, ...]) -> pd.DataFrame:

@@ -76,7 +76,8 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         started=math.floor(1000 * started),
         ended=math.ceil(1000 * ended),
     )
-    record.tags |= {f"version.{name}": v for name, v in job.spec.optimizer.rule.versions.items()}
+    versions = job.spec.optimizer.rule.versions | job.spec.model.versions
+    record.tags |= {f"version.{name}": version for name, version in versions.items()}
     if (rule := job.spec.optimizer.rule).digest and rule.docstring:
         record.tags[DOCSTRING_TAG] = storable(rule.docstring)[:MAX_TAG]
     for key in (job.dataset.task.curve, job.dataset.task.validation_curve, *TRACES):
@@ -91,7 +92,8 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         answers = model.columns(result.predicted[:0], prefix="").items()
         outputs = tuple((name, "string" if c.dtype == object else "double") for name, c in answers)
         model_files = model.to_files()
-        model_files["MLmodel"] = _mlmodel_file(preprocessor.inputs, outputs)
+        inputs = () if preprocessor.takes_arrays else preprocessor.inputs
+        model_files["MLmodel"] = _mlmodel_file(inputs, outputs)
         record.files |= {f"model/{name}": content for name, content in model_files.items()}
         record.files["predictions.csv"] = _predictions_csv(job, model, result.predicted)
         record.files[TRAINING_ROWS] = job.dataset.training_row_hashes
@@ -145,6 +147,7 @@ def _mlmodel_file(inputs: tuple[str, ...], outputs: tuple[tuple[str, str], ...])
     MLflow passes on only the columns that a signature lists, and calls an array's columns 0, 1, …
     So each input is listed by its place and by its name, and either will do. Its type is `any`,
     since a cell may be a whole number or a mark such as `<0.1`, which MLflow refuses as a double.
+    A model of arrays lists no inputs, since MLflow would insist on one number type.
     """
     names = (*range(len(inputs)), *inputs)
     columns = [{"type": "any", "name": name, "required": False} for name in names]
@@ -157,6 +160,9 @@ def _mlmodel_file(inputs: tuple[str, ...], outputs: tuple[tuple[str, str], ...])
                 "python_version": platform.python_version(),
             }
         },
-        "signature": {"inputs": json.dumps(columns), "outputs": json.dumps(results)},
+        "signature": {
+            "inputs": json.dumps(columns) if inputs else None,
+            "outputs": json.dumps(results),
+        },
     }
     return yaml.safe_dump(content, sort_keys=False).encode()

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pipeline.datasets import Dataset
-from pipeline.models import Architecture, ModelSpec
+from pipeline.models import Architecture, ModelSpec, ModuleSpec
 from pipeline.optimizers import Rule
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE, Range
 from pipeline.tables import DataSpec
@@ -54,7 +54,7 @@ class OptimizerSpec:
 class RunSpec:
     optimizer: OptimizerSpec
     data: DataSpec
-    model: ModelSpec
+    model: ModelSpec | ModuleSpec
     train: TrainSpec
     schedule: Schedule
     seed: Seed
@@ -76,7 +76,7 @@ class RunSpec:
         groups = {
             "optimizer": optimizer | dict(self.optimizer.settings),
             "data": vars(self.data),
-            "model": vars(self.model),
+            "model": self.model.params(),
             "train": vars(self.train),
             "schedule": {"name": self.schedule.name, **vars(self.schedule)},
         }
@@ -97,7 +97,7 @@ class Job(NamedTuple):
     @property
     def architecture(self) -> Architecture:
         preprocessor = self.dataset.preprocessor
-        return self.spec.model.architecture(preprocessor.input_width, len(preprocessor.outputs))
+        return self.spec.model.architecture(preprocessor.row_form, len(preprocessor.outputs))
 
     @property
     def rows(self) -> int:

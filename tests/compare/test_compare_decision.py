@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pipeline.compare.ranking import Race, Units
 
 from pipeline.compare.decision import Decision
 from pipeline.compare.overall import tied_groups
-from pipeline.compare.ranking import Race, Units
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import Pair
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from pipeline.compare.verdict_json import from_json, to_json
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import root_mean_squared_error
 
@@ -13,7 +14,6 @@ from pipeline.compare.entrants import entrant_names
 from pipeline.compare.overall import make_verdict
 from pipeline.compare.plan import make_entries, with_validation
 from pipeline.compare.protocol import cross_validate
-from pipeline.compare.verdict_json import from_json, to_json
 from pipeline.config import Reader
 from pipeline.sweep import Console, Runner, load_sources
 from pipeline.tables import Loader

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pipeline.errors import PipelineError
-from pipeline.models import BatchLoss, Layout, ModelSpec, StackLoss, Tensor
+from pipeline.models import BatchLoss, Layout, ModelSpec, PassCost, StackLoss, Tensor
 from pipeline.optimizers import RULES, Rule, Step
 from pipeline.sweep.plan import check_jobs
 from pipeline.sweep.stacks import make_stacks
@@ -32,6 +32,7 @@ class Convolution:
     """Embeds each input's sign, convolves, centres as BatchNorm does, and drops units out."""
 
     layout, has_modes, work_per_row = LAYOUT, True, 60
+    cost = PassCost(100, 1)
     buffers = Layout((Tensor("mean", (3,), "vector"), Tensor("passes", (), "vector")))
 
     def prepare(self, dtype):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pipeline.arrays import Array
-from pipeline.models.architecture import BatchLoss, StackLoss
+from pipeline.models.architecture import BatchLoss, PassCost, StackLoss
 from pipeline.models.layout import Layout, Role, Tensor
 from pipeline.models.mlp import ACTIVATIONS, ALL_ROWS, CURVATURE, GRADIENT, LOSS, OUTPUTS
 from pipeline.models.mlp.compiling import compiled_pass
@@ -52,6 +52,10 @@ class Mlp:
     @property
     def work_per_row(self) -> int:
         return self.layout.size
+
+    @property
+    def cost(self) -> PassCost:
+        return PassCost(calls=10.0, per_row=1e-4 * self.layout.size)
 
     def prepare(self, dtype: np.dtype) -> None:
         compiled_pass(dtype)

@@ -1,10 +1,9 @@
 """A PyTorch optimizer as a rule. Each run of a stack has an optimizer of its own."""
 
 import inspect
-import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import torch
 
 from pipeline.arrays import Array
 from pipeline.models import Layout
+from pipeline.models.modules.network import own_settings, seed_everything
 from pipeline.optimizers.adapters.function import AdaptedFunction, at_full_rate, settings_of_run
 from pipeline.optimizers.behaviour import LAYOUT
 from pipeline.optimizers.step import BLOW_UP, Step
@@ -39,7 +39,7 @@ class TorchFunction(AdaptedFunction):
 
     def __call__(self, w: Array, step: Step, /, **settings: Any) -> Array:
         order, state = _tensor_order(step.layout), step.state
-        with _own_settings(w.dtype):
+        with own_settings(w.dtype):
             if step.t == 1:
                 state.runs = np.empty(len(w), object)
                 for row, seed in enumerate(step.seeds):
@@ -102,7 +102,7 @@ class TorchFunction(AdaptedFunction):
 
     def _sample(self, keywords: dict[str, Any]) -> Any:
         """An optimizer to look at, or None. The checks before a sweep say why there is none."""
-        with suppress(Exception), _own_settings(np.dtype("float32")):
+        with suppress(Exception), own_settings(np.dtype("float32")):
             tensors = _as_tensors(np.ones(LAYOUT.size, "float32"), LAYOUT)
             return self._build(keywords, LAYOUT, tensors)
         return None
@@ -223,10 +223,7 @@ class _TorchRun:
 
     def _seed_step(self, t: int) -> None:
         """An optimizer's random numbers depend on its run and step, and not on other runs."""
-        seed = hash((self._seed, t)) % 2**32
-        torch.default_generator.manual_seed(seed)
-        np.random.seed(seed)
-        random.seed(seed)
+        seed_everything(hash((self._seed, t)) % 2**32)
 
 
 def _evaluate_one(step: Step, points: Array, row: int, weights: Array) -> _Evaluation:
@@ -241,21 +238,3 @@ def _evaluate_one(step: Step, points: Array, row: int, weights: Array) -> _Evalu
 def _tensor_order(layout: Layout) -> Array:
     """Where in a run's weights each number of the tensors lies."""
     return np.concatenate(layout.split(np.arange(layout.size)), axis=None)
-
-
-@contextmanager
-def _own_settings(dtype: np.dtype) -> Iterator[None]:
-    """One thread and the run's number type. The caller's settings and random state come back."""
-    default, threads = torch.get_default_dtype(), torch.get_num_threads()
-    torch_random, python_random = torch.get_rng_state(), random.getstate()
-    numpy_random = np.random.get_state()
-    torch.set_default_dtype(getattr(torch, dtype.name))
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_default_dtype(default)
-        torch.set_num_threads(threads)
-        torch.set_rng_state(torch_random)
-        random.setstate(python_random)
-        np.random.set_state(numpy_random)

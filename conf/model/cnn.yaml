@@ -1,0 +1,2 @@
+name: cnn
+module: bundled:cnn.py:Cnn

@@ -1,0 +1,2 @@
+name: gru
+module: bundled:gru.py:Gru

@@ -1,0 +1,2 @@
+name: resnet
+module: bundled:resnet.py:ResNet

@@ -1,0 +1,2 @@
+name: transformer
+module: bundled:transformer.py:Transformer

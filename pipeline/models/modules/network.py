@@ -1,0 +1,613 @@
+"""A user's module as an architecture. Of all that trains networks, only this imports PyTorch.
+
+One instance of the module serves every run: each pass first copies that run's numbers into it.
+Where calls take more time than arithmetic, `torch.func.vmap` takes several runs in one pass.
+"""
+
+import math
+import random
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from pipeline.arrays import Array, RowForm
+from pipeline.errors import PipelineError
+from pipeline.grouping import grouped
+from pipeline.models.architecture import BatchLoss, PassCost, StackLoss
+from pipeline.models.layout import Layout, Role, Tensor
+from pipeline.models.modules.source import ModuleSource
+from pipeline.models.rows import Batch, StackRows
+from pipeline.tasks import CLASSIFICATION, Task
+from pipeline.text import listing
+from pipeline.user_code import describe_error, describe_function
+
+TORCH_VERSION = str(torch.__version__)
+TRIAL_ROWS = 7  # A number that is unlikely to be the length of another axis.
+# How many numbers the layers may make in one pass. Evaluation is quickest if they fit in the cache.
+# Training takes a batch whole, as BatchNorm needs, unless that would fill the memory.
+EVALUATED_NUMBERS, TRAINED_NUMBERS = 1_000_000, 100_000_000
+CURVATURE_OUTPUTS = 64  # Each output of a pass takes a backward pass over all its rows.
+HUGE = 1e8  # A buffer with such values is a mask. In a run's state, it would pass for divergence.
+# Microseconds on one core, forward and backward: for a call, a multiplication and a number made.
+CALL_TIME, PRODUCT_TIME, NUMBER_TIME = 13.0, 1e-4, 2e-3
+ONEDNN_TIME = 200.0  # for each convolution or LSTM
+# A parameter that these functions take is a table, such as of tokens or positions, and no matrix.
+LOOKUPS = {"embedding", "embedding_bag", "__getitem__", "add", "add_", "cat", "expand", "repeat"}
+LOOKUPS |= {"layer_norm", "rms_norm"}
+
+# PyTorch's settings and random numbers belong to the process, and Dask trains in threads.
+_lock = threading.RLock()
+
+
+@contextmanager
+def own_settings(dtype: np.dtype) -> Iterator[None]:
+    """One thread and the run's number type. The caller's settings and random state come back."""
+    with _lock:
+        default, threads = torch.get_default_dtype(), torch.get_num_threads()
+        uses_onednn = torch.backends.mkldnn.enabled
+        torch_random, python_random = torch.get_rng_state(), random.getstate()
+        numpy_random = np.random.get_state()
+        torch.set_default_dtype(getattr(torch, dtype.name))
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(default)
+            torch.set_num_threads(threads)
+            torch.backends.mkldnn.enabled = uses_onednn
+            torch.set_rng_state(torch_random)
+            random.setstate(python_random)
+            np.random.set_state(numpy_random)
+
+
+def seed_everything(seed: int) -> None:
+    """Users' code may draw from any of the three."""
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed)
+    random.seed(seed)
+
+
+@dataclass(frozen=True)
+class TorchNetwork:
+    """`hidden_matrices` are patterns of names, which overrule the roles that were found."""
+
+    source: ModuleSource
+    settings: tuple[tuple[str, Any], ...]
+    row: RowForm
+    outputs: int
+    hidden_matrices: tuple[str, ...] | None = None
+
+    has_modes = True  # Whether it really has cannot be told from outside.
+
+    @cached_property
+    def layout(self) -> Layout:
+        layout, patterns = _facts(self).layout, self.hidden_matrices
+        return layout if patterns is None else _with_hidden(layout, patterns)
+
+    @property
+    def buffers(self) -> Layout:
+        """Frozen weights count among them, so that no rule changes them."""
+        return _facts(self).buffers
+
+    @property
+    def work_per_row(self) -> int:
+        return _facts(self).work_per_row
+
+    @property
+    def cost(self) -> PassCost:
+        return _facts(self).cost
+
+    def prepare(self, dtype: np.dtype) -> None:
+        _instance(self, dtype)
+
+    def draw_start(self, rng: "np.random.RandomState") -> Array:
+        with own_settings(np.dtype("float32")):
+            module = _build(self, seed=int(rng.randint(2**31)))
+        tensors = dict(module.named_parameters()) | dict(module.named_buffers())
+        names = [each.name for each in (*self.layout.tensors, *self.buffers.tensors)]
+        return np.concatenate([tensors[name].numpy(force=True) for name in names], axis=None)
+
+    def stack_loss(self, task: Task, dtype: np.dtype, is_mean: bool) -> "ModuleLoss":
+        return ModuleLoss(self, task, dtype, is_mean)
+
+    def predict(self, state: Array, x: Array) -> Array:
+        instance = _instance(self, state.dtype)
+        with instance.in_mode(training=False), torch.no_grad():
+            instance.load(*np.split(state, [self.layout.size]))
+            return instance.predict(x).numpy()
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "module": self.source.describe(),
+            "settings": dict(self.settings),
+            "row": self.row._asdict(),
+            "outputs": self.outputs,
+        }
+
+    def files(self) -> dict[str, bytes]:
+        return self.source.stored_files()
+
+    def as_inputs(self, x: Array) -> torch.Tensor:
+        """Flat rows in their own shape, as a copy that the module may change."""
+        dtype = torch.get_default_dtype() if self.row.tokens is None else torch.int64
+        return torch.tensor(x.reshape(*x.shape[:-1], *self.row.shape), dtype=dtype)
+
+
+def _build(network: TorchNetwork, seed: int = 0) -> nn.Module:
+    row = network.row
+    filled = {"inputs": row.size, "input_shape": row.shape, "input_tokens": row.tokens}
+    seed_everything(seed)
+    module = network.source.build(filled | {"outputs": network.outputs}, dict(network.settings))
+    if not isinstance(module, nn.Module):
+        raise PipelineError(
+            f"{describe_function(network.source.factory)} returns {type(module).__name__}. It must "
+            "return a torch.nn.Module."
+        )
+    if any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
+        module.eval()(network.as_inputs(_trial_rows(row)))
+    return module.to("cpu", torch.get_default_dtype())
+
+
+def _trial_rows(row: RowForm) -> Array:
+    rng, shape = np.random.default_rng(0), (TRIAL_ROWS, row.size)
+    return rng.normal(size=shape) if row.tokens is None else rng.integers(row.tokens, size=shape)
+
+
+# What trial passes show
+
+
+class _Facts(NamedTuple):
+    layout: Layout
+    buffers: Layout
+    work_per_row: int
+    numbers_per_row: int  # that its layers make
+    cost: PassCost
+    uses_onednn: bool
+    takes_one_row: bool  # in training; BatchNorm does not
+
+
+@cache
+def _facts(network: TorchNetwork) -> _Facts:
+    """Build the module and try it on a few made-up rows. One that fails is refused here."""
+    name, doing = network.source.name, "while it was built"
+    try:
+        with own_settings(np.dtype("float32")), torch.enable_grad():
+            module = _build(network)
+            x = network.as_inputs(_trial_rows(network.row))
+            doing = f"on a batch of {_described(x)}"
+            return _try_out(network, module, x)
+    except PipelineError:
+        raise
+    except (Exception, SystemExit) as error:
+        hint = ""
+        if network.row.tokens is not None and any(w in str(error).lower() for w in ("long", "int")):
+            hint = " Integers reach a module as they are. If they are quantities, pass floats."
+        raise PipelineError(f"{name} failed {doing}. {describe_error(error)}{hint}") from error
+
+
+def _described(x: Any) -> str:
+    if not isinstance(x, torch.Tensor):
+        return f"a {type(x).__name__}"
+    return f"{'floats' if x.is_floating_point() else 'integers'} of shape {tuple(x.shape)}"
+
+
+def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Facts:
+    trained = {k: v for k, v in module.named_parameters() if v.requires_grad and v.numel()}
+    with torch.no_grad():
+        _check_outputs(network, module, x, module.eval()(x.clone()))
+    with _UseRecorder(trained) as uses:
+        _check_outputs(network, module, x, module.train()(x.clone()))
+    with _WorkCounter() as counted:
+        outputs = module(x.clone())
+    if not trained or not outputs.requires_grad:
+        raise PipelineError(
+            f"{network.source.name} has no weights to train: its outputs depend on no parameter "
+            "that requires a gradient."
+        )
+    outputs.sum().backward()
+
+    kept = {k: v for k, v in module.named_parameters() if k not in trained}
+    kept |= {k: v for k, v in module.named_buffers() if (v.double().abs() < HUGE).all()}
+    work, numbers = (max(1, each // len(x)) for each in (counted.products, counted.numbers))
+    calls_time = CALL_TIME * counted.calls + ONEDNN_TIME * counted.onednn_calls
+    return _Facts(
+        Layout(tuple(Tensor(k, tuple(v.shape), uses.role(k)) for k, v in trained.items())),
+        Layout(tuple(Tensor(k, tuple(v.shape), "vector") for k, v in kept.items() if v.numel())),
+        work,
+        numbers,
+        PassCost(calls_time, PRODUCT_TIME * work + NUMBER_TIME * numbers),
+        counted.onednn_calls > 0,
+        _works(lambda: module(x[:1].clone())),
+    )
+
+
+def _check_outputs(network: TorchNetwork, module: nn.Module, x: torch.Tensor, result: Any) -> None:
+    wanted = len(x), network.outputs
+    shapes = [wanted, wanted[:1]] if network.outputs == 1 else [wanted]
+    if isinstance(result, torch.Tensor) and result.is_floating_point() and result.shape in shapes:
+        return
+    forward = type(module).forward
+    culprit = network.source.factory if forward.__module__.startswith("torch.") else forward
+    raise PipelineError(
+        f"{describe_function(culprit)} returns {_described(result)} for a batch of "
+        f"{_described(x)}. It must return floats of shape {wanted}: for each row, a value for each "
+        "target or a logit for each class. A parameter called `outputs` is given that number."
+    )
+
+
+def _works(attempt: Callable[[], object]) -> bool:
+    try:
+        attempt()
+    except Exception:
+        return False
+    return True
+
+
+class _UseRecorder(TorchFunctionMode):
+    """Finds each parameter's role from the functions that take it in a pass."""
+
+    def __init__(self, parameters: dict[str, nn.Parameter]) -> None:
+        super().__init__()
+        self._names = {id(each): name for name, each in parameters.items() if each.ndim > 1}
+        self._tables: set[str] = set()
+        self._last: str | None = None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if not isinstance(result, torch.Tensor | tuple) or isinstance(result, torch.Size):
+            return result  # It only asked for a shape or the like.
+        for given in (*args, *(kwargs or {}).values()):
+            for each in given if isinstance(given, list | tuple) else [given]:
+                if (name := self._names.get(id(each))) and func.__name__ in LOOKUPS:
+                    self._tables.add(name)
+                elif name:
+                    self._last = name
+        return result
+
+    def role(self, name: str) -> Role:
+        if name not in self._names.values():
+            return "vector"
+        return "embedding" if name in self._tables else "output" if name == self._last else "hidden"
+
+
+def _with_hidden(layout: Layout, patterns: Sequence[str]) -> Layout:
+    """The matrices that the patterns name are hidden, and no others."""
+    matrices = [tensor.name for tensor in layout.tensors if tensor.role != "vector"]
+    hidden = set()
+    for pattern in patterns:
+        if not (named := {name for name in matrices if fnmatchcase(name, pattern)}):
+            raise PipelineError(
+                f"model.hidden_matrices: {pattern} names no matrix. The module has "
+                f"{listing(matrices, 30)}."
+            )
+        hidden |= named
+
+    def role(tensor: Tensor) -> Role:
+        if tensor.name in hidden:
+            return "hidden"
+        return "embedding" if tensor.role == "hidden" else tensor.role
+
+    return Layout(tuple(tensor._replace(role=role(tensor)) for tensor in layout.tensors))
+
+
+class _WorkCounter(TorchDispatchMode):
+    """Counts the calls of PyTorch's kernels, their multiplications and the numbers they make."""
+
+    calls = products = numbers = 0
+    # oneDNN speeds up convolutions and LSTMs. For other small layers, its calls only cost time.
+    onednn_calls = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Otherwise PyTorch would spend a second on importing its compiler.
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        made = result[0] if isinstance(result, list | tuple) and result else result
+        if func.is_view or not isinstance(made, torch.Tensor):
+            return result
+        name = func.overloadpacket.__name__
+        self.calls += 1
+        self.numbers += made.numel()
+        self.products += _products(name, args, made)
+        self.onednn_calls += name in ("convolution", "mkldnn_rnn_layer")
+        return result
+
+
+def _products(kernel: str, given: Sequence[Any], made: torch.Tensor) -> int:
+    """How many multiplications a kernel takes, if they are more than one for each number made."""
+    if kernel in ("mm", "bmm", "mv"):
+        return made.numel() * given[0].shape[-1]
+    if kernel in ("addmm", "baddbmm", "addmv"):
+        return made.numel() * given[1].shape[-1]
+    if kernel == "convolution":
+        is_transposed = given[6]
+        return (given[0] if is_transposed else made).numel() * math.prod(given[1].shape[1:])
+    if kernel == "mkldnn_rnn_layer":
+        return math.prod(given[0].shape[:2]) * (given[1].numel() + given[2].numel())
+    if "scaled_dot_product" in kernel:
+        queries, keys = given[:2]
+        return (queries.numel() + made.numel()) * keys.shape[-2]
+    return 0
+
+
+# Passes
+
+
+class _Instance:
+    """The module in one number type. Its weights are views of one flat array."""
+
+    def __init__(self, network: TorchNetwork, dtype: np.dtype) -> None:
+        self.network, self.facts, self._dtype = network, _facts(network), dtype
+        with own_settings(dtype):
+            self.module = _build(network).train()
+        self._is_training = True
+        self._weights = np.zeros(self.facts.layout.size, dtype)
+        self.parameters = [self.module.get_parameter(t.name) for t in self.facts.layout.tensors]
+        views = self.facts.layout.split(self._weights)
+        for parameter, view in zip(self.parameters, views, strict=True):
+            parameter.data = torch.from_numpy(view)
+        # A module may put a new tensor in a buffer's place, so each is looked up by name.
+        paths = (tensor.name.rpartition(".") for tensor in self.facts.buffers.tensors)
+        self._buffer_places = [(self.module.get_submodule(owner), key) for owner, _, key in paths]
+
+    @contextmanager
+    def in_mode(self, training: bool) -> Iterator[None]:
+        with own_settings(self._dtype):
+            torch.backends.mkldnn.enabled = self.facts.uses_onednn
+            if training != self._is_training:
+                self.module.train(training)
+                self._is_training = training
+            yield
+
+    def load(self, weights: Array, buffers: Array | None) -> None:
+        self._weights[:] = weights
+        if buffers is not None:
+            for tensor, values in zip(self.buffers(), self.as_buffers(buffers), strict=True):
+                tensor.data = values
+
+    def buffers(self) -> list[torch.Tensor]:
+        return [getattr(owner, key) for owner, key in self._buffer_places]
+
+    def as_buffers(self, flat: Array) -> list[torch.Tensor]:
+        """Copies in the buffers' own shapes and types. A moving average leaves counts inexact."""
+        parts = _split(torch.tensor(flat), self.facts.buffers)
+        return [
+            part if like.is_floating_point() else part.round().to(like.dtype)
+            for part, like in zip(parts, self.buffers(), strict=True)
+        ]
+
+    def outputs(self, x: Array) -> torch.Tensor:
+        return self.module(self.network.as_inputs(x)).reshape(len(x), self.network.outputs)
+
+    def predict(self, x: Array) -> torch.Tensor:
+        torch.default_generator.manual_seed(0)  # Some modules draw even in evaluation mode.
+        parts = [self.outputs(x[rows]) for rows in self.chunks(len(x), EVALUATED_NUMBERS)]
+        return torch.cat(parts) if parts else torch.empty(0, self.network.outputs)
+
+    def chunks(self, rows: int, most_numbers: int) -> list[slice]:
+        """Parts of even length. Each has enough rows to be worth reading the weights for."""
+        longest = max(32, most_numbers // self.facts.numbers_per_row)
+        return _even_slices(rows, longest)
+
+    @cached_property
+    def can_stack(self) -> bool:
+        """Whether `vmap` takes the module without a warning, and gives what single passes do."""
+        network = self.network
+        states = np.array([network.draw_start(np.random.RandomState(s)) for s in (0, 1)])
+        w, buffers = np.hsplit(states.astype(self._dtype), [network.layout.size])
+        x = np.array([_trial_rows(network.row)] * 2)
+        loss = ModuleLoss(network, CLASSIFICATION, self._dtype, is_mean=True)
+        runs = _Runs(w, buffers, x, np.ones((*x.shape[:2], network.outputs), self._dtype), [0, 1])
+
+        def compare() -> None:
+            with warnings.catch_warnings(action="error"):
+                together = loss.in_one_pass(runs, 1.0)
+            # Only PyTorch's own dropout can be drawn for each run apart.
+            assert before == (random.random(), np.random.rand())
+            for ours, theirs in zip(together, loss.one_by_one(runs, 1.0), strict=True):
+                assert np.allclose(ours, theirs, rtol=1e-3, atol=1e-4 * abs(theirs).max(initial=0))
+
+        with self.in_mode(training=True), torch.enable_grad():
+            seed_everything(0)
+            before = random.random(), np.random.rand()
+            seed_everything(0)
+            return _works(compare)
+
+
+_instance = lru_cache(maxsize=2)(_Instance)
+
+
+def _even_slices(length: int, longest: int) -> list[slice]:
+    count = math.ceil(length / longest)
+    return [slice(length * at // count, length * (at + 1) // count) for at in range(count)]
+
+
+def _split(flat: torch.Tensor, layout: Layout) -> list[torch.Tensor]:
+    """The last axis of `flat` as the layout's tensors."""
+    parts = flat.split_with_sizes([tensor.size for tensor in layout.tensors], dim=-1)
+    pairs = zip(parts, layout.tensors, strict=True)
+    return [part.reshape((*flat.shape[:-1], *tensor.shape)) for part, tensor in pairs]
+
+
+class _Runs(NamedTuple):
+    """Some runs whose batches are equally long. Each field has the runs on its first axis."""
+
+    w: Array
+    buffers: Array
+    x: Array
+    y: Array
+    seeds: Sequence[int]  # for this step
+
+
+class ModuleLoss(StackLoss):
+    """Runs without rows, or outside the mask `only`, get NaN at no cost."""
+
+    def __init__(self, network: TorchNetwork, task: Task, dtype: np.dtype, is_mean: bool) -> None:
+        self.task, self._network, self._dtype, self._is_mean = task, network, dtype, is_mean
+        self._instance = _instance(network, dtype)
+
+    def evaluate(self, w: Array, batch: Batch, gradient: bool, only: Array | None) -> BatchLoss:
+        sums, factors = np.full((2, len(w)), np.nan, self._dtype)
+        gradients = np.full_like(w, np.nan) if gradient else None
+        buffers = np.empty((len(w), 0)) if batch.buffers is None else batch.buffers.copy()
+        fewest = 1 if self._instance.facts.takes_one_row else 2
+        batches = {run: batch.of_run(run, fewest) for run in _wanted(batch.rows, only)}
+        seeds = [0] * len(w) if batch.seeds is None else batch.seeds.tolist()
+        with self._instance.in_mode(training=True), torch.set_grad_enabled(gradient):
+            for rows, chosen in grouped(batches, lambda run: len(batches[run][0])).items():
+                x, y = (np.array([batches[run][part] for run in chosen]) for part in (0, 1))
+                step_seeds = [hash((seeds[run], batch.step, 1)) % 2**32 for run in chosen]
+                at: Any = slice(None) if len(chosen) == len(w) else chosen  # A slice is no copy.
+                runs = _Runs(w[at], buffers[at], x, y, step_seeds)
+                is_stacked = self._network.cost.gains_from_stack(len(chosen), rows)
+                take = (
+                    self.in_one_pass if is_stacked and self._instance.can_stack else self.one_by_one
+                )
+                factors[at] = factor = self._factor(rows)
+                sums[at], found, buffers[at] = take(runs, self.task.loss_share * factor)
+                if gradients is not None:
+                    gradients[at] = found
+        return BatchLoss(sums, factors, gradients, None if batch.buffers is None else buffers)
+
+    def one_by_one(self, runs: _Runs, scale: float) -> tuple[Array, Array, Array]:
+        """The summed losses, the gradients of `scale` times these, and the new buffers."""
+        instance = self._instance
+        sums, gradients = np.zeros(len(runs.w), self._dtype), np.zeros_like(runs.w)
+        buffers = np.empty_like(runs.buffers)
+        for run, (w, old_buffers, x, y, seed) in enumerate(zip(*runs, strict=True)):
+            instance.load(w, old_buffers if buffers.size else None)
+            seed_everything(seed)
+            for rows in instance.chunks(len(x), TRAINED_NUMBERS):
+                loss = self._summed(instance.outputs(x[rows]), y[rows])
+                sums[run] += loss.item()
+                if loss.requires_grad:
+                    gradients[run] += _gradient(scale * loss, instance.parameters, ())
+            if buffers.size:
+                buffers[run] = _joined(instance.buffers(), ())
+        return sums, gradients, buffers
+
+    def in_one_pass(self, runs: _Runs, scale: float) -> tuple[Array, Array, Array]:
+        """The same, through `vmap`."""
+        instance, network, count = self._instance, self._network, len(runs.w)
+        weights = [
+            part.contiguous().requires_grad_()
+            for part in _split(torch.tensor(runs.w), network.layout)
+        ]
+        buffers = instance.as_buffers(runs.buffers) if runs.buffers.size else []
+        names = [tensor.name for tensor in (*network.layout.tensors, *network.buffers.tensors)]
+        dropout = _DropoutByRun(runs.seeds)
+
+        def one_run(tensors: dict[str, Any], x: Any, run: Any) -> tuple[Any, list[Any]]:
+            dropout.run = run
+            with dropout:
+                outputs = torch.func.functional_call(instance.module, tensors, (x,))
+            return outputs, [tensors[name] for name in names[len(weights) :]]
+
+        tensors = dict(zip(names, weights + buffers, strict=True))
+        inputs = network.as_inputs(runs.x)
+        outputs, buffers = torch.func.vmap(one_run)(tensors, inputs, torch.arange(count))
+        sums = self._summed(outputs.reshape(runs.y.shape), runs.y)
+        gradients = runs.w
+        if sums.requires_grad:
+            gradients = _gradient(scale * sums.sum(), weights, (count,))
+        new_buffers = _joined(buffers, (count,)) if buffers else runs.buffers
+        return sums.numpy(force=True), gradients, new_buffers
+
+    def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:
+        instance, sums = self._instance, np.full(len(states), np.nan, self._dtype)
+        with instance.in_mode(training=False), torch.no_grad():
+            for run in _wanted(rows, only):
+                x, y = rows.of_run(run)
+                instance.load(*np.split(states[run], [self._network.layout.size]))
+                sums[run] = self._summed(instance.predict(x), y).item()
+        return sums
+
+    def curvature(self, w: Array, batch: Batch, only: Array | None) -> Array:
+        """JᵀHJ in evaluation mode, where each row's outputs depend on that row alone."""
+        instance, outputs = self._instance, self._network.outputs
+        matrices = np.zeros((*w.shape, w.shape[1]), self._dtype)
+        with instance.in_mode(training=False), torch.enable_grad():
+            for run in _wanted(batch.rows, only):
+                x, _ = batch.of_run(run)
+                instance.load(w[run], None if batch.buffers is None else batch.buffers[run])
+                for rows in _even_slices(len(x), math.ceil(CURVATURE_OUTPUTS / outputs)):
+                    roots = self._whitened(instance.outputs(x[rows])).flatten()
+                    each = torch.eye(len(roots))
+                    jacobian = _gradient(roots, instance.parameters, (len(roots),), each)
+                    matrices[run] += self._factor(len(x)) * jacobian.T @ jacobian
+        return matrices
+
+    def _whitened(self, outputs: torch.Tensor) -> torch.Tensor:
+        """A linear map of the outputs, whose Jacobian is √H·J."""
+        if self.task is not CLASSIFICATION:
+            return outputs
+        chances = outputs.detach().softmax(dim=-1)
+        return chances.sqrt() * (outputs - (chances * outputs).sum(dim=-1, keepdim=True))
+
+    def _factor(self, rows: int) -> float:
+        outputs = self._network.outputs
+        return self.task.mean_factor(outputs) / (rows * outputs) if self._is_mean else 1.0
+
+    def _summed(self, outputs: torch.Tensor, y: Array) -> torch.Tensor:
+        """The loss, summed over the last two axes: rows and outputs."""
+        targets = torch.from_numpy(y)
+        if self.task is CLASSIFICATION:
+            return -(outputs.log_softmax(dim=-1) * targets).sum(dim=(-2, -1))
+        return (outputs - targets).square().sum(dim=(-2, -1))
+
+
+def _wanted(rows: StackRows, only: Array | None) -> list[int]:
+    has_rows = rows.counts > 0
+    return np.flatnonzero(has_rows if only is None else has_rows & only.reshape(-1)).tolist()
+
+
+def _gradient(
+    loss: torch.Tensor, weights: Sequence[Any], leading: tuple[int, ...], each: Any = None
+) -> Array:
+    """As a flat array. That of an unused weight is zero. `each` weights several losses in turn."""
+    found = torch.autograd.grad(
+        loss, weights, each, allow_unused=True, is_grads_batched=each is not None
+    )
+    copies = () if each is None else leading
+    parts = [
+        torch.zeros((*copies, *weight.shape)) if part is None else part.to_dense()
+        for part, weight in zip(found, weights, strict=True)
+    ]
+    return _joined(parts, leading)
+
+
+def _joined(tensors: Sequence[torch.Tensor], leading: tuple[int, ...]) -> Array:
+    """The reverse of `_split`. `leading` is the shape of the axes that stay."""
+    return torch.cat([each.reshape(*leading, -1) for each in tensors], dim=-1).numpy(force=True)
+
+
+class _DropoutByRun(TorchFunctionMode):
+    """Under `vmap`, gives each run the masks that it would draw alone."""
+
+    run: torch.Tensor  # its place in the stack
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        super().__init__()
+        self._generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not nn.functional.dropout or not kwargs["training"] or not 0 < kwargs["p"] < 1:
+            return func(*args, **(kwargs or {}))
+        x, kept = args[0], 1 - kwargs["p"]
+        masks = torch.empty(len(self._generators), *x.shape)
+        with torch._C._DisableFuncTorch():  # `vmap` refuses random numbers.
+            for mask, generator in zip(masks, self._generators, strict=True):
+                mask.bernoulli_(kept, generator=generator)
+        return x * masks.div_(kept)[self.run]
