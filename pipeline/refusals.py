@@ -1,6 +1,6 @@
-"""Why `datasets` cannot split or scale some rows.
+"""Why rows cannot be split or scaled, or a network cannot be trained or loaded.
 
-The words stand here because a run's identity covers the code of `datasets`, and mending a
+The words stand here because a run's identity covers the code that makes numbers, and mending a
 message must not retrain anything.
 """
 
@@ -57,3 +57,20 @@ def too_many_cells(rows: int, inputs: int, outputs: int, limit: int) -> Pipeline
         f"{count(outputs, 'output')}, over the limit of {limit:,} cells. Use fewer rows, fewer "
         "classes, or fewer columns in data.categorical."
     )
+
+
+def no_curvature() -> PipelineError:
+    return PipelineError(
+        "This network has no Gauss–Newton matrix. Leave out the optimizers that need one."
+    )
+
+
+def runs_interfere(optimizer: str) -> PipelineError:
+    return PipelineError(
+        f"{optimizer} gives other numbers alone than beside other runs. Keep axis 0 in every sum "
+        "and norm, and take random numbers from step.noise()."
+    )
+
+
+def newer_model() -> PipelineError:
+    return PipelineError("A newer version of this tool saved the model. Upgrade to use it.")

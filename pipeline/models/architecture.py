@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pipeline import refusals
 from pipeline.arrays import Array
-from pipeline.errors import PipelineError
 from pipeline.models.layout import Layout
 from pipeline.models.rows import Batch, StackRows
 from pipeline.tasks import Task
@@ -56,9 +56,7 @@ class StackLoss(Protocol):
 
     def curvature(self, w: Array, batch: Batch, only: Array | None) -> Array:
         """The Gauss–Newton matrix `(runs, size, size)`, which an architecture need not offer."""
-        raise PipelineError(
-            "This network has no Gauss–Newton matrix. Leave out the optimizers that need one."
-        )
+        raise refusals.no_curvature()
 
 
 class Architecture(Protocol):

@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.arrays import Array, BoolArray, IntArray
 from pipeline.tables import arrow
-from pipeline.tables.cells import COMMA, POINT
+from pipeline.tables.cells import COMMA
 from pipeline.tables.columns import (
     Column,
     Columns,
@@ -19,6 +19,7 @@ from pipeline.tables.columns import (
     marked_missing,
     short_rows,
     stand_ins,
+    table_of,
 )
 from pipeline.tables.spec import MIN_ROWS, DataSpec
 from pipeline.tables.target import CLASS_NAME, MOST_CODES, distinct_numbers
@@ -149,7 +150,7 @@ class Remedies:
 
     def paragraphs(self) -> list[str]:
         """What follows the findings. Settings stand on the last line only if they are proposed."""
-        table = next(iter(self._train.values())).table if self._train else None
+        table = table_of(self._train) if self._train else None
         paragraphs = [f"{table.label}: {table.header_hint}"] if table and not table.header else []
         if not self._can_be_settled():
             return paragraphs
@@ -221,9 +222,8 @@ class Remedies:
 
     def _for_decimal_mark(self) -> None:
         for _, column, rows in self._findings["doubtful"][:1]:
-            table, read, row = column.table, column.cells.numerals, rows[0]
-            shown = table.decimal_marks or ({POINT} if table.separator == COMMA else set())
-            if len(shown) == 1:
+            read, row = column.cells.numerals, rows[0]
+            if len(shown := column.table.likely_decimal_marks) == 1:
                 self._proposals.append(f"data.decimal={'comma' if COMMA in shown else 'point'}")
             else:
                 reads = f'reads "{column.cells.quote(row)}" as'
@@ -333,7 +333,7 @@ class Remedies:
 
     def _complete(self, columns: Columns, names: list[str]) -> BoolArray:
         """The rows that would have a value in each of these columns."""
-        table = next(iter(columns.values())).table
+        table = table_of(columns)
         is_complete = ~table.blank
         is_complete[short_rows(columns)] = False
         for name in set(names) & set(columns):

@@ -78,12 +78,16 @@ class Column:
 Columns = dict[str, Column]
 
 
+def table_of(columns: Columns) -> ParsedTable:
+    return next(iter(columns.values())).table
+
+
 def short_rows(columns: Columns) -> IntArray:
     """Rows that lack a separator, so that their cells may stand in the wrong columns.
 
     Some programs leave out the empty cells at the end of every row. Those rows are sound.
     """
-    table = next(iter(columns.values())).table
+    table = table_of(columns)
     is_short = table.lengths < len(table.columns)
     if not is_short.any():
         return NO_ROWS
@@ -101,7 +105,7 @@ def dropped_rows(
     columns: Columns, never_filled: Collection[str], reading: Reading, skipped: BoolArray, verb: str
 ) -> tuple[BoolArray, list[str]]:
     """The rows that go, `skipped` among them, and phrases for what is dropped or replaced."""
-    table, short = next(iter(columns.values())).table, short_rows(columns)
+    table, short = table_of(columns), short_rows(columns)
     reasons = defaultdict(list)
     reasons[f"too few cells ({places(table.unit, table.lines[short])})"].append(short)
     for name, column in columns.items():

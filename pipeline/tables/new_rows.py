@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.arrays import Array, BoolArray
 from pipeline.datasets import Category, Preprocessor, Quantity, Rows
 from pipeline.errors import PipelineError
-from pipeline.tables.cells import COMMA, POINT
+from pipeline.tables.cells import COMMA
 from pipeline.tables.columns import (
     DECIMAL_MARKS,
     Column,
@@ -85,8 +85,7 @@ def prepare(
         table = read_table(request)
     else:
         table = from_frame(source, "The table")
-    shown = table.decimal_marks or ({POINT} if table.separator == "," else set())
-    if decimal or not shown <= {DECIMAL_MARKS.get(reading.decimal)}:
+    if decimal or not table.likely_decimal_marks <= {DECIMAL_MARKS.get(reading.decimal)}:
         # What this file shows of its decimal mark outranks what was said of another.
         reading = replace(reading, decimal=decimal or "auto")
     return _prepared(preprocessor, table, reading)

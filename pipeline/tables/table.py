@@ -14,7 +14,7 @@ import numpy as np
 from pipeline.arrays import BoolArray, IntArray
 from pipeline.errors import PipelineError
 from pipeline.paths import bundled
-from pipeline.tables.cells import Cells, Kind, as_text, key, tidy
+from pipeline.tables.cells import COMMA, POINT, Cells, Kind, as_text, key, tidy
 from pipeline.tables.files import (
     FileRequest,
     Grid,
@@ -67,6 +67,11 @@ class ParsedTable:
     def decimal_marks(self) -> frozenset[str]:
         """The decimal marks that some cell shows beyond doubt."""
         return frozenset().union(*(column.numerals.decimal_marks for column in self.columns))
+
+    @property
+    def likely_decimal_marks(self) -> frozenset[str]:
+        """Where no cell shows one, commas between the cells speak for a point."""
+        return self.decimal_marks or frozenset(POINT if self.separator == COMMA else "")
 
     @cached_property
     def blank(self) -> BoolArray:

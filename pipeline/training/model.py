@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from pipeline import refusals
 from pipeline.arrays import Array
 from pipeline.datasets import Category, Preprocessor, Quantity, Rows
-from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
 from pipeline.models import Architecture, saved_architecture
 from pipeline.tables import Prepared
@@ -125,7 +125,7 @@ def _widest(versions: Sequence[Quantity | Category]) -> Quantity | Category:
 def _in_this_format(description: dict[str, Any]) -> dict[str, Any]:
     """Formats 1 and 2 hold one network, whose architecture stands at the top level."""
     if description["format_version"] > FORMAT_VERSION:
-        raise PipelineError("A newer version of this tool saved the model. Upgrade to use it.")
+        raise refusals.newer_model()
     if description["format_version"] == FORMAT_VERSION:
         return description
     return {

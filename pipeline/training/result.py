@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from pipeline import refusals
 from pipeline.arrays import Array
-from pipeline.errors import PipelineError
 from pipeline.training.loop import train
 from pipeline.training.model import Member
 from pipeline.training.monitor import Outcome, Trained
@@ -68,10 +68,7 @@ def _require_independence(jobs: Sequence[Job], last_run: Trained) -> None:
         again = train([jobs[-1]] * size)[-1]
         if np.array_equal(again.history[curve], last_run.history[curve]):
             return
-    raise PipelineError(
-        f"{jobs[-1].spec.optimizer.name} gives other numbers alone than beside other runs. Keep "
-        "axis 0 in every sum and norm, and take random numbers from step.noise()."
-    )
+    raise refusals.runs_interfere(jobs[-1].spec.optimizer.name)
 
 
 def _test(job: Job, trained: Trained, processor_time: ProcessorTime) -> RunResult:

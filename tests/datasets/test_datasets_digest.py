@@ -1,15 +1,11 @@
 """Arrays make a data set without any table, and all that their maker decided is in its digest."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from pipeline.datasets import Rows, Source, Splitter
-from pipeline.sweep.identity import NUMERIC_CODE
-from support import ROOT
 
 ALL = np.arange(24)
 VALUES = {"x": ALL / 3, "site": ALL % 2.0, "y": ALL % 3.0}
@@ -38,11 +34,3 @@ def dataset(rows=ROWS, splitter=None, rest=ALL[:18], test=ALL[18:]):
 )
 def test_each_decision_changes_the_digest(decision):
     assert dataset(**decision).digest != dataset().digest == dataset().digest
-
-
-def test_a_reworded_message_retrains_nothing():
-    assert "datasets" in NUMERIC_CODE and "tables" not in NUMERIC_CODE
-    code = "import sys, pipeline.datasets; sys.exit('pipeline.tables' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
-    sources = (path.read_text("utf-8") for path in (ROOT / "pipeline" / "datasets").glob("*.py"))
-    assert not any("PipelineError" in source for source in sources)

@@ -20,5 +20,17 @@ def test_only_an_edit_to_numeric_code_retrains(tmp_path, monkeypatch):
     numeric = ["datasets/splitter.py", "models/mlp/kernel.py", "optimizers/rules/adam.py"]
     numeric += ["optimizers/adapters/for_torch.py", "tasks/regression.py", "training/loop.py"]
     assert [file for file in numeric if not retrains(file)] == []
-    others = ["tables/spec.py", "report/page.py", *identity.NOT_NUMERIC]
+    others = ["tables/advice.py", "refusals.py", "report/page.py", *identity.NOT_NUMERIC]
     assert [file for file in others if retrains(file)] == []
+
+
+def test_no_refusal_is_worded_in_numeric_code():
+    paths = (path for name in identity.NUMERIC_CODE for path in (PACKAGE / name).rglob("*.py"))
+    with_words = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in paths
+        if "raise PipelineError(" in path.read_text("utf-8")
+    }
+    # These check a user's module as they build it, so their messages still count as code.
+    known = {"models/modules/network.py", "models/modules/source.py", *identity.NOT_NUMERIC}
+    assert with_words - known == set(), "Move the words to refusals.py."

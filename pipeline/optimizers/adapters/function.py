@@ -41,7 +41,7 @@ OBJECTS = ("model", "optimizer")  # How the names of arguments that are no numbe
 _PLAIN = (float, int, bool, str, type(None))
 
 
-class _Origin(NamedTuple):
+class _Filled(NamedTuple):
     """The argument that a setting fills. `is_item` if it is one number of a tuple."""
 
     argument: str
@@ -63,7 +63,7 @@ class AdaptedFunction:
 
     def __init__(self, factory: Callable[..., Any]) -> None:
         self.factory = factory
-        origins: dict[str, _Origin] = {}
+        origins: dict[str, _Filled] = {}
         for parameter in _parameters(factory, self.takes_weights):
             origins |= _origins(parameter)
         names = _our_names(origins)
@@ -132,13 +132,13 @@ def _parameters(factory: Callable[..., Any], takes_weights: bool) -> list[Parame
     return named
 
 
-def _origins(parameter: Parameter) -> dict[str, _Origin]:
+def _origins(parameter: Parameter) -> dict[str, _Filled]:
     """The settings that an argument gives. One that takes an object keeps its default."""
     name, default = parameter.name, parameter.default
     if name in RATE_NAMES and default in (None, Parameter.empty):
-        return {name: _Origin(name, DEFAULT_RATE)}
+        return {name: _Filled(name, DEFAULT_RATE)}
     if default is Parameter.empty:
-        return {name: _Origin(name, None, is_required=True)}
+        return {name: _Filled(name, None, is_required=True)}
     if name in NOT_SETTINGS or name.endswith(NOT_SETTINGS_ENDINGS):
         return {}
     hint = str(parameter.annotation)
@@ -149,14 +149,14 @@ def _origins(parameter: Parameter) -> dict[str, _Origin]:
         return float(value) if is_float and type(value) is int else value
 
     if type(default) in _PLAIN:
-        return {name: _Origin(name, number(default))}
+        return {name: _Filled(name, number(default))}
     if type(default) in (tuple, list) and all(type(item) in _PLAIN for item in default):
         items = enumerate(default, start=1)
-        return {f"{name}_{at}": _Origin(name, number(item), is_item=True) for at, item in items}
+        return {f"{name}_{at}": _Filled(name, number(item), is_item=True) for at, item in items}
     return {}
 
 
-def _our_names(origins: Mapping[str, _Origin]) -> dict[str, str]:
+def _our_names(origins: Mapping[str, _Filled]) -> dict[str, str]:
     """Our name for each setting that has one. An argument that is called so already keeps it."""
     floats = {name: each.default for name, each in origins.items() if type(each.default) is float}
     candidates = {"lr": [name for name in RATE_NAMES if name in floats]}
