@@ -56,7 +56,7 @@ def costlier_epochs(group: Group) -> list[Setting]:
 
 
 def undefined_metrics(group: Group) -> list[Metric]:
-    finished = [setting for setting in group.settings if setting.finished]
+    finished = [setting for setting in group.settings if setting.finished and group.has_test_rows]
     return [m for m in group.task.test_metrics if not all(s.values(m.key) for s in finished)]
 
 

@@ -13,9 +13,11 @@ from pipeline.analysis.settings import (
     settings_of,
     swept_keys,
 )
+from pipeline.arrays import Array
+from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
 from pipeline.tasks import Task
-from pipeline.tracking import Run
+from pipeline.tracking import Run, averages
 
 SPLIT_SEED = "data.split_seed"
 
@@ -33,7 +35,8 @@ class Group:
         self.optimizers = grouped(self.settings, lambda setting: setting.optimizer)
         self.task = runs[0].task
         self.has_validation = bool(self.data["rows"]["validation"])
-        # What settings are chosen on.
+        self.has_test_rows = runs[0].has_test_rows
+        # What settings are ranked on.
         self.criterion = self.task.validation_error if self.has_validation else self.task.final_loss
         # The keys that give the training loss more than one scale here.
         self.scale_keys = [
@@ -54,9 +57,26 @@ class Group:
 
     @property
     def chosen(self) -> Setting | None:
-        """The setting that is best of all, if there is a choice and it can be made."""
+        """The setting that ranks first of all, if there are several and they can be ranked."""
         has_choice = len(self.rankings) == 1 and len(self.settings) > 1
         return self.ranked[0] if has_choice and self.ranked[0].finished else None
+
+    def members(self, setting: Setting) -> list[Run]:
+        """The runs that a setting's model averages. Earlier versions picked one seed instead."""
+        if any(run.is_of_earlier_format for run in setting.runs):
+            return [setting.best_run(self.criterion)]
+        return setting.finished
+
+    @cached_property
+    def offered(self) -> list[Run]:
+        """The members of the model on offer. There are none unless there is one such model."""
+        has_model = len(self.rankings) == 1 and self.ranked[0].finished
+        return self.members(self.ranked[0]) if has_model else []
+
+    @cached_property
+    def offered_predictions(self) -> tuple[Array, Array]:
+        """The measured values of the test rows, and what the model on offer predicts."""
+        return averages.predictions(self.offered)
 
     @cached_property
     def best(self) -> list[Setting]:
@@ -145,7 +165,29 @@ def split_means(on_each_split: list[Setting], key: str) -> list[float]:
     return [setting.mean(key) for setting in on_each_split if setting.values(key)]
 
 
-def arrange(runs: Sequence[Run]) -> list[Group | Splits]:
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """`parts` has one entry for each data set."""
+
+    parts: list[Group | Splits]
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for part in self.parts for group in groups_of(part)]
+
+    @property
+    def runs(self) -> list[Run]:
+        """The runs that count: each setting and seed once."""
+        return [run for part in self.parts for run in part.runs]
+
+
+def analyse(runs: Sequence[Run]) -> Analysis:
+    if not runs:
+        raise PipelineError("There are no runs to report. Run a sweep, or widen the filter.")
+    return Analysis(_arrange(runs))
+
+
+def _arrange(runs: Sequence[Run]) -> list[Group | Splits]:
     """One group for each data hash; those that differ only in the split seed go together."""
     by_hash = list(grouped(runs, lambda run: run.tags["data.hash"]).values())
     keys = _telling_keys([_data_params(same[0]) for same in by_hash])

@@ -6,10 +6,17 @@ from pathlib import Path
 
 from pipeline import report
 from pipeline.analysis import analyse
+from pipeline.api import offering
 from pipeline.compare.summary import load_comparison
 from pipeline.errors import PipelineError
 from pipeline.report.document import Document
-from pipeline.report.for_mlflow import description, headline_metrics, sweep_view, unfinished_note
+from pipeline.report.for_mlflow import (
+    description,
+    headline_metrics,
+    marked_reason,
+    sweep_view,
+    unfinished_note,
+)
 from pipeline.tracking import DESCRIPTION_TAG, DamagedRunError, Record, Run, Store, marks, sweeps
 from pipeline.tracking.store import LATEST_TAG, ListedModel
 
@@ -101,16 +108,16 @@ def _mark_one(
 ) -> list[Run]:
     """Returns the runs whose marks were out of date."""
     [sweep] = results.sweeps
-    best = [] if _lacks_verdict(results) else report.best_runs(results)
-    reasons = {run.id: reason for run, _, reason in best}
-    if lack := unfinished_note(sweep):
-        reasons = {id_: f"provisional best ({lack}): {reason}" for id_, reason in reasons.items()}
-    outdated = marks.mark_best(store, sweep, reasons)
-    if sweep.is_complete or has_ended:
-        for run, *_ in best:
-            metrics = [key for key in headline_metrics(run.task) if key in run.metrics]
-            with suppress(DamagedRunError):
-                store.list_model(ListedModel(run, metrics))
+    is_final, best = sweep.is_complete or has_ended, {}
+    for candidate in [] if _lacks_verdict(results) else report.candidates(results):
+        with suppress(DamagedRunError):
+            if run := offering.keep_model(store, sweep, candidate, may_create=is_final):
+                best[run] = marked_reason(sweep, candidate.reason)
+    outdated = marks.mark_best(store, sweep, best)
+    for run in best if is_final else ():
+        metrics = [key for key in headline_metrics(run.task) if key in run.metrics]
+        with suppress(DamagedRunError):
+            store.list_model(ListedModel(run, metrics, offering.description(run)))
     if with_view or marks.has_view(store, sweep.id):
         outdated += marks.save_view(store, sweep, sweep_view(store, results))
     return outdated

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from pipeline import report
 from pipeline.analysis import analyse
 from pipeline.api.marking import update_marks, write_summary
-from pipeline.api.prediction import Prediction, predict, predict_by_id
+from pipeline.api.offering import Offer, offer_of_results, offer_of_run
+from pipeline.api.prediction import Prediction, predict
 from pipeline.compare.summary import VERDICT, Comparison, load_comparison
 from pipeline.errors import PipelineError
 from pipeline.files import write_whole
@@ -20,6 +21,8 @@ from pipeline.tracking.store import now_ms
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
+
+    from pipeline.api.prediction import NewRows
 
 
 class Sweep:
@@ -157,13 +160,20 @@ class Sweep:
         return written
 
     def predict(
-        self, data: "str | Path | DataFrame", run: str | None = None, **reading: Any
+        self, data: "NewRows", run: str | None = None, *, balanced: bool = False, **reading: Any
     ) -> Prediction:
-        """Predict the rows of a table with a trained model.
+        """Predict the rows of a table with the sweep's model.
+
+        That is the average of the seeds of the setting that ranks first, or for a comparison the
+        model that it advises. Test rows have no say in it.
 
         Args:
-            data: A DataFrame or a file's path, with the model's input columns.
-            run: A run's id. By default the best run is used, which test rows never choose.
+            data: A file's path, a DataFrame, a dict of columns, a dict that is one row, or a list
+                of such rows, with the model's input columns. Or an array `(rows, inputs)`, with
+                the inputs in the order of `data.features`.
+            run: A run's id, to use the model of that run alone.
+            balanced: Whether to give each row the class with the highest probability over its
+                share of the training rows. That finds more of a rare class.
             **reading: `sheet`, `encoding`, `separator` or `decimal`, where the file differs from
                 the training file.
 
@@ -171,15 +181,33 @@ class Sweep:
             A `Prediction`. Its `table` has the rows with a `predicted_<target>` column.
 
         Raises:
-            PipelineError: If the table does not suit the model, or no single run is the best.
+            PipelineError: If the table does not suit the model, or there is no one model.
 
         Example:
             >>> sweep.predict("new_samples.csv").table
+            >>> sweep.predict({"Co": 1.5, "Cr": 34, "Mg": 0.4, "Pb": 15}).table.predicted_Ti
         """
-        if run is not None:
-            return predict_by_id(self.store, run, data, **reading)
-        chosen = report.chosen_run(self.results)
-        return predict(chosen.run, chosen.reason, data, self.results.warnings, **reading)
+        return predict(self.offer(run), data, balanced, **reading)
+
+    def offer(self, run: str | None = None) -> Offer:
+        """The model that `predict` uses.
+
+        Args:
+            run: A run's id, for the model of that run alone.
+
+        Returns:
+            An `Offer`. Its `name` says what the model is and why, and its `run` has the model's
+            `setting` and test `metrics`.
+
+        Raises:
+            PipelineError: If there is no one model, such as in a sweep over several data sets.
+
+        Example:
+            >>> sweep.offer().run.metrics["test_rmse"]
+        """
+        if run is None:
+            return offer_of_results(self.store, self.results)
+        return offer_of_run(self.store, run)
 
     @cached_property
     def results(self) -> report.Results:
@@ -219,6 +247,13 @@ def load_sweep(
     if ids:
         raise PipelineError("Give either sweep ids or a filter, not both.")
     return Sweep(store, Path(outputs), (), filter)
+
+
+def offer_in_store(store: Store, outputs: Path, run: str | None) -> Offer:
+    """The model of a run, or else that of the latest sweep."""
+    if run is None:
+        return Sweep(store, outputs, [sweeps.latest_sweep(store)]).offer()
+    return offer_of_run(store, run)
 
 
 def write_files(sweep: Sweep, formats: Sequence[str] = ("png",)) -> report.Report:

@@ -122,7 +122,8 @@ def parser_for(command: str) -> argparse.ArgumentParser:
         add("--format", default="png", help="of the figures: png, pdf, svg, or several with commas")
     if command == "predict":
         add("file", help="a table with the model's input columns")
-        add("--run", metavar="ID", help="default: the best run of the latest sweep")
+        add("--run", metavar="ID", help="one run's model; default: that of the latest sweep")
+        add("--balanced", action="store_true", help="decide by probability over class share")
         add("-o", "--output", type=Path, help="default: a new CSV file in outputs/predictions")
         add("--force", action="store_true", help="let --output replace any file")
         add("--sheet", help="of a workbook")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pipeline.api.call import Call
     from pipeline.api.prediction import Prediction
     from pipeline.api.results import Sweep
+    from pipeline.tasks import ClassResults
     from pipeline.tracking import Store
 
 OUTPUTS = Path("outputs")
@@ -46,34 +47,31 @@ def report(options: Namespace, arguments: Sequence[str]) -> None:
 
 
 def predict(options: Namespace, arguments: Sequence[str]) -> None:
-    from pipeline.api.prediction import predict_by_id
-    from pipeline.api.results import Sweep
+    from pipeline.api import prediction
+    from pipeline.api.results import offer_in_store
     from pipeline.cli.export import output_path, write_table
-    from pipeline.tracking import open_store, sweeps
+    from pipeline.tracking import open_store
 
     path = output_path(options.output, Path(options.file), OUTPUTS / "predictions", options.force)
     reading = {key: getattr(options, key) for key in ("sheet", "encoding", "decimal", "separator")}
     _print_notes(store := open_store(options.uri, OUTPUTS))
-    if options.run is None:
-        latest = Sweep(store, OUTPUTS, [sweeps.latest_sweep(store)])
-        result = latest.predict(options.file, **reading)
-    else:
-        result = predict_by_id(store, options.run, options.file, **reading)
+    offer = offer_in_store(store, OUTPUTS, options.run)
+    result = prediction.predict(offer, options.file, options.balanced, **reading)
     write_table(result.table, path, result.dialect)
     print(*_prediction_lines(result), f"Predictions: {path}", sep="\n")
 
 
 def _prediction_lines(result: "Prediction") -> Iterator[str]:
-    def figures(metrics: dict[str, float]) -> list[str]:
-        return [f"  {key:24}{value:.6g}" for key, value in metrics.items()]
+    from pipeline.api.prediction import OUTSIDE
 
     rows = count(len(result.table), "row")
     yield from (f"{warning}\n" for warning in result.warnings)
-    yield f"Model: {result.model} (run {result.run_id})."
-    yield "On the test rows of its own run:"
-    yield from figures(result.run_metrics)
+    yield f"Model: {result.model}{f' (run {result.run_id})' if result.run_id else ''}."
+    yield "On its own test rows:" if result.run_metrics else "It has no test error."
+    yield from _score_lines(result.run_metrics, result.run_classes)
     yield from (f"Note: {note}" for note in result.notes)
-    yield f"{result.outside:,} of {rows} lie outside the training range."
+    marked = f" The column {OUTSIDE} marks them." if result.outside else ""
+    yield f"{result.outside:,} of {rows} lie outside the training range.{marked}"
     if result.skipped:
         yield f"{result.skipped:,} of {rows} have no prediction."
     if result.trained:
@@ -82,7 +80,17 @@ def _prediction_lines(result: "Prediction") -> Iterator[str]:
         yield "On this file, which may hold training rows (the run has no record of them):"
     elif result.metrics:
         yield f"On the {count(result.scored, 'row')} of this file that it was not trained on:"
-    yield from figures(result.metrics)
+    yield from _score_lines(result.metrics, result.classes)
+
+
+def _score_lines(metrics: dict[str, float], classes: "ClassResults | None") -> Iterator[str]:
+    yield from (f"  {key:24}{value:.6g}" for key, value in metrics.items())
+    if classes:
+        accuracy = f"an accuracy of {classes.commonest_accuracy:.3f}"
+        yield f"  Always answering {classes.commonest}, the commonest class, gives {accuracy}."
+        for label, recall in classes.recall.items():
+            found = f"{classes.found[label]:,} of {classes.rows[label]:,} found"
+            yield f"  {f'recall of {label} ':24}{recall:.3f} ({found})"
 
 
 def ui(options: Namespace, arguments: Sequence[str]) -> None:

@@ -34,6 +34,7 @@ class Comparison:
     details: Details
     verdict: Verdict | None  # None if it has an earlier format
     stored_page: bytes | None = None  # of such a verdict
+    models: Sequence[Run] = ()  # what it advises on each data set; earlier formats have none
 
     @cached_property
     def parts(self) -> dict[str, Json]:
@@ -60,6 +61,11 @@ class Comparison:
         else:
             runs = {run.params["optimizer"]: run for run in self.runs if run.params["data"] == data}
         return {name: run for name in self.entrants(data) if (run := runs.get(name))}
+
+    def model(self, data: str) -> Run | None:
+        """The run that holds the advised model of a data set, unless it was deleted."""
+        wanted = self.details.get(data, {}).get(self.recommended(data) or "", {}).get("model")
+        return next((run for run in self.models if run.id == wanted), None)
 
     def ranked_runs(self, data: str) -> list[Run | None]:
         """A data set's final runs: the recommended one, then by error. None has no model."""
@@ -93,7 +99,7 @@ def _read(summary: Run, sweep: sweeps.StoredSweep) -> Comparison:
     else:
         with suppress(DamagedRunError):  # There is none after report=false.
             page = summary.read(PAGE)
-    return Comparison(sweep.id, content, commands, sweep.runs, details, verdict, page)
+    return Comparison(sweep.id, content, commands, sweep.runs, details, verdict, page, sweep.models)
 
 
 def summary_files(

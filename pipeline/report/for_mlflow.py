@@ -9,6 +9,7 @@ from pipeline.analysis import Analysis
 from pipeline.analysis.settings import LR, swept_keys
 from pipeline.compare.summary import Comparison
 from pipeline.grouping import grouped
+from pipeline.report.choice import candidates
 from pipeline.report.colours import colour
 from pipeline.report.contents import Results
 from pipeline.report.document import Command, Document
@@ -54,6 +55,7 @@ def sweep_view(store: Store, results: Results) -> SweepView:
         ranked=runs,
         shown=[row.run for row in shown],
         colours=_colours(store, sweep.id, shown),
+        averaged=_averaged(results),
         curves=curves,
         params=_varying_params(runs),
         metrics=[key for task in tasks for key in headline_metrics(task) if key in logged],
@@ -67,6 +69,11 @@ def unfinished_note(sweep: StoredSweep) -> str:
     if sweep.planned is None:
         return f"unfinished sweep: {count(len(sweep.runs), 'run')} so far"
     return f"unfinished sweep: {len(sweep.runs):,} of {count(sweep.planned, 'run')}"
+
+
+def marked_reason(sweep: StoredSweep, reason: str) -> str:
+    lack = unfinished_note(sweep)
+    return f"provisional ({lack}): {reason}" if lack else reason
 
 
 def headline_metrics(task: Task) -> list[str]:
@@ -88,6 +95,12 @@ def description(document: Document, command: str) -> str:
     while len(text := "\n\n".join(filter(None, [*blocks, ending]))) > MAX_TAG:
         blocks.pop()
     return text
+
+
+def _averaged(results: Results) -> dict[str, str]:
+    [sweep] = results.sweeps
+    averages = (each for each in candidates(results) if len(each.runs) > 1)
+    return {run.id: marked_reason(sweep, each.reason) for each in averages for run in each.runs}
 
 
 def _code(command: str) -> str:

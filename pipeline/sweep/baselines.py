@@ -11,6 +11,8 @@ from pipeline.datasets import Dataset
 
 def baseline_scores(dataset: Dataset) -> dict[str, dict[str, float]]:
     """The test metrics of each of a sweep's baselines."""
+    if not dataset.test:
+        return {name: {} for name in dataset.task.baselines}
     rows = dataset.working_copy()
     outputs = dataset.task.baseline_predictions(rows.train.x, rows.train.y, rows.test.x)
     return {name: _test_metrics(rows, each) for name, each in outputs.items()}

@@ -4,8 +4,6 @@ import json
 import platform
 from collections import Counter
 from collections.abc import Sequence
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +13,7 @@ from pipeline.grouping import grouped
 from pipeline.sweep.baselines import baseline_scores
 from pipeline.text import storable
 from pipeline.tracking import MAX_NAME, MAX_TAG, NAME_TAG, Run, as_param
+from pipeline.tracking.pyfunc_files import mlflow_version
 from pipeline.training import RunSpec
 from pipeline.version import __version__
 
@@ -84,10 +83,8 @@ def version_tags() -> dict[str, str]:
         "python": platform.python_version(),
         "numpy": np.__version__,
     }
-    # Importing MLflow, or even importlib.metadata, would cost more than a small sweep.
-    if (mlflow := find_spec("mlflow")) and mlflow.origin:
-        for folder in Path(mlflow.origin).parents[1].glob("mlflow-*.dist-info"):
-            versions["mlflow"] = folder.stem.partition("-")[2]
+    if mlflow := mlflow_version():
+        versions["mlflow"] = mlflow
     return {f"version.{name}": version for name, version in versions.items()}
 
 

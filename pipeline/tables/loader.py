@@ -85,7 +85,7 @@ class Loader:
         if isinstance(content, ArrayContent):
             return content.source(spec)
         rest, test = _split(content, spec)
-        if len(rest) < MIN_ROWS or not len(test):
+        if len(rest) < MIN_ROWS or (not len(test) and (spec.test or spec.test_fraction)):
             remedy = "Add rows" if spec.test else "Add rows, or change data.test_fraction"
             if content.changes:
                 remedy = (
@@ -276,9 +276,12 @@ def _summary(
 
     rest = np.r_[kept, held]
     parts = f"{len(kept):,} training" + (f", {len(held):,} validation" if len(held) else "")
+    tested = f"{count(len(test), 'test row')} ({_how_split(content, spec, rest, test)})"
     spans = []
     if (times := content.splitter.times) is not None:
-        sides = {"training": kept} if spec.test else {"training": kept, "test": test}
+        sides = (
+            {"training": kept} if spec.test or not len(test) else {"training": kept, "test": test}
+        )
         spans = [
             f"{side} rows from {time_span(times[at], content.times_shown_as)}"
             for side, at in sides.items()
@@ -291,7 +294,7 @@ def _summary(
     return "; ".join(
         [
             f"{count(len(rest) + len(test), 'row')}, {inputs}, {target}",
-            f"{parts} and {count(len(test), 'test row')} ({_how_split(content, spec, rest, test)})",
+            f"{parts} and {tested if len(test) else 'no test rows'}",
             *spans,
             *content.changes,
             *encodings,
@@ -316,7 +319,7 @@ def _split_notes(
                     f"{train.label} ({other.label}, {places(other.unit, rows.lines[twins])}), "
                     "so the test errors may look better than they are."
                 )
-    elif splitter.times is not None and splitter.times[test].min() < splitter.times[rest].max():
+    elif splitter.times is not None and (splitter.times[test] < splitter.times[rest].max()).any():
         notes.append(
             f"The groups of {choice.group} overlap in {choice.time}, so some training rows are "
             "later than some test rows. Without data.group, all test rows are the latest."

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from pipeline.tables.shaped import rows_for_model
 from pipeline.tables.spec import Reading
 from pipeline.tables.table import ParsedTable, from_frame, read_table
 from pipeline.tables.wording import first_few
+from pipeline.text import listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -58,14 +59,17 @@ class Prepared:
 
 def prepare(
     preprocessor: Preprocessor,
-    source: str | Path | DataFrame,
+    source: Any,
     *,
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     separator: str | None = None,
 ) -> Prepared:
-    """Read a new table as the training table was read, matching columns by name."""
+    """Read a new table as the training table was read, matching columns by name.
+
+    `source` is a file's path, a DataFrame, or what `_as_frame` makes one of.
+    """
     if preprocessor.takes_arrays:
         return _prepared_arrays(preprocessor, source)
     if decimal not in (None, "auto", *DECIMAL_MARKS):
@@ -84,7 +88,7 @@ def prepare(
         )
         table = read_table(request)
     else:
-        table = from_frame(source, "The table")
+        table = from_frame(_as_frame(source, preprocessor.inputs), "The table")
     if decimal or not table.likely_decimal_marks <= {DECIMAL_MARKS.get(reading.decimal)}:
         # What this file shows of its decimal mark outranks what was said of another.
         reading = replace(reading, decimal=decimal or "auto")
@@ -102,6 +106,36 @@ def _prepared_arrays(preprocessor: Preprocessor, source: object) -> Prepared:
 
     outside, x = preprocessor.input_columns[0].outside(rows), preprocessor.scale_inputs(rows)
     return Prepared(rows, np.zeros_like(outside), outside, x, measured, (), frame, Dialect())
+
+
+def _as_frame(source: Any, inputs: tuple[str, ...]) -> DataFrame:
+    """From a dict of columns, a dict that is one row, a list of such rows, or an array.
+
+    An array's columns are the inputs in their order. A flat one is one row, or the only input.
+    """
+    import pandas as pd
+
+    refusal = (
+        f"The model takes a table or a dict with the columns {listing(inputs, 20)}, or an array "
+        f"(rows, {len(inputs)}) with them in that order"
+    )
+    if isinstance(source, pd.Series) and set(map(str, source.index)) >= set(inputs):
+        source = source.to_dict()
+    try:
+        is_one_row = isinstance(source, Mapping) and not any(map(np.ndim, source.values()))
+        frame = pd.DataFrame([source] if is_one_row else source)
+    except (TypeError, ValueError) as error:
+        raise PipelineError(
+            f"{refusal}. This {type(source).__name__} is no table: {error}"
+        ) from None
+    has_names = not all(isinstance(name, int) for name in frame.columns.tolist())
+    if has_names or set(map(str, frame.columns)) >= set(inputs):  # Names may be numbers.
+        return frame
+    if frame.shape == (len(inputs), 1) and np.ndim(source) == 1:
+        frame = frame.T
+    if frame.shape[1] != len(inputs):
+        raise PipelineError(f"{refusal}. This has the shape {frame.shape}.")
+    return frame.set_axis(list(inputs), axis=1)
 
 
 def _prepared(preprocessor: Preprocessor, table: ParsedTable, reading: Reading) -> Prepared:

@@ -73,7 +73,7 @@ class DataSpec:
 
     def __post_init__(self) -> None:
         for name, valid, wanted in (
-            ("test_fraction", 0 < self.test_fraction < 1, "above 0 and below 1"),
+            ("test_fraction", 0 <= self.test_fraction < 1, "at least 0 and below 1"),
             ("validation", 0 <= self.validation < 1, "at least 0 and below 1"),
             ("split_seed", 0 <= self.split_seed < 2**32, f"from 0 to {2**32 - 1}"),
             ("header", 0 <= (self.header or 0) <= 10_000, "a line number up to 10000, or 0"),

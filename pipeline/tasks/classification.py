@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,9 @@ from pipeline.text import as_cell
 PROBABILITY = "probability_"
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn, so that a log loss is finite
 MOST_NAMED = 20  # classes
+# A class is hardly ever predicted if it has enough rows to tell, most of them are missed, and it
+# is the answer much less often than it occurs.
+ENOUGH_ROWS, FEW_FOUND, FEW_ANSWERS = 5, 1 / 2, 2 / 3
 
 
 class Classification(Task):
@@ -122,9 +126,82 @@ class Classification(Task):
         return measured, np.array([row[3:] for row in rows], float)
 
     def describe(self, train: Array, test: Array, outputs: Sequence[str]) -> dict[str, Any]:
-        """`unseen_classes` names the classes of test rows that no training row has."""
+        """`unseen_classes` names the classes of test rows that no training row has.
+
+        `class_rows` counts the training rows of each class.
+        """
         is_unseen = test.any(axis=0) & ~train.any(axis=0)
-        return {"unseen_classes": [outputs[at] for at in np.flatnonzero(is_unseen)[:MOST_NAMED]]}
+        return {
+            "unseen_classes": [outputs[at] for at in np.flatnonzero(is_unseen)[:MOST_NAMED]],
+            "class_rows": [int(rows) for rows in train.sum(axis=0)],
+        }
+
+    def trained_on(self, described: Mapping[str, Any]) -> Array | None:
+        if (rows := described.get("class_rows")) is None:
+            return None
+        return np.repeat(np.eye(len(rows), dtype=bool), rows, axis=0)
+
+
+@dataclass(frozen=True)
+class ClassResults:
+    """How a model did on each class that occurs among some rows.
+
+    Attributes:
+        rows: How many rows each class has.
+        found: How many of those were given their class.
+        answers: How many rows in all were given the class.
+        commonest: The class that most training rows have.
+    """
+
+    rows: dict[str, int]
+    found: dict[str, int]
+    answers: dict[str, int]
+    commonest: str
+
+    @property
+    def recall(self) -> dict[str, float]:
+        """The share of each class's rows that were found."""
+        return {label: self.found[label] / rows for label, rows in self.rows.items()}
+
+    @property
+    def accuracy(self) -> float:
+        return sum(self.found.values()) / sum(self.rows.values())
+
+    @property
+    def commonest_accuracy(self) -> float:
+        """The accuracy of always answering the commonest class."""
+        return self.rows.get(self.commonest, 0) / sum(self.rows.values())
+
+    @property
+    def hardly_predicted(self) -> list[str]:
+        return [
+            label
+            for label, rows in self.rows.items()
+            if rows >= ENOUGH_ROWS
+            and self.found[label] < FEW_FOUND * rows
+            and self.answers[label] < FEW_ANSWERS * rows
+        ]
+
+
+def class_results(
+    labels: Sequence[str], measured: Array, predicted: Array, class_rows: Sequence[int] | None
+) -> ClassResults:
+    """Without the training rows' `class_rows`, the commonest class is that of these rows."""
+    truth, answer = measured.argmax(axis=1), predicted.argmax(axis=1)
+
+    def counted(codes: Array) -> dict[str, int]:
+        counts = np.bincount(codes, minlength=len(labels))
+        return {labels[code]: int(counts[code]) for code in np.unique(truth)}
+
+    commonest = labels[np.argmax(class_rows or measured.sum(axis=0))]
+    return ClassResults(counted(truth), counted(truth[answer == truth]), counted(answer), commonest)
+
+
+def over_shares(predicted: Array, class_rows: Sequence[int]) -> Array:
+    """The probabilities as they would be if all classes were equally common in training."""
+    weights = np.array([1 / rows if rows else 0 for rows in class_rows])
+    weighted = predicted * weights
+    return weighted / weighted.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
 
 
 def _with_unseen_classes_alike(predicted: Array, trained_on: Array) -> Array:

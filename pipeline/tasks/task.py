@@ -100,6 +100,10 @@ class Task(ABC):
         """What a report should know of the measured training and test targets."""
         return {}
 
+    def trained_on(self, described: Mapping[str, Any]) -> Array | None:
+        """What `score` needs of the training rows' targets, from what `describe` said of them."""
+        return None
+
     @property
     def error(self) -> Metric:
         return self.metrics[0]

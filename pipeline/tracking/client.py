@@ -12,7 +12,7 @@ from pipeline.text import count
 from pipeline.tracking import artifacts
 from pipeline.tracking.calls import calling_mlflow, is_server, probe
 from pipeline.tracking.outbox import Destination, Outbox
-from pipeline.tracking.record import DATASET_CONTEXT, FAILED, FINISHED, Record
+from pipeline.tracking.record import DATASET_CONTEXT, DESCRIPTION_TAG, FAILED, FINISHED, Record
 from pipeline.tracking.rows import NewRun, PostgresWriter, run_id_maker
 from pipeline.tracking.run import Run
 from pipeline.tracking.store import (
@@ -184,9 +184,10 @@ class ClientStore:
     def _log_model(self, model: ListedModel) -> None:
         from mlflow.entities import LoggedModelOutput, Metric
 
-        client, run, files = self._client, model.run, model.files()
+        client, run, files = self._client, model.run, model.run.model_files()
+        tags = {DESCRIPTION_TAG: model.description}
         created = client.create_logged_model(
-            run.experiment_id, model.name, run.id, params=run.params
+            run.experiment_id, model.name, run.id, tags, run.setting
         )
         self._write_files(created.artifact_location, files)
         # At the run's own times, so that its history gains no second point.
@@ -194,7 +195,10 @@ class ClientStore:
         last = (
             max(points, key=lambda point: (point.step, point.timestamp)) for points in histories
         )
-        metrics = [Metric(m.key, m.value, m.timestamp, m.step, created.model_id) for m in last]
+        metrics = [
+            Metric(m.key, m.value, m.timestamp, m.step, created.model_id, *model.dataset)
+            for m in last
+        ]
         client.log_batch(run.id, metrics, synchronous=True)
         client.log_outputs(run.id, [LoggedModelOutput(created.model_id, 0)])
         client.finalize_logged_model(created.model_id, "READY")

@@ -1,4 +1,4 @@
-"""What marks a sweep in MLflow's UI: its best runs, ranks, colours and saved view."""
+"""What marks a sweep in MLflow's UI: its models, ranks, colours and saved view."""
 
 import json
 import os
@@ -16,7 +16,8 @@ from pipeline.tracking.sweeps import StoredSweep
 RUNS_ON_A_PAGE = 100  # The UI loads no more until it is asked to.
 COLOUR_TAG = "mlflow.runColor"  # A run has one colour, in every view that shows it.
 # Each of these is followed by a sweep's id.
-BEST_TAG = "best."  # On the best run of each data set: why it is the best.
+BEST_TAG = "best."  # On the run that holds the model of each data set: why it is that one.
+AVERAGED_TAG = "averaged."  # On the runs in the sweep's view that are averaged for a model: why.
 RANK_TAG = "rank."  # On the runs that the sweep's view shows.
 VIEW_TAG = "mlflow.sharedViewState."  # On the experiment.
 CHART_HEIGHT = 330  # pixels, about what a laptop's screen has left for it
@@ -29,22 +30,24 @@ class SweepView:
     ranked: Sequence[Run]
     shown: Sequence[Run]
     colours: Mapping[str, str]  # by run id
+    averaged: Mapping[str, str]  # why a run is part of an average, by its id
     curves: Mapping[str, str]  # each one's metric and title
     params: Sequence[str]  # the table's columns
     metrics: Sequence[str]
 
 
-def mark_best(store: Store, sweep: StoredSweep, reasons: Mapping[str, str]) -> list[Run]:
-    """Make the runs in `reasons`, by id, the sweep's only best. Returns those with an old mark."""
-    key = BEST_TAG + sweep.id
-    changed = [run for run in sweep.runs if run.tags.get(key) != reasons.get(run.id)]
+def mark_best(store: Store, sweep: StoredSweep, best: Mapping[Run, str]) -> list[Run]:
+    """Mark these runs, and no others, as the sweep's models. Returns those with an old mark."""
+    key, reasons = BEST_TAG + sweep.id, {run.id: reason for run, reason in best.items()}
+    runs = {run.id: run for run in (*sweep.runs, *sweep.models, *best)}.values()
+    changed = [run for run in runs if run.tags.get(key) != reasons.get(run.id)]
     updates = {}
     for run in changed:
-        best_in = {id_: why for id_, why in _by_sweep(run, BEST_TAG).items() if id_ != sweep.id}
+        best_in = {id_: why for id_, why in run.by_sweep(BEST_TAG).items() if id_ != sweep.id}
         if run.id in reasons:
             best_in[sweep.id] = reasons[run.id]
         tags = {key: reasons.get(run.id)}
-        if not _has_users_description(run):
+        if not _has_own_description(run):
             first = min(best_in, default=None)
             tags[DESCRIPTION_TAG] = first and _description(first, best_in[first])
         updates[run.id] = RunUpdate(tags)
@@ -62,9 +65,10 @@ def save_view(store: Store, sweep: StoredSweep, view: SweepView) -> list[Run]:
     shown = {run.id for run in view.shown}
     updates, moved = {}, []
     for run in sweep.runs:
-        tags: dict[str, str | None] = {key: None}
+        tags: dict[str, str | None] = {key: None, AVERAGED_TAG + sweep.id: None}
         if run.id in shown:
             tags = {key: ranks[run.id], COLOUR_TAG: view.colours[run.id]}
+            tags[AVERAGED_TAG + sweep.id] = view.averaged.get(run.id)
         if any(run.tags.get(name) != value for name, value in tags.items()):
             updates[run.id] = RunUpdate(tags)
         if key in run.tags and run.tags[key] != tags[key]:
@@ -81,7 +85,7 @@ def has_view(store: Store, sweep: str) -> bool:
 
 def views_showing(run: Run) -> set[str]:
     """The ids of the sweeps whose views show a run."""
-    return set(_by_sweep(run, RANK_TAG))
+    return set(run.by_sweep(RANK_TAG))
 
 
 def colours_in_views(store: Store, sweeps: Iterable[str]) -> set[str]:
@@ -91,7 +95,7 @@ def colours_in_views(store: Store, sweeps: Iterable[str]) -> set[str]:
 
 def sweeps_marking(runs: Iterable[Run]) -> set[str]:
     """The ids of the sweeps that have a mark on any of the runs."""
-    return {id_ for run in runs for tag in (BEST_TAG, RANK_TAG) for id_ in _by_sweep(run, tag)}
+    return {id_ for run in runs for tag in (BEST_TAG, RANK_TAG) for id_ in run.by_sweep(tag)}
 
 
 def deleted_with_marks(store: Store, experiment: str) -> list[Run]:
@@ -105,10 +109,11 @@ def deleted_with_marks(store: Store, experiment: str) -> list[Run]:
 
 def unmark_deleted(store: Store, run: Run) -> None:
     """Take a deleted run's marks away, so that it is not a second best when it is restored."""
-    keys = [key for key in run.tags if key.startswith((BEST_TAG, RANK_TAG)) or key == COLOUR_TAG]
-    if _by_sweep(run, BEST_TAG):
+    prefixes = BEST_TAG, RANK_TAG, AVERAGED_TAG
+    keys = [key for key in run.tags if key.startswith(prefixes) or key == COLOUR_TAG]
+    if run.by_sweep(BEST_TAG):
         store.unlist_model(ListedModel(run))
-        if not _has_users_description(run):
+        if not _has_own_description(run):
             keys.append(DESCRIPTION_TAG)
     store.untag_deleted(run.id, keys)
 
@@ -122,7 +127,9 @@ def links(address: str, sweep: str, view: SweepView) -> list[str]:
     ]
     if len(view.shown) < len(view.ranked):
         every = link(address, page, searchFilter=f"tags.`{SWEEP_TAG}{sweep}` != ''")
-        lines.append(f"Those show each optimizer's best. All {len(view.ranked):,} runs: {every}")
+        lines.append(
+            f"Those show each optimizer's first in rank. All {len(view.ranked):,} runs: {every}"
+        )
     return lines
 
 
@@ -135,24 +142,22 @@ def link(address: str, page: str = "", **options: str) -> str:
     return f"{site}/#/experiments{page}?{urlencode(query | options, quote_via=quote)}"
 
 
-def _by_sweep(run: Run, prefix: str) -> dict[str, str]:
-    """The values of a run's tags of one kind, by the sweep's id."""
-    tags = run.tags.items()
-    return {key.removeprefix(prefix): value for key, value in tags if key.startswith(prefix)}
-
-
 def _description(sweep: str, reason: str) -> str:
-    return f"Chosen in the sweep {sweep}, as {reason}. Test rows had no say."
+    return f"The model of the sweep {sweep}: {reason}. Test rows had no say."
 
 
-def _has_users_description(run: Run) -> bool:
-    ours = [_description(sweep, reason) for sweep, reason in _by_sweep(run, BEST_TAG).items()]
-    return run.tags.get(DESCRIPTION_TAG, "") not in ["", *ours]
+def _has_own_description(run: Run) -> bool:
+    """Whether it has the user's words, or those of an average, which are true in any sweep."""
+    marks = [""]
+    for sweep, reason in run.by_sweep(BEST_TAG).items():
+        in_format_2 = f"Chosen in the sweep {sweep}, as {reason}. Test rows had no say."
+        marks += [_description(sweep, reason), in_format_2]
+    return run.tags.get(DESCRIPTION_TAG, "") not in marks
 
 
 def _view_state(sweep: str, view: SweepView) -> dict[str, Any]:
     rank = f"tags.`{RANK_TAG}{sweep}`"
-    best = f"tags.`{BEST_TAG}{sweep}`"
+    best = f"tags.`{AVERAGED_TAG if view.averaged else BEST_TAG}{sweep}`"
     columns = [best, *(f"metrics.`{key}`" for key in view.metrics)]
     columns += [*(f"params.`{key}`" for key in view.params), rank, "attributes.`Duration`"]
     shared = {"deleted": False, "isGenerated": False}

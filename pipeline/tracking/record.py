@@ -4,32 +4,34 @@ import csv
 import io
 import json
 import math
-import platform
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import yaml
 
-from pipeline.arrays import Array
+from pipeline.arrays import Array, IntArray
+from pipeline.datasets import Preprocessor
 from pipeline.passwords import redact
 from pipeline.text import as_cell, storable
 from pipeline.tracking.artifacts import checksum
+from pipeline.tracking.pyfunc_files import pyfunc_files
 from pipeline.tracking.run import (
     CHECKSUMS_TAG,
     DOCSTRING_TAG,
     MAX_NAME,
     MAX_PARAM,
     MAX_TAG,
+    NEVER_IMPROVED,
     TRAINING_ROWS,
+    Run,
 )
-from pipeline.training import TRACES, Job, Model, Outcome, RunResult, pack
+from pipeline.training import TRACES, Job, Model, Outcome, RunResult, pack, prediction_columns
 
 NAME_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.note.content"
 DATASET_CONTEXT = ("mlflow.data.context", "training")
 # MLflow's statuses of a run that is whole. A diverged one has failed.
 FINISHED, FAILED = "FINISHED", "FAILED"
+SAME_LOSS = 0.999  # A loss that has not fallen below this share of its start has not improved.
 
 
 @dataclass
@@ -50,6 +52,14 @@ class Record:
     started: int = 0
     ended: int = 0
 
+    def add_checksums(self) -> None:
+        checksums = {name: checksum(content) for name, content in self.files.items()}
+        self.tags[CHECKSUMS_TAG] = json.dumps(checksums)
+
+    def as_run(self) -> Run:
+        """The run, as if it were read back from a store. It has no id."""
+        return Run("", self.name, self.params, self.metrics, self.tags, self.files.__getitem__)
+
 
 def as_param(value: Any) -> str:
     """A setting as it is typed on the command line."""
@@ -63,15 +73,17 @@ def as_param(value: Any) -> str:
 
 def make_record(job: Job, result: RunResult, history_points: int | None) -> Record:
     """All that follows from the run itself. The sweep adds the name and its own tags."""
-    preprocessor, (started, ended) = job.dataset.preprocessor, result.times
+    dataset, (started, ended) = job.dataset, result.times
+    preprocessor, test = dataset.preprocessor, dataset.test
     columns = {"data.target": preprocessor.targets, "data.features": preprocessor.inputs}
-    params = job.spec.params() | columns
+    params = {k: as_param(value)[:MAX_PARAM] for k, value in (job.spec.params() | columns).items()}
+    rows = len(dataset.train) + len(dataset.validation or ()) + len(test)
     record = Record(
-        params={key: as_param(value)[:MAX_PARAM] for key, value in params.items()},
-        tags={"outcome": result.outcome.value, "data.hash": job.dataset.digest},
+        params=params,
+        tags={"outcome": _outcome(job, result), "data.hash": dataset.digest},
         metrics=dict(result.metrics),
         files={"history.npz": pack(result.history)},
-        dataset=_dataset(job),
+        dataset=dataset_of(params, dataset.digest, rows),
         status=FAILED if result.outcome is Outcome.DIVERGED else FINISHED,
         started=math.floor(1000 * started),
         ended=math.ceil(1000 * ended),
@@ -88,28 +100,32 @@ def make_record(job: Job, result: RunResult, history_points: int | None) -> Reco
         if len(steps := _thin(curve, history_points)):
             record.curves[key] = (steps, curve[steps])
     if result.model is not None and result.predicted is not None:
-        model = Model((result.model,))
-        answers = model.columns(result.predicted[:0], prefix="").items()
-        outputs = tuple((name, "string" if c.dtype == object else "double") for name, c in answers)
-        model_files = model.to_files()
-        inputs = () if preprocessor.takes_arrays else preprocessor.inputs
-        model_files["MLmodel"] = _mlmodel_file(inputs, outputs)
+        model_files = Model((result.model,)).to_files()
+        model_files |= pyfunc_files(preprocessor, job.spec.model.versions)
         record.files |= {f"model/{name}": content for name, content in model_files.items()}
-        record.files["predictions.csv"] = _predictions_csv(job, model, result.predicted)
-        record.files[TRAINING_ROWS] = job.dataset.training_row_hashes
-    checksums = {name: checksum(content) for name, content in record.files.items()}
-    record.tags[CHECKSUMS_TAG] = json.dumps(checksums)
+        record.files[TRAINING_ROWS] = dataset.training_row_hashes
+        if test:
+            table = predictions_csv(preprocessor, test.lines, test.measured, result.predicted)
+            record.files["predictions.csv"] = table
+    record.add_checksums()
     return record
 
 
-def _dataset(job: Job) -> dict[str, str]:
-    data, dataset = job.spec.data, job.dataset
-    rows = len(dataset.train) + len(dataset.validation or ()) + len(dataset.test)
+def _outcome(job: Job, result: RunResult) -> str:
+    """Early stopping goes back to the start if no epoch did better on the validation rows."""
+    task = job.dataset.task
+    if result.outcome in (Outcome.DIVERGED, Outcome.REACHED_TARGET):
+        return result.outcome.value
+    start, saved = result.history[task.curve][0], result.metrics[task.final_loss.key]
+    return result.outcome.value if saved < SAME_LOSS * start else NEVER_IMPROVED
+
+
+def dataset_of(params: dict[str, str], digest: str, rows: int) -> dict[str, str]:
     return {
-        "name": as_param(data.name)[:MAX_NAME],
-        "digest": dataset.digest,
+        "name": params["data"][:MAX_NAME],
+        "digest": digest,
         "source_type": "local",
-        "source": json.dumps({"uri": as_param(data.train)}),
+        "source": json.dumps({"uri": params["data.train"]}),
         "profile": json.dumps({"num_rows": rows}),
     }
 
@@ -122,12 +138,16 @@ def _thin(curve: Array, points: int | None) -> Array:
     return steps[np.linspace(0, len(steps) - 1, points).round().astype(int)]
 
 
-def _predictions_csv(job: Job, model: Model, predicted: Array) -> bytes:
-    """Each target's measured and predicted column, and then any probabilities."""
-    test, preprocessor = job.dataset.test, model.preprocessor
-    columns, predictions = {"line": test.lines}, iter(model.columns(predicted).items())
-    measured = preprocessor.task.answers(preprocessor.targets, preprocessor.outputs, test.measured)
-    for target, values in measured.items():
+def predictions_csv(
+    preprocessor: Preprocessor, lines: IntArray, measured: Array, predicted: Array
+) -> bytes:
+    """Each row's line, each target's measured and predicted value, and then any probabilities."""
+    columns, predictions = (
+        {"line": lines},
+        iter(prediction_columns(preprocessor, predicted).items()),
+    )
+    answers = preprocessor.task.answers(preprocessor.targets, preprocessor.outputs, measured)
+    for target, values in answers.items():
         columns |= dict([(f"measured_{target}", values), next(predictions)])
     columns |= dict(predictions)
     header = [" ".join(name.splitlines()) for name in columns]
@@ -136,33 +156,3 @@ def _predictions_csv(job: Job, model: Model, predicted: Array) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *rows])
     return text.getvalue().encode()
-
-
-@lru_cache(maxsize=32)
-def _mlmodel_file(inputs: tuple[str, ...], outputs: tuple[tuple[str, str], ...]) -> bytes:
-    """The file by which MLflow loads a model. `log_model` would take up to 2 s to write it.
-
-    It lists no requirements: this project is not on PyPI, so its name there is a stranger's.
-
-    MLflow passes on only the columns that a signature lists, and calls an array's columns 0, 1, …
-    So each input is listed by its place and by its name, and either will do. Its type is `any`,
-    since a cell may be a whole number or a mark such as `<0.1`, which MLflow refuses as a double.
-    A model of arrays lists no inputs, since MLflow would insist on one number type.
-    """
-    names = (*range(len(inputs)), *inputs)
-    columns = [{"type": "any", "name": name, "required": False} for name in names]
-    results = [{"type": kind, "name": name, "required": True} for name, kind in outputs]
-    content = {
-        "flavors": {
-            "python_function": {
-                "loader_module": "pipeline.tracking.pyfunc",
-                "data": "model.json",
-                "python_version": platform.python_version(),
-            }
-        },
-        "signature": {
-            "inputs": json.dumps(columns) if inputs else None,
-            "outputs": json.dumps(results),
-        },
-    }
-    return yaml.safe_dump(content, sort_keys=False).encode()

@@ -26,6 +26,7 @@ COLUMNS = {
     "logged_models": "model_id experiment_id name artifact_location creation_timestamp_ms "
     "last_updated_timestamp_ms status lifecycle_stage model_type source_run_id status_message",
     "logged_model_params": "model_id experiment_id param_key param_value",
+    "logged_model_tags": "model_id experiment_id tag_key tag_value",
     "logged_model_metrics": "model_id metric_name metric_timestamp_ms metric_step metric_value "
     "experiment_id run_id dataset_uuid dataset_name dataset_digest",
 }

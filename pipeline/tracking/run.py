@@ -22,6 +22,11 @@ MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
 
 SWEEP_TAG = "sweep."  # Followed by a sweep's id. The value is that sweep's command.
 ORIGIN_TAG = "origin."  # Followed by a sweep's id. The value is the rest of its Origin, as JSON.
+MODEL_TAG = "model."  # The same as SWEEP_TAG, on an average that the sweep offers or has offered.
+# An average's params: how many members it has, and before each key of their setting.
+MEMBERS_PARAM, MEMBER_PARAM = "members", "member."
+NEVER_IMPROVED = "never_improved"  # The outcome of a run whose model is no better than its start.
+MODEL_FILES_OF_FORMAT_1 = ("MLmodel", "model.json", "weights.npz")
 CHECKSUMS_TAG = "checksums"
 DOCSTRING_TAG = "optimizer.docstring"  # that of a plug-in, for the report's equations
 DATA_TAGS = ("data.hash", "data.description")
@@ -66,7 +71,31 @@ class Run:
     @cached_property
     def diverged(self) -> bool:
         """Told from the metrics, since anyone can edit a tag in the UI."""
-        return self.task.final_loss.key not in self.metrics
+        return self.task.final_loss.key not in self.metrics and not self.is_average
+
+    @property
+    def never_improved(self) -> bool:
+        return self.outcome == NEVER_IMPROVED
+
+    @property
+    def is_average(self) -> bool:
+        """Whether it holds a model that was made of other runs, and was not trained itself."""
+        return MEMBERS_PARAM in self.params
+
+    @property
+    def is_of_earlier_format(self) -> bool:
+        """Whether it was stored in format 1 or 2."""
+        return not any(key.startswith(ORIGIN_TAG) for key in self.tags)
+
+    @property
+    def setting(self) -> dict[str, str]:
+        """What its model was trained with: its params, or for an average those of its members."""
+        params = self.params.items()
+        return {k.removeprefix(MEMBER_PARAM): v for k, v in params if k != MEMBERS_PARAM}
+
+    @property
+    def has_test_rows(self) -> bool:
+        return bool(self.data["rows"]["test"])
 
     @property
     def outcome(self) -> str:
@@ -75,8 +104,12 @@ class Run:
     @property
     def sweeps(self) -> dict[str, str]:
         """The id and command of each sweep that trained or reused this run."""
+        return self.by_sweep(SWEEP_TAG)
+
+    def by_sweep(self, prefix: str) -> dict[str, str]:
+        """The values of its tags of one kind, by the sweep's id."""
         tags = self.tags.items()
-        return {key[len(SWEEP_TAG) :]: value for key, value in tags if key.startswith(SWEEP_TAG)}
+        return {key.removeprefix(prefix): value for key, value in tags if key.startswith(prefix)}
 
     def origin(self, sweep: str) -> Origin:
         """What started one of this run's `sweeps`."""
@@ -137,6 +170,11 @@ class Run:
         with self._reading("model"):
             return Model.from_files(lambda name: self.read(f"model/{name}"))
 
+    def model_files(self) -> dict[str, bytes]:
+        paths = [path for path in self._checksums if path.startswith("model/")]
+        names = [path.removeprefix("model/") for path in paths] or MODEL_FILES_OF_FORMAT_1
+        return {name: self.read(f"model/{name}") for name in names}
+
     def training_row_hashes(self) -> Array | None:
         """The `row_hashes` of the training and validation rows. Runs of format 1 have none."""
         if TRAINING_ROWS not in self._checksums:
@@ -145,7 +183,9 @@ class Run:
 
     def damaged(self, problem: str) -> DamagedRunError:
         """The error for a damaged run, with the command that trains it again."""
-        command = self.origin(max(self.sweeps)).resuming_command if self.sweeps else ""
+        command = next(iter(self.by_sweep(MODEL_TAG).values()), "")
+        if self.sweeps:
+            command = self.origin(max(self.sweeps)).resuming_command
         return DamagedRunError(
             f"The run {self.name} ({self.id}) is damaged: {problem}. Put back what it had, or "
             f"repeat its command, which trains it again:\n  {command}"

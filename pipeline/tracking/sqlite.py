@@ -17,7 +17,7 @@ from typing import Any
 from pipeline.errors import PipelineError
 from pipeline.text import listing
 from pipeline.tracking import artifacts, database
-from pipeline.tracking.record import FAILED, FINISHED, NAME_TAG, Record
+from pipeline.tracking.record import DESCRIPTION_TAG, FAILED, FINISHED, NAME_TAG, Record
 from pipeline.tracking.rows import NewRun, dataset_id, is_familiar, run_id_maker
 from pipeline.tracking.run import Run
 from pipeline.tracking.store import (
@@ -258,19 +258,23 @@ class SqliteStore:
         find = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
         [root] = self._db.execute(find, [experiment]).fetchone()
         location = f"{root.rstrip('/')}/models/{model_id}/artifacts"
-        self._write_files(location, model.files())
+        self._write_files(location, run.model_files())
         self._db.execute(
             "INSERT INTO logged_models VALUES (?, ?, ?, ?, ?, ?, ?, 'active', NULL, ?, NULL)",
             [model_id, experiment, model.name, location, now, now, MODEL_IS_READY, run.id],
         )
         self._db.executemany(
             "INSERT INTO logged_model_params VALUES (?, ?, ?, ?)",
-            [(model_id, experiment, *item) for item in run.params.items()],
+            [(model_id, experiment, *item) for item in run.setting.items()],
         )
         self._db.executemany(
             "INSERT INTO logged_model_metrics SELECT ?, key, timestamp, step, value, ?, run_uuid, "
-            "NULL, NULL, NULL FROM latest_metrics WHERE run_uuid = ? AND key = ?",
-            [(model_id, experiment, run.id, key) for key in model.metrics],
+            "NULL, ?, ? FROM latest_metrics WHERE run_uuid = ? AND key = ?",
+            [(model_id, experiment, *model.dataset, run.id, key) for key in model.metrics],
+        )
+        self._db.execute(
+            "INSERT INTO logged_model_tags VALUES (?, ?, ?, ?)",
+            [model_id, experiment, DESCRIPTION_TAG, model.description],
         )
         self._db.execute(
             "INSERT INTO inputs VALUES (?, 'RUN_OUTPUT', ?, 'MODEL_OUTPUT', ?, 0)",

@@ -11,11 +11,10 @@ from pipeline.errors import PipelineError
 from pipeline.ranges import Range
 from pipeline.text import storable
 from pipeline.tracking.record import Record
-from pipeline.tracking.run import Run
+from pipeline.tracking.run import MAX_NAME, Run
 
 IDENTITY_TAG = "identity"
 LATEST_TAG = "latest_sweep"  # On an experiment: "<time in ms> <sweep id>".
-MODEL_FILES = ("MLmodel", "model.json", "weights.npz")
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,19 @@ class ListedModel(NamedTuple):
 
     run: Run
     metrics: Sequence[str] = ()
+    description: str = ""
 
     @property
     def name(self) -> str:
-        words = (self.run.params["optimizer"], "on", self.run.params["data"])
-        return re.sub(r"""[/:.%"']""", "_", " ".join(words))[:250]  # MLflow refuses these signs.
+        setting = self.run.setting
+        kind = "linear model" if setting.get("model") == "linear" else setting["optimizer"]
+        name = f"{kind} on {setting['data']}"
+        return re.sub(r"""[/:.%"']""", "_", name)[:250]  # MLflow refuses these signs.
 
-    def files(self) -> dict[str, bytes]:
-        return {name: self.run.read(f"model/{name}") for name in MODEL_FILES}
+    @property
+    def dataset(self) -> tuple[str, str]:
+        """The name and the hash of the data on which its metrics were measured."""
+        return self.run.setting["data"][:MAX_NAME], self.run.tags["data.hash"]
 
 
 class Store(Protocol):

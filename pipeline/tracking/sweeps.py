@@ -11,7 +11,7 @@ from pipeline.errors import PipelineError
 from pipeline.text import program
 from pipeline.tracking.artifacts import checksum
 from pipeline.tracking.record import DESCRIPTION_TAG, NAME_TAG, Record
-from pipeline.tracking.run import DATA_TAGS, MAX_NAME, SWEEP_TAG, Run
+from pipeline.tracking.run import DATA_TAGS, MAX_NAME, MODEL_TAG, SWEEP_TAG, Run
 from pipeline.tracking.store import IDENTITY_TAG, LATEST_TAG, RunUpdate, Store, now_ms
 
 # Each of these is followed by a sweep's id.
@@ -27,12 +27,14 @@ class StoredSweep:
     """A sweep's runs. `planned` is None if a sweeper was choosing them as it went.
 
     `has_finished` is false while it trains, and for good if it was stopped or a run failed.
+    `models` are the averages that it offers or has offered, oldest first.
     """
 
     id: str
     runs: list[Run]
     planned: int | None
     has_finished: bool = True
+    models: Sequence[Run] = ()
 
     @property
     def command(self) -> str:
@@ -84,10 +86,11 @@ def find_sweep(store: Store, sweep: str) -> StoredSweep | None:
         replace(run, params=run.params | run.json_tag(RENAMED_TAG + sweep))
         for run in _with_data_tags(runs)
     ]
+    models = store.tagged(MODEL_TAG + sweep)
     if not planned:
-        return StoredSweep(sweep, runs, len(runs))
+        return StoredSweep(sweep, runs, len(runs), models=models)
     number = int(planned[0]) if planned[0].isdecimal() else None
-    return StoredSweep(sweep, runs, number, has_finished=False)
+    return StoredSweep(sweep, runs, number, has_finished=False, models=models)
 
 
 def read_sweep(store: Store, sweep: str) -> StoredSweep:
@@ -106,7 +109,7 @@ def filtered_runs(store: Store, filter_string: str) -> list[Run]:
 
 
 def one_run(store: Store, run_id: str) -> Run:
-    if not (runs := [run for run in store.with_id(run_id) if run.sweeps]):
+    if not (runs := [run for run in store.with_id(run_id) if run.sweeps or run.is_average]):
         raise PipelineError(
             f"The store {store.uri} has no trained run '{run_id}'. Ids stand in a sweep's runs.csv."
         )

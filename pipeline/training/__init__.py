@@ -2,7 +2,14 @@
 
 from pipeline.training.loop import REPORTED_STEPS
 from pipeline.training.members import member_jobs
-from pipeline.training.model import Member, Model, pack
+from pipeline.training.model import (
+    Member,
+    Model,
+    averaged_files,
+    pack,
+    prediction_columns,
+    saved_preprocessor,
+)
 from pipeline.training.monitor import Outcome
 from pipeline.training.result import RunResult, run_stack
 from pipeline.training.schedules import SCHEDULES, Schedule
@@ -23,8 +30,11 @@ __all__ = [
     "Schedule",
     "Seed",
     "TrainSpec",
+    "averaged_files",
     "member_jobs",
     "pack",
+    "prediction_columns",
     "run_stack",
+    "saved_preprocessor",
     "with_working_copies",
 ]

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -74,41 +74,51 @@ class Model:
         return predicted
 
     def columns(self, predicted: Array, prefix: str = "predicted_") -> dict[str, Array]:
-        """Predictions as the columns of a table: one for each target, then any probabilities."""
-        task, outputs = self.preprocessor.task, self.preprocessor.outputs
-        answers = task.answers(self.preprocessor.targets, outputs, predicted)
-        return {prefix + name: each for name, each in answers.items()} | task.details(
-            outputs, predicted
-        )
+        return prediction_columns(self.preprocessor, predicted, prefix)
 
     def to_files(self) -> dict[str, bytes]:
         """`model.json`, `weights.npz`, and any files that the architectures need."""
-        preprocessors: list[Preprocessor] = []
-        members, arrays, files = [], {}, {}
-        for at, member in enumerate(self.members):
-            if member.preprocessor not in preprocessors:
-                preprocessors.append(member.preprocessor)
-            place = preprocessors.index(member.preprocessor)
-            members.append({"architecture": member.architecture.describe(), "preprocessor": place})
-            arrays |= _blocks(member.architecture, member.state, _prefix(at))
-            files |= member.architecture.files()
-        description = {
-            "format_version": FORMAT_VERSION,
-            "members": members,
-            "preprocessors": [each.to_dict() for each in preprocessors],
-        }
-        return files | {"model.json": json.dumps(description).encode(), "weights.npz": pack(arrays)}
+        files, saved = {}, []
+        for member in self.members:
+            architecture, preprocessor = member.architecture, member.preprocessor
+            arrays = _blocks(architecture, member.state)
+            saved.append(_SavedMember(architecture.describe(), preprocessor.to_dict(), arrays))
+            files |= architecture.files()
+        return files | _write_members(saved)
 
     @classmethod
     def from_files(cls, read: Callable[[str], bytes]) -> Self:
-        description = _in_this_format(json.loads(read("model.json")))
-        preprocessors = [Preprocessor.from_dict(each) for each in description["preprocessors"]]
-        saved, members = np.load(io.BytesIO(read("weights.npz"))), []
-        for at, member in enumerate(description["members"]):
-            architecture = saved_architecture(member["architecture"], read)
-            state = _saved_state(architecture, saved, _prefix(at))
-            members.append(Member(architecture, state, preprocessors[member["preprocessor"]]))
+        members, preprocessors = [], {}
+        for saved in _read_members(read):
+            # Members that share their scaling share one object, and so scale new rows once.
+            if (key := id(saved.preprocessor)) not in preprocessors:
+                preprocessors[key] = Preprocessor.from_dict(saved.preprocessor)
+            architecture = saved_architecture(saved.architecture, read)
+            members.append(Member(architecture, _state(architecture, saved), preprocessors[key]))
         return cls(tuple(members))
+
+
+def prediction_columns(
+    preprocessor: Preprocessor, predicted: Array, prefix: str = "predicted_"
+) -> dict[str, Array]:
+    """Predictions as the columns of a table: one for each target, then any probabilities."""
+    task, outputs = preprocessor.task, preprocessor.outputs
+    answers = task.answers(preprocessor.targets, outputs, predicted)
+    named = {prefix + name: each for name, each in answers.items()}
+    return named | task.details(outputs, predicted)
+
+
+def averaged_files(models: Sequence[Mapping[str, bytes]]) -> dict[str, bytes]:
+    """The files of one model that has the members of several. No stored source is run for it."""
+    others = {name: content for files in reversed(models) for name, content in files.items()}
+    members = [member for files in models for member in _read_members(files.__getitem__)]
+    return others | _write_members(members)
+
+
+def saved_preprocessor(files: Mapping[str, bytes]) -> Preprocessor:
+    """That of a saved model's first member."""
+    description = _in_this_format(json.loads(files["model.json"]))
+    return Preprocessor.from_dict(description["preprocessors"][0])
 
 
 def _widest(versions: Sequence[Quantity | Category]) -> Quantity | Category:
@@ -120,6 +130,43 @@ def _widest(versions: Sequence[Quantity | Category]) -> Quantity | Category:
         labels = {label for each in categories for label in each.categories}
         return replace(categories[0], categories=tuple(sorted(labels)))
     return versions[0]
+
+
+class _SavedMember(NamedTuple):
+    architecture: dict[str, Any]
+    preprocessor: dict[str, Any]
+    arrays: dict[str, Array]
+
+
+def _write_members(members: Sequence[_SavedMember]) -> dict[str, bytes]:
+    """In weights.npz, the first member has `w1`, `b1`, …, the second `2/w1`, `2/b1`, …"""
+    preprocessors: list[dict[str, Any]] = []
+    described, arrays = [], {}
+    for number, member in enumerate(members, start=1):
+        if member.preprocessor not in preprocessors:
+            preprocessors.append(member.preprocessor)
+        place = preprocessors.index(member.preprocessor)
+        described.append({"architecture": member.architecture, "preprocessor": place})
+        prefix = f"{number}/" if number > 1 else ""
+        arrays |= {prefix + name: values for name, values in member.arrays.items()}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "members": described,
+        "preprocessors": preprocessors,
+    }
+    return {"model.json": json.dumps(description).encode(), "weights.npz": pack(arrays)}
+
+
+def _read_members(read: Callable[[str], bytes]) -> list[_SavedMember]:
+    description = _in_this_format(json.loads(read("model.json")))
+    members = [
+        _SavedMember(each["architecture"], description["preprocessors"][each["preprocessor"]], {})
+        for each in description["members"]
+    ]
+    for key, values in np.load(io.BytesIO(read("weights.npz"))).items():
+        number, _, name = key.rpartition("/")
+        members[int(number or 1) - 1].arrays[name] = values
+    return members
 
 
 def _in_this_format(description: dict[str, Any]) -> dict[str, Any]:
@@ -134,21 +181,16 @@ def _in_this_format(description: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _prefix(place: int) -> str:
-    """In weights.npz, the first member has `w1`, `b1`, …, the second `2/w1`, `2/b1`, …"""
-    return f"{place + 1}/" if place else ""
-
-
-def _saved_state(architecture: Architecture, saved: Mapping[str, Array], prefix: str) -> Array:
-    dtype = saved[prefix + architecture.layout.tensors[0].name].dtype
+def _state(architecture: Architecture, saved: _SavedMember) -> Array:
+    dtype = saved.arrays[architecture.layout.tensors[0].name].dtype
     state = np.empty(architecture.layout.size + architecture.buffers.size, dtype)
-    for name, values in _blocks(architecture, state, prefix).items():
-        values[:] = saved[name]
+    for name, values in _blocks(architecture, state).items():
+        values[:] = saved.arrays[name]
     return state
 
 
-def _blocks(architecture: Architecture, state: Array, prefix: str) -> dict[str, Array]:
+def _blocks(architecture: Architecture, state: Array) -> dict[str, Array]:
     """Views of a state by name, shaped as they are stored: as matrices and columns."""
     weights, buffers = np.hsplit(state[None], [architecture.layout.size])
     blocks = architecture.layout.blocks(weights) + architecture.buffers.blocks(buffers)
-    return {prefix + block.name: block.values[0] for block in blocks}
+    return {block.name: block.values[0] for block in blocks}

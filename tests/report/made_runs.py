@@ -79,6 +79,7 @@ def make_run(
         "data.description": json.dumps(description | (data or {})),
         "version.numpy": "2.1.0",
         f"sweep.{sweep}": f"python -m pipeline -m note={sweep}",
+        f"origin.{sweep}": json.dumps({"is_comparison": False}),
     }
     texts = {key: str(value) for key, value in settings.items() if value is not None}
     return Run(f"{next(_ids):032x}", f"{optimizer} {seed}", texts, metrics, tags, files.__getitem__)
@@ -100,6 +101,7 @@ def text_summary(runs):
     return report.render_text(document(runs))
 
 
-def best_run(runs):
-    chosen = report.chosen_run(results(runs))
-    return chosen.run, chosen.reason
+def offered(runs):
+    """The runs whose average is the model, and why."""
+    [candidate] = report.candidates(results(runs))
+    return candidate.runs, candidate.reason

@@ -7,6 +7,8 @@ from pipeline.analysis.groups import groups_of
 from pipeline.analysis.settings import BATCH_SIZE, LR, short
 from pipeline.grouping import grouped
 from pipeline.report.numbers import number
+from pipeline.report.offer import classes_of, neglected_classes
+from pipeline.report.sweep.sentences import top_word
 from pipeline.text import count, listing
 from pipeline.tracking import Run
 
@@ -20,6 +22,8 @@ def cautions(part: Group | Splits) -> list[str]:
     return [
         *groups[0].data.get("cautions", ()),
         *_divergence(part.runs),
+        *_no_improvement(part.runs),
+        *_neglected_classes(part),
         *_linear_baseline(groups),
         *_unreachable(groups),
         *unseen_classes(name for group in groups for name in group.data.get("unseen_classes", ())),
@@ -32,16 +36,39 @@ def cautions(part: Group | Splits) -> list[str]:
 def _divergence(runs: Sequence[Run]) -> Iterator[str]:
     diverged = [run for run in runs if run.diverged]
     if 0 < len(diverged) < len(runs):
-        by_optimizer = grouped(diverged, lambda run: run.params["optimizer"])
-        each = listing(f"{len(lost)} of {name}" for name, lost in by_optimizer.items())
+        each = _by_optimizer(diverged)
         yield (
             f"{len(diverged)} of {len(runs)} runs diverged ({each}). Means leave them out, and a "
             "setting ranks below all that diverged less often."
         )
 
 
+def _no_improvement(runs: Sequence[Run]) -> Iterator[str]:
+    stuck = [run for run in runs if run.never_improved]
+    advice = "Try another optimizer.lr, or check that the inputs say something of the target."
+    if len(stuck) == 1:
+        yield f"The run {stuck[0].name} never improved on its random start. {advice}"
+    elif stuck:
+        yield (
+            f"{len(stuck)} of {len(runs)} runs never improved on their random start "
+            f"({_by_optimizer(stuck)}). {advice}"
+        )
+
+
+def _by_optimizer(runs: Sequence[Run]) -> str:
+    by_name = grouped(runs, lambda run: run.params["optimizer"])
+    return listing(f"{len(same)} of {name}" for name, same in by_name.items())
+
+
+def _neglected_classes(part: Group | Splits) -> list[str]:
+    classes = classes_of(part) if isinstance(part, Group) else None
+    return neglected_classes(classes) if classes else []
+
+
 def _linear_baseline(groups: Sequence[Group]) -> Iterator[str]:
     group, task = groups[0], groups[0].task
+    if all(setting.params["model"] == "linear" for setting in group.settings):
+        return
     start = f"The network does not beat {task.baselines[task.linear_baseline]}"
     if len(groups) > 1:
         finished = (each for each in groups if each.finished_best)
@@ -152,7 +179,7 @@ def _edges(groups: Sequence[Group]) -> Iterator[str]:
     for key, found in grouped(edges, lambda edge: edge.key).items():
         each = (f"{best.optimizer} ({best.params[key]}, the {side})" for _, best, side in found)
         yield (
-            f"The best {short(key)} lies at the edge of its grid{where} for "
+            f"The {top_word(groups[0])} {short(key)} lies at the edge of its grid{where} for "
             f"{listing(dict.fromkeys(each), 4)}; a wider grid may do better."
         )
 

@@ -3,8 +3,10 @@
 from pipeline.analysis import Group, Setting, Splits, findings
 from pipeline.analysis.findings import Finding, SplitAverage
 from pipeline.report.numbers import number
+from pipeline.report.offer import NO_TEST_ROWS, accuracy_and_recall, beside_baselines, classes_of
 from pipeline.stats import mean
 from pipeline.text import capital, count, listing
+from pipeline.tracking.averages import test_metrics
 
 ALL_DIVERGED = "Every run diverged, so there is nothing to compare. Try a lower optimizer.lr."
 OVERFLOW = "The test errors are too large to compute. Give the target in larger units."
@@ -13,21 +15,36 @@ OVERFLOW = "The test errors are too large to compute. Give the target in larger 
 def finding(part: Group | Splits) -> list[str]:
     if all(run.diverged for run in part.runs):
         return [ALL_DIVERGED]
-    return _on_one_split(part) if isinstance(part, Group) else _across_splits(part)
+    if isinstance(part, Splits):
+        return _across_splits(part)
+    return [*_first_in_rank(part), *_on_one_split(part), *_model_on_offer(part)]
 
 
 def roles(group: Group) -> dict[Setting, str]:
-    """What marks the chosen setting, and the one that the finding names, in tables and figures."""
-    found, marked = findings.on_one_split(group), {}
-    if group.chosen:
-        marked[group.chosen] = "chosen"
-    if found and found.rivals:
-        is_chosen = found.leader is group.chosen
-        marked[found.leader] = "chosen, best on test" if is_chosen else "best on test"
-    return marked
+    """What marks the setting that ranks first, in tables and figures."""
+    role = "chosen" if group.has_validation else "closest fit"
+    return {group.chosen: role} if group.chosen else {}
+
+
+def top_word(group: Group) -> str:
+    """What a setting is that ranks first. Without validation rows, that does not make it best."""
+    return "best" if group.has_validation else "closest-fitting"
+
+
+def _first_in_rank(group: Group) -> list[str]:
+    if group.chosen is None:
+        return []
+    name, lowest = group.label(group.chosen), f"the lowest {group.criterion.name}"
+    if _lower_one_diverged(group):
+        lowest += " of those that diverged least"
+    if group.has_validation:
+        return [f"{name} is chosen, as it has {lowest}; test rows have no say in that."]
+    return [f"{name} fits the training rows most closely: it has {lowest}."]
 
 
 def _on_one_split(group: Group) -> list[str]:
+    if not group.has_test_rows:
+        return [NO_TEST_ROWS]
     if (found := findings.on_one_split(group)) is None:
         return [OVERFLOW]
     name, metric = group.label(found.leader), group.task.test_error.name
@@ -51,14 +68,23 @@ def _on_one_split(group: Group) -> list[str]:
             "Intervals over seeds hold for this split only: other test rows may give another "
             "result.",
         ]
-    if group.chosen is None:
-        return [*sentences, _how_chosen(group)] if group.tuned else sentences
-    choice = (
-        f"{group.label(group.chosen)} is chosen, as it has the lowest {group.criterion.name}"
-        f"{' of those that diverged least' if _lower_one_diverged(group) else ''}; test rows have "
-        "no say in that."
-    )
-    return [choice, *sentences]
+    return [*sentences, _how_ranked(group)] if group.tuned and not group.chosen else sentences
+
+
+def _model_on_offer(group: Group) -> list[str]:
+    runs, sentences = group.offered, []
+    which = group.label(group.ranked[0])
+    if len(runs) > 1:
+        sentences.append(
+            f"The model on offer is the average of the {len(runs):,} seeds of {which}."
+        )
+        if group.has_test_rows:
+            metrics = test_metrics(runs[0], *group.offered_predictions)
+            sentences.append(beside_baselines(runs[0], metrics))
+    if classes := classes_of(group):
+        sentences = sentences or [f"The model on offer is that of {which}."]
+        sentences.append(accuracy_and_recall(classes))
+    return sentences
 
 
 def _lower_one_diverged(group: Group) -> bool:
@@ -68,7 +94,7 @@ def _lower_one_diverged(group: Group) -> bool:
 
 def _scope(group: Group, found: Finding) -> str:
     """The table may hold lower test errors, at settings that were not chosen."""
-    scope = " among the optimizers' best settings" if group.tuned else ""
+    scope = f" among the optimizers' {top_word(group)} settings" if group.tuned else ""
     if found.lower_error_diverged:
         return f"{scope or ' among those'} that diverged least"
     return scope
@@ -84,13 +110,16 @@ def _winner(group: Group, found: Finding) -> list[str]:
     return []
 
 
-def _how_chosen(group: Group) -> str:
+def _how_ranked(group: Group) -> str:
     return (
-        f"Each optimizer's best setting was chosen on {group.criterion.name}, never on test error."
+        f"Each optimizer's {top_word(group)} setting is that with the lowest "
+        f"{group.criterion.name}; test rows have no say in that."
     )
 
 
 def _across_splits(splits: Splits) -> list[str]:
+    if not splits.runs[0].has_test_rows:
+        return [NO_TEST_ROWS]
     if not (averages := findings.across_splits(splits)):
         return [OVERFLOW]
 
@@ -105,5 +134,5 @@ def _across_splits(splits: Splits) -> list[str]:
         "Splits share rows, so the standard error understates the uncertainty and names no winner.",
     ]
     if tuned := [group for group in splits.groups.values() if group.tuned]:
-        sentences.append(f"{_how_chosen(tuned[0])} Each split made its own choice.")
+        sentences.append(f"{_how_ranked(tuned[0])} Each split has its own.")
     return sentences

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pipeline.analysis import Group, Setting, Splits
 from pipeline.analysis.groups import split_means
 from pipeline.analysis.settings import short
-from pipeline.report.sweep.sentences import roles
+from pipeline.report.sweep.sentences import roles, top_word
 from pipeline.report.table import Cell, Share, Spread, Table, csv_bytes
 from pipeline.stats import deviation, mean, standard_error
 from pipeline.tasks import Metric
@@ -49,9 +49,10 @@ def tables(part: Group | Splits) -> tuple[list[Table], list[Table]]:
 def _on_one_split(group: Group, name: str, settings: Sequence[Setting]) -> Table:
     keys, metrics = group.columns, shown_metrics([group])
     header = [*_header(["optimizer"], keys, metrics), "note"]
-    notes = roles(group)
+    notes, top = roles(group), top_word(group)
     if group.tuned and name != "best" and len(group.optimizers) > 1:
-        notes = {setting: f"best {setting.optimizer}" for setting in group.finished_best} | notes
+        notes = {setting: f"{top} {setting.optimizer}" for setting in group.finished_best} | notes
+    notes |= {s: "never improved" for s in settings if all(r.never_improved for r in s.runs)}
     rows: list[list[Cell]] = [
         [
             setting.optimizer,
@@ -63,11 +64,12 @@ def _on_one_split(group: Group, name: str, settings: Sequence[Setting]) -> Table
         for setting in settings
     ]
     rows += [[*row, None] for row in _baselines([group], len(keys), metrics)]
-    what = "Each optimizer's best setting" if name == "best" else "Settings"
+    what = f"Each optimizer's {top} setting" if name == "best" else "Settings"
     caption = f"{what} in order of {group.criterion.name}" if len(settings) > 1 else "Errors"
     if any(len(setting.finished) > 1 for setting in settings):
         caption += ", as mean ± standard deviation over seeds"
-    caption += f"; tested on {count(group.data['rows']['test'], 'row')}."
+    tested = f"; tested on {count(group.data['rows']['test'], 'row')}"
+    caption += f"{tested}." if group.has_test_rows else "."
     table = Table(
         name, caption, header, rows, 1 + len(keys), chosen_rows=[0] if group.chosen else []
     )
@@ -80,7 +82,7 @@ def _on_one_split(group: Group, name: str, settings: Sequence[Setting]) -> Table
 def _by_split(splits: Splits) -> Table:
     groups, task = list(splits.groups.values()), splits.task
     metrics, has_choice = shown_metrics(groups), len(splits.settings) > 1
-    labels = ["split", "best setting"] if has_choice else ["split"]
+    labels = ["split", f"{top_word(groups[0])} setting"] if has_choice else ["split"]
     rows: list[list[Cell]] = [
         [
             *[seed, splits.label(top)][: len(labels)],
@@ -94,7 +96,7 @@ def _by_split(splits: Splits) -> Table:
     header = [*_header(labels, [], metrics), f"{task.linear_baseline_heading} {task.error.name}"]
     caption = "Each data.split_seed"
     if has_choice:
-        caption += f", with its best setting by {groups[0].criterion.name}"
+        caption += f", with its {top_word(groups[0])} setting by {groups[0].criterion.name}"
     caption += "; means over seeds." if len(splits.runs) > sum(map(len, splits.settings)) else "."
     return Table("splits", caption, header, rows, len(labels))
 
@@ -115,7 +117,7 @@ def _across_splits(
     ]
     rows += _baselines(groups, len(keys), metrics)
     caption = f"Mean ± standard error across {len(groups)} splits"
-    caption += ", each with its own best setting." if name == "best" else "."
+    caption += f", each with its own {top_word(groups[0])} setting." if name == "best" else "."
     return Table(name, caption, _header(["optimizer"], keys, metrics), rows, 1 + len(keys), "se")
 
 
@@ -139,6 +141,7 @@ def _baselines(groups: Sequence[Group], keys: int, metrics: Sequence[Metric]) ->
     return [
         [label, *[None] * keys, *(cell(name, metric) for metric in metrics), None]
         for name, label in groups[0].task.baselines.items()
+        if groups[0].has_test_rows
     ]
 
 

@@ -22,6 +22,8 @@ TASK_FIGURES = {
 
 def prediction_charts(run: Run) -> list[Chart]:
     """The first of the task's figures, for one run."""
+    if not run.has_test_rows:
+        return []
     group = Group(run.params["data"], [run])
     with house_style():
         return [
@@ -38,12 +40,13 @@ def charts(part: Group | Splits, data_name: str = "") -> list[Chart]:
             series = series_of(first)
             return [*curves(first, series, where), *traces(first, series), *across_splits(part)]
         series = series_of(part)
+        of_test_rows = part.task.figures if part.has_test_rows else ()
         return [
             *curves(part, series, data_name),
             *traces(part, series),
             *errors(part, series),
             *sensitivities(part),
             *heat_maps(part),
-            *(chart for name in part.task.figures for chart in TASK_FIGURES[name](part, series)),
+            *(chart for name in of_test_rows for chart in TASK_FIGURES[name](part, series)),
             *speeds(part, series),
         ]

@@ -23,7 +23,9 @@ _CROSS: dict[str, Any] = {"marker": "x", "linestyle": "", "markeredgewidth": 1.4
 
 def _measure(group: Group, keys: Sequence[str]) -> tuple[Metric, str]:
     """The metric to draw, and a caption for it."""
-    metric = group.task.test_error if group.unranked_keys else group.criterion
+    metric = (
+        group.task.test_error if group.unranked_keys and group.has_test_rows else group.criterion
+    )
     caption = capital(metric.name)
     if any(len(setting.runs) > 1 for setting in group.settings):
         caption += ", as the mean over seeds"

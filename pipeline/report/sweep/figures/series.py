@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pipeline.analysis import Group, Setting, findings
 from pipeline.arrays import Array
 from pipeline.report.drawing import MOST_OVERLAID, Pen, pen
-from pipeline.report.sweep.sentences import roles
+from pipeline.report.sweep.sentences import roles, top_word
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def choice_note(group: Group) -> str:
     """A sentence that says how the drawn settings were chosen. Empty if all are drawn."""
     if _draws_all(group) or not group.tuned:
         return ""
-    return f" Each optimizer is at its best setting by {group.criterion.name}."
+    return f" Each optimizer is at its {top_word(group)} setting by {group.criterion.name}."
 
 
 def _draws_all(group: Group) -> bool:
