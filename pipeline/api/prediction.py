@@ -34,8 +34,8 @@ class Prediction:
     """A table's rows with a model's predictions, and what is known of how good they are.
 
     Attributes:
-        table: The rows as they were given, then `outside_training_range`, a `predicted_<target>`
-            column for each target, and for classes a `probability_<label>` column each.
+        table: The rows as they were given, then `outside_training_range` (1 or 0), a
+            `predicted_<target>` for each target, and for classes a `probability_<label>` each.
         run_id: The MLflow run that holds the model. None for an average that the store does not
             hold, such as that of an unfinished sweep.
         model: What the model is, and why it was taken.
@@ -54,7 +54,7 @@ class Prediction:
 
     Example:
         >>> result = pipeline.load_sweep().predict("new_samples.csv")
-        >>> result.table[~result.table.outside_training_range]
+        >>> result.table.query("outside_training_range == 0")
     """
 
     table: "DataFrame"
@@ -141,7 +141,7 @@ def _decisive(run: Run, predicted: Array, balanced: bool) -> Array:
 
 def _table(offer: Offer, prepared: Prepared, predicted: Array, balanced: bool) -> "DataFrame":
     table, preprocessor = prepared.frame(), offer.model.preprocessor
-    columns = {OUTSIDE: prepared.is_outside} | offer.model.columns(predicted)
+    columns = {OUTSIDE: prepared.is_outside.astype(int)} | offer.model.columns(predicted)
     if balanced:
         answer = f"predicted_{preprocessor.targets[0]}"
         columns[answer] = offer.model.columns(_decisive(offer.run, predicted, balanced))[answer]

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_runs import best_run, document, make_run
+from made_runs import document, make_run, offered, results
 from scipy import stats as scipy_stats
 
-from pipeline import stats
+from pipeline import report, stats
 from pipeline.analysis import analyse
 from pipeline.errors import PipelineError
 
@@ -38,23 +38,33 @@ def test_statistics_match_scipy(size):
 
 def test_choice_is_on_training_sse_without_validation_rows():
     fits, tests_well = make_run(lr=0.1, sse=1, rmse=25), make_run(lr=0.01, sse=2, rmse=5)
-    run, how = best_run([tests_well, fits])
+    [run], how = offered([tests_well, fits])
     assert run is fits
-    assert "training SSE" in how
-    assert "chosen, as it has the lowest final training SSE" in finding([tests_well, fits])
+    assert "fits the training rows most closely" in how
+    assert "(lr=0.1) fits the training rows most closely" in finding([tests_well, fits])
+
+
+def test_nothing_is_called_best_or_chosen_without_validation_rows():
+    def words(**more):
+        grid = [(name, lr, seed) for name in "ab" for lr in (1, 2, 3) for seed in (0, 1)]
+        runs = [make_run(name, seed, lr=lr, sse=lr, rmse=9 - lr, **more) for name, lr, seed in grid]
+        return report.render_text(document(runs))
+
+    assert "best" not in words() and "chosen" not in words()
+    assert "chosen" in words(val=1.0) and "best on test" not in words(val=1.0)
 
 
 def test_choice_is_on_validation_error_where_there_is_one():
     runs = [make_run(lr=0.1, sse=1, rmse=5, val=9.0), make_run(lr=0.01, sse=2, rmse=25, val=8.0)]
-    run, how = best_run(runs)
+    [run], how = offered(runs)
     assert run is runs[1]
     assert "validation RMSE" in how
 
 
-def test_best_run_is_from_the_best_setting_not_the_luckiest_run():
+def test_the_model_has_every_seed_of_the_first_setting_and_not_the_luckiest_run():
     lucky = [make_run(seed=seed, lr=0.1, sse=sse) for seed, sse in enumerate([0.1, 9])]
     steady = [make_run(seed=seed, lr=0.01, sse=sse) for seed, sse in enumerate([2, 1])]
-    assert best_run(lucky + steady)[0] is steady[1]
+    assert offered(lucky + steady)[0] == steady
 
 
 @settings(derandomize=True, database=None, max_examples=25, deadline=None)
@@ -69,30 +79,28 @@ def test_neither_test_errors_nor_order_change_a_choice(errors, order):
     analysis = analyse(runs)
     best = [(s.optimizer, s.params["optimizer.lr"]) for s in analysis.groups[0].best]
     assert best == [("b", "2"), ("a", "2")]
-    assert best_run(runs)[0].name == "b 0"
+    assert [run.name for run in offered(runs)[0]] == ["b 0", "b 1"]
 
 
 def test_a_setting_that_diverges_ranks_below_a_worse_one_that_does_not():
     risky = [make_run(seed=seed, lr=1, sse=0.1, diverged=seed == 0) for seed in range(5)]
     safe = [make_run(seed=seed, lr=0.1, sse=3) for seed in range(5)]
-    assert best_run(risky + safe)[0] in safe
+    assert offered(risky + safe)[0] == safe
+    assert offered(risky)[0] == risky[1:]
     assert "1 of 10 runs diverged" in cautions(risky + safe)
 
 
 def test_no_model_when_all_diverged():
     runs = [make_run(name, diverged=True) for name in "ab"]
     assert "Every run diverged" in finding(runs)
-    with pytest.raises(PipelineError, match="diverged"):
-        best_run(runs)
+    assert report.candidates(results(runs)) == []
 
 
 def test_data_sets_are_never_pooled():
     runs = [make_run(seed=n, data_hash=name, params={"data": name}) for n, name in enumerate("xy")]
     analysis = analyse(runs)
     assert [(part.name, len(part.runs)) for part in analysis.parts] == [("x", 1), ("y", 1)]
-    with pytest.raises(PipelineError) as error:
-        best_run(runs)
-    assert all(f"--run {run.id}" in str(error.value) for run in runs)
+    assert "different data sets" in report.why_no_single_model(results(runs))
 
 
 def test_a_file_that_changed_between_sweeps_is_another_data_set():
@@ -107,9 +115,8 @@ def test_sse_does_not_choose_across_scalings_but_validation_error_does():
 
     assert len(analyse(runs()).groups[0].best) == 2
     assert "not comparable" in cautions(runs())
-    with pytest.raises(PipelineError, match=r"model\.scaling"):
-        best_run(runs())
-    assert best_run(runs(1.0, 2.0))[0].params["model.scaling"] == "standard"
+    assert "model.scaling" in report.why_no_single_model(results(runs()))
+    assert offered(runs(1.0, 2.0))[0][0].params["model.scaling"] == "standard"
 
 
 def test_a_repeated_run_counts_once_and_the_latest_stands():

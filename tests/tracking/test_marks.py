@@ -49,15 +49,15 @@ def test_the_best_run_is_marked_and_listed_once_and_the_summary_is_described(cli
     chosen = first.predict(ROOT / "data" / "soil" / "test.csv").run_id
     client.set_tag(chosen, "mlflow.note.content", "mine")
     [sweep] = pipeline.run_sweep(*overrides).ids
-    [best] = trained_runs(client, f"tags.`best.{sweep}` != ''")
-    assert best.info.run_id == chosen and "final training SSE" in best.data.tags[f"best.{sweep}"]
+    [best] = client.search_runs([first.experiment_id], f"tags.`best.{sweep}` != ''")
+    assert best.info.run_id == chosen and "most closely" in best.data.tags[f"best.{sweep}"]
     assert best.data.tags["mlflow.note.content"] == "mine"
     [model] = client.search_logged_models([first.experiment_id])
     assert (model.source_run_id, model.name) == (chosen, "rmsprop on soil")
     [summary] = client.search_runs([first.experiment_id], f"tags.`summary.{sweep}` != ''")
     assert summary.info.run_name == f"Report: adamax and rmsprop on soil ({sweep})"
     text = summary.data.tags["mlflow.note.content"]
-    assert "rmsprop is chosen" in text and "optimizer=rmsprop,adamax seed=0,1" in text
+    assert "rmsprop fits the training rows" in text and "optimizer=rmsprop,adamax seed=0,1" in text
 
 
 @pytest.mark.parametrize("check", CHECKS)
@@ -115,14 +115,14 @@ def test_report_mends_the_marks_and_the_summary_but_no_words_of_the_user_s(cli, 
     assert client.get_run(first.info.run_id).data.tags[DESCRIPTION] == "mine"
     [summary], name = experiment.tagged(f"summary.{sweep}"), first.data.params["optimizer"]
     assert name not in summary.info.run_name
-    assert f"{name} is chosen" not in summary.data.tags[DESCRIPTION]
+    assert f"{name} fits the" not in summary.data.tags[DESCRIPTION]
 
     client.update_run(summary.info.run_id, name="Figure 2")
     client.restore_run(first.info.run_id)
     experiment.ui(sweep)
     [summary] = experiment.tagged(f"summary.{sweep}")
     assert summary.info.run_name == "Figure 2"
-    assert f"{name} is chosen" in summary.data.tags[DESCRIPTION]
+    assert f"{name} fits the" in summary.data.tags[DESCRIPTION]
 
 
 def test_a_reused_run_keeps_the_name_that_the_user_gave_it(client):
