@@ -51,14 +51,16 @@ _lock = threading.RLock()
 
 
 @contextmanager
-def own_settings(dtype: np.dtype) -> Iterator[None]:
-    """One thread and the run's number type. The caller's settings and random state come back."""
+def own_settings(dtype: np.dtype, all_generators: bool = True) -> Iterator[None]:
+    """One thread and the run's number type. The caller's settings and random state come back.
+
+    Without `all_generators`, that of Python and NumPy is left alone, which is quicker.
+    """
     with _lock:
         default, threads = torch.get_default_dtype(), torch.get_num_threads()
-        uses_onednn = torch.backends.mkldnn.enabled
-        torch_random, python_random = torch.get_rng_state(), random.getstate()
-        numpy_random = np.random.get_state()
-        torch.set_default_dtype(getattr(torch, dtype.name))
+        uses_onednn, torch_random = torch.backends.mkldnn.enabled, torch.get_rng_state()
+        others = (random.getstate(), np.random.get_state()) if all_generators else None
+        torch.set_default_dtype(torch.float32 if dtype == np.float32 else torch.float64)
         torch.set_num_threads(1)
         try:
             yield
@@ -67,15 +69,17 @@ def own_settings(dtype: np.dtype) -> Iterator[None]:
             torch.set_num_threads(threads)
             torch.backends.mkldnn.enabled = uses_onednn
             torch.set_rng_state(torch_random)
-            random.setstate(python_random)
-            np.random.set_state(numpy_random)
+            if others:
+                random.setstate(others[0])
+                np.random.set_state(others[1])
 
 
-def seed_everything(seed: int) -> None:
-    """Users' code may draw from any of the three."""
+def seed_generators(seed: int, all_generators: bool = True) -> None:
+    """Users' code may draw from Python and NumPy as well as from PyTorch."""
     torch.default_generator.manual_seed(seed)
-    np.random.seed(seed)
-    random.seed(seed)
+    if all_generators:
+        np.random.seed(seed)
+        random.seed(seed)
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,7 @@ class TorchNetwork:
 def _build(network: TorchNetwork, seed: int = 0) -> nn.Module:
     row = network.row
     filled = {"inputs": row.size, "input_shape": row.shape, "input_tokens": row.tokens}
-    seed_everything(seed)
+    seed_generators(seed)
     module = network.source.build(filled | {"outputs": network.outputs}, dict(network.settings))
     if not isinstance(module, nn.Module):
         raise PipelineError(
@@ -174,6 +178,7 @@ class _Facts(NamedTuple):
     numbers_per_row: int  # that its layers make
     cost: PassCost
     uses_onednn: bool
+    draws_elsewhere: bool  # random numbers from Python or NumPy
     takes_one_row: bool  # in training; BatchNorm does not
 
 
@@ -204,6 +209,7 @@ def _described(x: Any) -> str:
 
 def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Facts:
     trained = {k: v for k, v in module.named_parameters() if v.requires_grad and v.numel()}
+    seed_generators(0)
     with torch.no_grad():
         _check_outputs(network, module, x, module.eval()(x.clone()))
     with _UseRecorder(trained) as uses:
@@ -216,6 +222,8 @@ def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Fact
             "that requires a gradient."
         )
     outputs.sum().backward()
+    untouched = random.Random(0).random(), np.random.RandomState(0).rand()
+    draws_elsewhere = (random.random(), np.random.rand()) != untouched
 
     kept = {k: v for k, v in module.named_parameters() if k not in trained}
     kept |= {k: v for k, v in module.named_buffers() if (v.double().abs() < HUGE).all()}
@@ -228,6 +236,7 @@ def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Fact
         numbers,
         PassCost(calls_time, PRODUCT_TIME * work + NUMBER_TIME * numbers),
         counted.onednn_calls > 0,
+        draws_elsewhere,
         _works(lambda: module(x[:1].clone())),
     )
 
@@ -358,13 +367,16 @@ class _Instance:
         views = self.facts.layout.split(self._weights)
         for parameter, view in zip(self.parameters, views, strict=True):
             parameter.data = torch.from_numpy(view)
-        # A module may put a new tensor in a buffer's place, so each is looked up by name.
-        paths = (tensor.name.rpartition(".") for tensor in self.facts.buffers.tensors)
-        self._buffer_places = [(self.module.get_submodule(owner), key) for owner, _, key in paths]
+        # Where each weight and then each buffer is held. A tied one is held in several places.
+        named = dict(self.module.named_parameters()) | dict(self.module.named_buffers())
+        tables = [t for part in self.module.modules() for t in (part._parameters, part._buffers)]
+        places = grouped(((t, key) for t in tables for key in t), lambda at: id(at[0][at[1]]))
+        tensors = *self.facts.layout.tensors, *self.facts.buffers.tensors
+        self._places = [places[id(named[tensor.name])] for tensor in tensors]
 
     @contextmanager
     def in_mode(self, training: bool) -> Iterator[None]:
-        with own_settings(self._dtype):
+        with own_settings(self._dtype, self.facts.draws_elsewhere):
             torch.backends.mkldnn.enabled = self.facts.uses_onednn
             if training != self._is_training:
                 self.module.train(training)
@@ -374,17 +386,34 @@ class _Instance:
     def load(self, weights: Array, buffers: Array | None) -> None:
         self._weights[:] = weights
         if buffers is not None:
-            for tensor, values in zip(self.buffers(), self.as_buffers(buffers), strict=True):
+            parts = self.as_buffers(torch.tensor(buffers))
+            for tensor, values in zip(self.buffers(), parts, strict=True):
                 tensor.data = values
 
-    def buffers(self) -> list[torch.Tensor]:
-        return [getattr(owner, key) for owner, key in self._buffer_places]
+    @contextmanager
+    def holding(self, tensors: Sequence[torch.Tensor]) -> Iterator[None]:
+        """Put others in place of the weights and buffers. It is a quicker `functional_call`."""
+        own = self.parameters + self.buffers()
+        try:
+            self._put(tensors)
+            yield
+        finally:
+            self._put(own)
 
-    def as_buffers(self, flat: Array) -> list[torch.Tensor]:
-        """Copies in the buffers' own shapes and types. A moving average leaves counts inexact."""
-        parts = _split(torch.tensor(flat), self.facts.buffers)
+    def _put(self, tensors: Sequence[torch.Tensor]) -> None:
+        for places, tensor in zip(self._places, tensors, strict=True):
+            for table, key in places:
+                table[key] = tensor
+
+    def buffers(self) -> list[torch.Tensor]:
+        """They are looked up each time, as a module may put a new tensor in a buffer's place."""
+        return [table[key] for (table, key), *_ in self._places[len(self.parameters) :]]
+
+    def as_buffers(self, flat: torch.Tensor) -> list[torch.Tensor]:
+        """In the buffers' own shapes and types. A moving average leaves counts inexact."""
+        parts = _split(flat, self.facts.buffers) if self.facts.buffers.size else []
         return [
-            part if like.is_floating_point() else part.round().to(like.dtype)
+            part.clone() if like.is_floating_point() else part.round().to(like.dtype)
             for part, like in zip(parts, self.buffers(), strict=True)
         ]
 
@@ -392,7 +421,7 @@ class _Instance:
         return self.module(self.network.as_inputs(x)).reshape(len(x), self.network.outputs)
 
     def predict(self, x: Array) -> torch.Tensor:
-        torch.default_generator.manual_seed(0)  # Some modules draw even in evaluation mode.
+        seed_generators(0, self.facts.draws_elsewhere)  # Some draw even in evaluation mode.
         parts = [self.outputs(x[rows]) for rows in self.chunks(len(x), EVALUATED_NUMBERS)]
         return torch.cat(parts) if parts else torch.empty(0, self.network.outputs)
 
@@ -414,16 +443,11 @@ class _Instance:
         def compare() -> None:
             with warnings.catch_warnings(action="error"):
                 together = loss.in_one_pass(runs, 1.0)
-            # Only PyTorch's own dropout can be drawn for each run apart.
-            assert before == (random.random(), np.random.rand())
             for ours, theirs in zip(together, loss.one_by_one(runs, 1.0), strict=True):
                 assert np.allclose(ours, theirs, rtol=1e-3, atol=1e-4 * abs(theirs).max(initial=0))
 
         with self.in_mode(training=True), torch.enable_grad():
-            seed_everything(0)
-            before = random.random(), np.random.rand()
-            seed_everything(0)
-            return _works(compare)
+            return not self.facts.draws_elsewhere and _works(compare)
 
 
 _instance = lru_cache(maxsize=2)(_Instance)
@@ -435,10 +459,13 @@ def _even_slices(length: int, longest: int) -> list[slice]:
 
 
 def _split(flat: torch.Tensor, layout: Layout) -> list[torch.Tensor]:
-    """The last axis of `flat` as the layout's tensors."""
-    parts = flat.split_with_sizes([tensor.size for tensor in layout.tensors], dim=-1)
-    pairs = zip(parts, layout.tensors, strict=True)
-    return [part.reshape((*flat.shape[:-1], *tensor.shape)) for part, tensor in pairs]
+    parts = flat.split_with_sizes([tensor.size for tensor in layout.tensors])
+    return [part.view(tensor.shape) for part, tensor in zip(parts, layout.tensors, strict=True)]
+
+
+def _joined(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
+    """The reverse of `_split`."""
+    return torch.cat([each.reshape(-1) for each in tensors])
 
 
 class _Runs(NamedTuple):
@@ -488,42 +515,35 @@ class ModuleLoss(StackLoss):
         buffers = np.empty_like(runs.buffers)
         for run, (w, old_buffers, x, y, seed) in enumerate(zip(*runs, strict=True)):
             instance.load(w, old_buffers if buffers.size else None)
-            seed_everything(seed)
+            seed_generators(seed, instance.facts.draws_elsewhere)
             for rows in instance.chunks(len(x), TRAINED_NUMBERS):
                 loss = self._summed(instance.outputs(x[rows]), y[rows])
                 sums[run] += loss.item()
                 if loss.requires_grad:
-                    gradients[run] += _gradient(scale * loss, instance.parameters, ())
+                    gradients[run] += _gradient(loss, instance.parameters, scale)
             if buffers.size:
-                buffers[run] = _joined(instance.buffers(), ())
+                buffers[run] = _joined(instance.buffers()).numpy(force=True)
         return sums, gradients, buffers
 
     def in_one_pass(self, runs: _Runs, scale: float) -> tuple[Array, Array, Array]:
         """The same, through `vmap`."""
         instance, network, count = self._instance, self._network, len(runs.w)
-        weights = [
-            part.contiguous().requires_grad_()
-            for part in _split(torch.tensor(runs.w), network.layout)
-        ]
-        buffers = instance.as_buffers(runs.buffers) if runs.buffers.size else []
-        names = [tensor.name for tensor in (*network.layout.tensors, *network.buffers.tensors)]
         dropout = _DropoutByRun(runs.seeds)
 
-        def one_run(tensors: dict[str, Any], x: Any, run: Any) -> tuple[Any, list[Any]]:
+        def one_run(w: Any, buffers: Any, x: Any, run: Any) -> tuple[Any, Any]:
             dropout.run = run
-            with dropout:
-                outputs = torch.func.functional_call(instance.module, tensors, (x,))
-            return outputs, [tensors[name] for name in names[len(weights) :]]
+            with instance.holding(_split(w, network.layout) + instance.as_buffers(buffers)):
+                with dropout:
+                    outputs = instance.module(x)
+                return outputs, _joined(instance.buffers()) if runs.buffers.size else buffers
 
-        tensors = dict(zip(names, weights + buffers, strict=True))
-        inputs = network.as_inputs(runs.x)
-        outputs, buffers = torch.func.vmap(one_run)(tensors, inputs, torch.arange(count))
+        w, inputs = torch.tensor(runs.w, requires_grad=True), network.as_inputs(runs.x)
+        given = w, torch.tensor(runs.buffers), inputs, torch.arange(count)
+        outputs, buffers = torch.func.vmap(one_run)(*given)
         sums = self._summed(outputs.reshape(runs.y.shape), runs.y)
-        gradients = runs.w
         if sums.requires_grad:
-            gradients = _gradient(scale * sums.sum(), weights, (count,))
-        new_buffers = _joined(buffers, (count,)) if buffers else runs.buffers
-        return sums.numpy(force=True), gradients, new_buffers
+            [w] = torch.autograd.grad(sums, w, torch.full_like(sums, scale))
+        return sums.numpy(force=True), w.numpy(force=True), buffers.numpy(force=True)
 
     def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:
         instance, sums = self._instance, np.full(len(states), np.nan, self._dtype)
@@ -544,8 +564,7 @@ class ModuleLoss(StackLoss):
                 instance.load(w[run], None if batch.buffers is None else batch.buffers[run])
                 for rows in _even_slices(len(x), math.ceil(CURVATURE_OUTPUTS / outputs)):
                     roots = self._whitened(instance.outputs(x[rows])).flatten()
-                    each = torch.eye(len(roots))
-                    jacobian = _gradient(roots, instance.parameters, (len(roots),), each)
+                    jacobian = _jacobian(roots, instance.parameters)
                     matrices[run] += self._factor(len(x)) * jacobian.T @ jacobian
         return matrices
 
@@ -573,24 +592,25 @@ def _wanted(rows: StackRows, only: Array | None) -> list[int]:
     return np.flatnonzero(has_rows if only is None else has_rows & only.reshape(-1)).tolist()
 
 
-def _gradient(
-    loss: torch.Tensor, weights: Sequence[Any], leading: tuple[int, ...], each: Any = None
-) -> Array:
-    """As a flat array. That of an unused weight is zero. `each` weights several losses in turn."""
+def _gradient(loss: torch.Tensor, weights: Sequence[Any], scale: float) -> Array:
+    """That of `scale * loss`, as a flat array. An unused weight's is zero."""
     found = torch.autograd.grad(
-        loss, weights, each, allow_unused=True, is_grads_batched=each is not None
+        loss, weights, torch.tensor(scale), materialize_grads=True
     )
-    copies = () if each is None else leading
+    return np.concatenate([part.to_dense().numpy() for part in found], axis=None)
+
+
+def _jacobian(results: torch.Tensor, weights: Sequence[Any]) -> Array:
+    """A row for each result, and a column for each weight."""
+    count = len(results)
+    found = torch.autograd.grad(
+        results, weights, torch.eye(count), allow_unused=True, is_grads_batched=True
+    )
     parts = [
-        torch.zeros((*copies, *weight.shape)) if part is None else part.to_dense()
+        torch.zeros(count, weight.numel()) if part is None else part.reshape(count, -1)
         for part, weight in zip(found, weights, strict=True)
     ]
-    return _joined(parts, leading)
-
-
-def _joined(tensors: Sequence[torch.Tensor], leading: tuple[int, ...]) -> Array:
-    """The reverse of `_split`. `leading` is the shape of the axes that stay."""
-    return torch.cat([each.reshape(*leading, -1) for each in tensors], dim=-1).numpy(force=True)
+    return torch.hstack(parts).numpy()
 
 
 class _DropoutByRun(TorchFunctionMode):

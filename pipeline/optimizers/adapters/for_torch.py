@@ -12,7 +12,7 @@ import torch
 
 from pipeline.arrays import Array
 from pipeline.models import Layout
-from pipeline.models.modules.network import own_settings, seed_everything
+from pipeline.models.modules.network import own_settings, seed_generators
 from pipeline.optimizers.adapters.function import AdaptedFunction, at_full_rate, settings_of_run
 from pipeline.optimizers.behaviour import LAYOUT
 from pipeline.optimizers.step import BLOW_UP, Step
@@ -223,7 +223,7 @@ class _TorchRun:
 
     def _seed_step(self, t: int) -> None:
         """An optimizer's random numbers depend on its run and step, and not on other runs."""
-        seed_everything(hash((self._seed, t)) % 2**32)
+        seed_generators(hash((self._seed, t)) % 2**32)
 
 
 def _evaluate_one(step: Step, points: Array, row: int, weights: Array) -> _Evaluation:
