@@ -58,7 +58,8 @@ def test_metrics_match_scikit_learn(seed, classes):
     ],
 )
 def test_the_target_decides_the_task(labels, task):
-    [job] = jobs_for("data.train=t", frames={"t": labelled(list(labels))})
+    frame = labelled(list(labels)).rename(columns={"kind": "y"})  # a name that hints at nothing
+    [job] = jobs_for("data.train=t", frames={"t": frame})
     assert job.dataset.task.name == job.spec.data.task == task
 
 
