@@ -67,7 +67,7 @@ def cross_validate(plan: Plan, trainer: CachedRunner) -> dict[str, Evidence]:
     seeds, by_data = plan.protocol.seeds, grouped(plan.entries, lambda entry: entry.data)
     baselines = {data: Baselines(entries, trainer) for data, entries in by_data.items()}
     tuners = [Tuner(entry, baselines[entry.data], seeds) for entry in plan.entries]
-    stages = _Stages(trainer, tuners)
+    stages = _Stages(trainer, tuners, seeds)
 
     first = [_reference(entry, seeds) for entry in plan.references.values()]
     found = stages.run("Scanning rates", [*first, *(tuner.scan() for tuner in tuners)])
@@ -82,7 +82,7 @@ def cross_validate(plan: Plan, trainer: CachedRunner) -> dict[str, Evidence]:
 
     stages.run("Choosing rates", [t.choose_rate(targets[t.entry.data]) for t in tuners])
     stages.run("Trying other settings", [t.challenge(targets[t.entry.data]) for t in tuners])
-    scored = stages.run("Scoring", [_score_best(tuner) for tuner in tuners])
+    scored = stages.run("Scoring", [_score_best(tuner, seeds) for tuner in tuners])
     stages.announce_finals([each.final for each in scored])
     return {
         data: Evidence(
@@ -110,12 +110,12 @@ def _reference(entry: Entry, seeds: int) -> Steps[Scored]:
     return scored
 
 
-def _score_best(tuner: Tuner) -> Steps[Scored]:
+def _score_best(tuner: Tuner, seeds: int) -> Steps[Scored]:
     """A rate at the brink may pass its few trials and still diverge. It then gives way."""
     entry = tuner.entry
     is_at_brink = any(t.score.diverged for t in tuner.trials if t.stage != "scan")
     for attempts_left in range(MOST_CALMER_RATES, -1, -1):
-        scored = yield from _score(entry, tuner.best, tuner.seeds)
+        scored = yield from _score(entry, tuner.best, seeds)
         # Of the final run, only whether it diverges is looked at: its error is on the test rows.
         final = (yield [scored.final]) if is_at_brink else []
         is_sound = not any(score.diverged for score in (*scored.scores, *final))
@@ -127,8 +127,8 @@ def _score_best(tuner: Tuner) -> Steps[Scored]:
 class _Stages:
     """Runs the stages of the protocol, and tells the console how much work is left."""
 
-    def __init__(self, trainer: CachedRunner, tuners: Sequence[Tuner]) -> None:
-        self._trainer, self._tuners = trainer, tuners
+    def __init__(self, trainer: CachedRunner, tuners: Sequence[Tuner], seeds: int) -> None:
+        self._trainer, self._tuners, self._seeds = trainer, tuners, seeds
         self._stages_run, self._done = 0, 0.0
 
     def run(self, name: str, tasks: Sequence[Steps]) -> list:
@@ -163,7 +163,7 @@ class _Stages:
         full, short = (_expected_work(entry.job({}, entry.folds[0], 0, s)) for s in (False, True))
         others = tuner.other_trials * short + runs * full / 2 if tuner.other_trials else 0
         rates = (tuner.rate_trials + 1) * runs * full if tuner.rate_trials else 0
-        return [rates, others, len(entry.folds) * tuner.seeds * full, full]
+        return [rates, others, len(entry.folds) * self._seeds * full, full]
 
 
 def _expected_work(job: Job) -> float:

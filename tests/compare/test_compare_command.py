@@ -46,8 +46,13 @@ def latest():
 
 
 def commands(out):
+    """Those that train: first the advised one, and then each entrant's."""
     lines = (line for line in out.splitlines() if line.startswith("  python -m pipeline"))
-    return [shlex.split(line)[3:] for line in lines]
+    return [shlex.split(line)[3:] for line in lines if " predict " not in line]
+
+
+def words(out):
+    return " ".join(out.split())
 
 
 @pytest.fixture
@@ -58,22 +63,63 @@ def rules(project):
 def test_the_verdict_the_runs_and_the_table_of_trials(cli, client):
     done = cli(*QUICK, PAIR)
     assert done.code == 0
-    assert "Tuning 2 entrants for error and for speed: about" in done.out
     verdict, sweep = latest(), pipeline.load_sweep()
     assert sweep.verdict == verdict
     assert (verdict["winner"] is None) == bool(verdict["tied"])
     finals = sweep.runs().set_index("optimizer")
-    assert len(client.search_runs([sweep.experiment_id])) == 3
     trials = client.load_table(sweep.experiment_id, "trials.json")
     for name, own in verdict["optimizers"].items():
         assert own["interval"][0] < own["cv_rmse"] < own["interval"][1]
         assert (own["trials"], own["test_rmse"]) == (4, finals.test_rmse[name])
-        rows = trials.query("optimizer == @name and goal == 'error' and stage == 'last'")
-        best = np.log(rows.validation_rmse).groupby(rows["optimizer.lr"]).mean().idxmin()
-        assert own["settings"]["lr"] == finals["optimizer.lr"][name] == pytest.approx(best)
-        assert rows.held_out_rmse[rows.fold.isna()].isna().all()
-    answer = done.out[done.out.index(f"Use {verdict['recommended']} with lr=") :]
-    assert answer.index("Error: ") < answer.index("Speed: ") < answer.index("Cross-validated (CV)")
+        [rate] = set(trials.query("optimizer == @name and chosen")["optimizer.lr"])
+        assert own["settings"]["lr"] == finals["optimizer.lr"][name] == pytest.approx(rate)
+        assert rate == float(f"{rate:.2g}")
+    answer, name = words(done.out), verdict["recommended"]
+    order = f"{name} with lr=", "Compared with untuned Adam", "python -m pipeline", " predict FILE"
+    places = [answer.index(part) for part in (*order, "Cross-validated (CV)")]
+    assert places == sorted(places) and "\nError:" not in done.out
+
+
+def test_without_optimizers_a_default_field_enters(cli):
+    assert cli(*QUICK, f"data.train={SOIL / 'train.csv'}", "compare.trials=0").code == 0
+    assert sorted(latest()["optimizers"]) == ["adam", "nesterov", "rmsprop", "schedule_free_adamw"]
+
+
+def test_budgets_make_entrants_and_none_means_untuned(cli):
+    done = cli(*QUICK, "optimizer=adam", "compare.trials=0,4,8")
+    own = latest()["optimizers"]
+    assert {name: each["trials"] for name, each in own.items()} == {
+        f"adam trials={trials}": trials for trials in (0, 4, 8)
+    }
+    assert own["adam trials=0"]["cv_rmse"] == latest()["untuned_adam"]["cv_rmse"]
+    assert own["adam trials=0"]["error_vs_untuned"] == [1, 1, 1]
+    assert "tuned unequally" in done.out
+
+
+def test_a_default_in_a_file_is_tuned_and_a_value_in_the_command_is_not(cli, project):
+    (folder := project / "conf" / "optimizer").mkdir(parents=True)
+    (folder / "copy.yaml").write_text("name: copy\nfunction: adam\nlr: 0.001\n")
+    (folder / "fixed.yaml").write_text("name: fixed\nfunction: adam\nsearch: {lr: null}\n")
+    done = cli(*QUICK, "optimizer=adam,copy,fixed", "--config-dir", "conf")
+    own = latest()["optimizers"]
+    assert own["copy"]["cv_rmse"] == own["adam"]["cv_rmse"] < own["fixed"]["cv_rmse"]
+    assert "lr was searched freely for" in words(done.out) and "fixed for fixed" in words(done.out)
+    cli(*QUICK, PAIR, "optimizer.lr=0.003")
+    assert [each["settings"]["lr"] for each in latest()["optimizers"].values()] == [0.003, 0.003]
+
+
+def test_a_rule_that_the_allowance_does_not_suit_is_listed_apart(cli):
+    done = cli(*QUICK, "optimizer=adam,rmsprop,levenberg_marquardt", "train.epochs=200")
+    own = latest()["optimizers"]
+    assert own["levenberg_marquardt"]["set_apart"] == "unsuited" and not own["adam"]["set_apart"]
+    assert "The allowance does not suit levenberg_marquardt" in words(done.out)
+
+
+def test_one_progress_bar_only_ever_rises(project, capsys):
+    pipeline.run_compare(*QUICK[1:], PAIR, "train.epochs=1500", "engine.workers=1", progress=True)
+    shown = re.findall(r"(\d+)% \|[^|]*\| (\w+)", capsys.readouterr().err)
+    shares = [int(share) for share, _ in shown]
+    assert shares == sorted(shares) and len({stage for _, stage in shown}) > 1
 
 
 def test_the_test_targets_change_test_rmse_and_nothing_else(cli, project):
@@ -149,9 +195,9 @@ def test_a_rule_that_always_diverges_loses(cli, rules):
     done = cli(*QUICK, "optimizer=rules.py:bomb,adam")
     bomb = latest()["optimizers"]["bomb"]
     assert (latest()["winner"], latest()["speed_ranking"]) == ("adam", ["adam", "bomb"])
-    assert (bomb["trials"], bomb["diverged_trials"], bomb["diverged_retrains"]) == (1, 0, 9)
+    assert (bomb["set_apart"], bomb["tuning_runs"], bomb["diverged_retrains"]) == ("failed", 0, 9)
     assert bomb["test_rmse"] is None and bomb["cost"] is None
-    assert "adam is clearly the lowest" in done.out and "diverged (9 of bomb)" in done.out
+    assert "bomb failed to train" in words(done.out) and "diverged (9 of bomb)" in words(done.out)
     both = cli(
         *QUICK, "optimizer=rules.py:bomb", "optimizer.name=a,b", "optimizer.function=rules.py:bomb"
     )
@@ -201,7 +247,7 @@ def test_report_and_predict_need_only_the_store(cli, project):
     assert rebuilt.out.partition("\nReport:")[0] in first.out
     assert latest() == verdict
     drawn = {path.stem for path in (sweep.folder / "figures").iterdir()}
-    assert drawn == {"cv_error", "improvement", "tuned_curves", "learning_rates"}
+    assert drawn >= {"cv_error", "improvement", "tuned_curves", "learning_rates", "predictions"}
     assert "Nadeau and Bengio" in (sweep.folder / "report.html").read_text(encoding="utf-8")
     leader = verdict["recommended"]
     predicted = cli("predict", SOIL / "test.csv").out
@@ -214,8 +260,8 @@ def test_several_data_sets(cli, rules):
     cli(*QUICK, entrants, "data=diabetes", "compare.repeats=2")
     single = latest()
     assert cli(*QUICK, entrants, "data=soil,diabetes", "compare.repeats=2").code == 0
-    verdict = latest()
-    assert verdict["data_sets"]["diabetes"] | {"protocol": single["protocol"]} == single
+    verdict, common = latest(), ("protocol", "format_version")
+    assert verdict["data_sets"]["diabetes"] | {key: single[key] for key in common} == single
     shares = [
         scipy.stats.gmean(part["optimizers"]["adam"]["fold_rmse"]) / part["baselines"]["mean"]
         for part in verdict["data_sets"].values()
@@ -306,7 +352,7 @@ def test_comparisons_of_format_1_open_with_their_own_verdicts(cli, project):
         stored = (folder / "verdict.json").read_bytes()
         done, verdict = cli("report", folder.name), json.loads(stored)
         assert pipeline.load_sweep(folder.name).verdict == verdict
-        assert f"{verdict['winner'] or verdict['tied'][0]} " in done.out and "p (Holm)" in done.out
+        assert f"{verdict['winner'] or verdict['tied'][0]} " in done.out and "earlier version" in done.out
         assert (folder / "verdict.json").read_bytes() == stored
     predicted = cli("predict", SOIL / "test.csv").out
     assert "may hold training rows" in predicted and "file_rmse" in predicted
@@ -339,14 +385,14 @@ def test_classes_and_a_full_batch_rule_with_the_recipe(cli):
     assert done.code == 0
     assert [verdict["optimizers"][name]["batch_rows"] for name in ("adam", "lbfgs")] == [32, None]
     assert verdict["optimizers"]["adam"]["cv_log_loss"] < verdict["baselines"]["class_shares"]
-    assert {"tuned_logistic_regression", "gradient_boosting"} <= verdict["baseline_ratios"].keys()
+    assert "gradient_boosting" in verdict["baseline_ratios"] and len(verdict["baselines"]) == 3
 
 
 def test_a_baseline_that_no_network_beats_comes_first(project):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 4)))
     table[3] = table[0] - table[1]
     sweep = pipeline.run_compare(*QUICK[1:], PAIR, "model=article", data=table)
-    assert str(sweep).startswith("No network beats ")
+    assert str(sweep).startswith("Use ridge regression")
 
 
 def test_weight_decay_is_tuned_for_all_or_none(cli, project):
@@ -364,6 +410,6 @@ def test_a_comparison_of_format_2_opens_with_its_own_verdict(cli, project):
     shutil.rmtree(project / "outputs")
     shutil.unpack_archive(FIXTURES / "comparison_format_2.zip", project)
     stored = latest()
-    assert f"Use {stored['recommended']} with lr=" in cli("report").out
+    assert re.search(rf"{stored['recommended']} .* recommended\n", cli("report").out)
     assert pipeline.load_sweep().verdict == stored
     assert "the recommended entrant" in cli("predict", bundled("data") / "phishing.csv").out

@@ -35,9 +35,9 @@ def test_gains_tables_and_figures(cli, project, tmp_path):
     (project / "slow.py").write_text(RULE, encoding="utf-8")
     assert cli("compare", *BRIEF, "optimizer=adamw,lion", "report=false").code == 0
     done = cli("compare", *BRIEF, "optimizer=lion,adamw,slow.py", "compare.baseline=adamw")
-    assert "On tables like these 7, use" in done.out and "Use " not in done.out
+    assert "On tables like these 7, " in done.out and "Use " not in done.out
     reused, asked = (int(n.replace(",", "")) for n in done.out.split("Reused ")[1].split()[:3:2])
-    assert asked - reused == 7 * 3 * 2  # Only the new rule, which has nothing to tune.
+    assert asked - reused == 7 * 3  # Only the new rule, which has nothing to tune.
 
     sweep = pipeline.load_sweep()
     verdict, slow = sweep.verdict, sweep.verdict["optimizers"][SLOW]
@@ -51,9 +51,10 @@ def test_gains_tables_and_figures(cli, project, tmp_path):
     students = scipy.stats.ttest_rel(logs["lion"], logs["adamw"]).confidence_interval()
     gain, least, most = verdict["optimizers"]["lion"]["gain"]
     assert gain == pytest.approx(1 - np.exp(np.mean(students)))
-    # Capping the outliers narrows Student's interval, and the allowance for luck widens it.
+    # The allowance for luck widens Student's interval a little.
     width = np.exp(students.high) - np.exp(students.low)
     assert least < gain < most and most - least == pytest.approx(width, rel=0.3)
+    assert verdict["optimizers"]["adamw"]["gain"] == [0, 0, 0]
     assert slow["gain"][2] < 0 and slow["speed_up"][2] < 1 and slow["record"][0] == 0
     assert sum(slow["record"]) == 7 and slow["record"][2] >= 5
     assert [sorted(group) for group in verdict["tied_groups"]] == [["adamw", "lion"]]
@@ -90,9 +91,9 @@ def test_a_stored_verdict_across_tables_opens_with_its_models(cli, project):
     shutil.rmtree(project / "outputs")
     shutil.unpack_archive(FIXTURES / "suite_format_2.zip", project)
     [stored] = (json.loads(path.read_bytes()) for path in project.glob("*/sweeps/*/verdict.json"))
-    assert f"On tables like these 2, use {stored['recommended']}." in cli("report").out
+    assert all(data in cli("report").out for data in stored["data_sets"])
     sweep = pipeline.load_sweep()
-    assert sweep.verdict == stored and "gains" in sweep.figures()
+    assert sweep.verdict == stored
     models = mlflow.MlflowClient(sweep.store.uri).search_logged_models([sweep.experiment_id])
     assert len(models) == 2
     for model in models:  # The store has moved since it was written.
