@@ -55,7 +55,7 @@ def planned(table, rows, sample, overrides):
     frames = {"drawn": drawn, "others": drawn.head(20)}  # No test row is looked at.
     reader = Reader([*words, f"optimizer=adam,{HALVED}"], functions={HALVED: halved}, frames=frames)
     lineup = read_lineup(reader)
-    adam, slow = lineup.entrants
+    adam, slow = lineup.field.entrants
     kinds = dict.fromkeys(COPIES, adam) | {
         "handicapped": replace(adam, space={**adam.space, "lr": HANDICAP}),
         "halved": slow,
@@ -66,7 +66,7 @@ def planned(table, rows, sample, overrides):
     ]
     protocol = lineup.request.compare
     sources = load_sources([with_validation(adam.spec, protocol)], reader.builder.loader, Console())
-    return make_plan(entrants, lineup.references, protocol, sources)
+    return make_plan(replace(lineup.field, entrants=entrants), protocol, sources)
 
 
 def samples_of(options, overrides, table):
@@ -139,7 +139,9 @@ def report(by_table):
         return across([by_table[table][random.integers(len(by_table[table]))] for table in tables])
 
     columns = by_table | {
-        f"{count} tables": [drawn(count) for _ in range(DRAWS_OF_TABLES)] for count in (3, 4, 5) if count <= len(by_table)
+        f"{count} tables": [drawn(count) for _ in range(DRAWS_OF_TABLES)]
+        for count in (3, 4, 5)
+        if count <= len(by_table)
     }
     shares = {
         name: pd.DataFrame([findings(*sample) for sample in samples]).astype(float).mean()

@@ -5,6 +5,7 @@ defaults:
   - model: null  # article for data=soil, and auto for any other table
   - schedule: constant
   - engine: local
+  - problem: null  # a data set with a model
   - experiment: null
 
 seed: 0
@@ -31,11 +32,12 @@ tracking:
 
 report: true
 
+# Each `auto` is the value in brackets, unless the network's counted cost calls for another.
 compare:
-  folds: 5
-  repeats: 2
-  trials: 16  # settings that each entrant tries after a scan of rates; 0: untuned. It can be swept
-  seeds: 1  # with which the chosen setting is scored on each fold
+  folds: auto  # (5)
+  repeats: auto  # (2)
+  trials: auto  # (16) settings that each entrant tries after a scan of rates; 0: untuned
+  seeds: auto  # (1) with which the chosen setting is scored on each fold
   inner_validation: 0.15  # the share of a fold's rows on which the best epoch is chosen
   alpha: 0.05
   margin: 0.05  # an error this close to the best is equivalent

@@ -71,7 +71,7 @@ def compare(call: Call) -> Sweep:
     began, lineup = now_ms(), read_lineup(call.reader)
     request = _with_validation(lineup.request)
     sources = load_data(call, request)
-    plan = make_plan(lineup.entrants, lineup.references, request.compare, sources)
+    plan = make_plan(lineup.field, request.compare, sources)
     with started(call, request) as (recorder, runner):
         _announce(call, plan)
         trainer = CachedRunner(runner, call.outputs / CACHE_FILE, request.tracking.reuse)
@@ -99,8 +99,14 @@ def _announce(call: Call, plan: Plan) -> None:
         call.console.say(f"Note: compare launches its own runs, without {listing(unused, 3)}.")
     if plan.protocol.baseline and len(plan.references) == 1:
         call.console.say("Note: compare.baseline applies only across several data sets.")
+    for reason in dict.fromkeys(plan.skipped.values()):
+        call.console.say(f"Skipped: {reason}")
     names, folds = dict.fromkeys(entry.name for entry in plan.entries), len(plan.entries[0].folds)
-    call.console.say(f"Comparing {listing(names)} on {count(folds, 'fold')}, beside untuned Adam.")
+    budgets = sorted({entry.entrant.trials for entry in plan.entries})
+    call.console.say(
+        f"Comparing {listing(names)} with untuned Adam: {listing(map(str, budgets))} trials each, "
+        f"then {count(folds, 'fold')} with {count(plan.protocol.seeds, 'seed')}."
+    )
 
 
 def _write_verdict(
@@ -120,7 +126,7 @@ def _write_verdict(
                 "seconds": sum(score.seconds for score in retrains),
                 "rows": sum(score.cost for score in retrains) * scored.jobs[0].batch_rows,
             }
-    verdict = make_verdict(evidence, plan.protocol, test_errors)
+    verdict = make_verdict(evidence, plan, test_errors)
     recorder.store.update(
         {
             details[data][name]["run"]: RunUpdate(

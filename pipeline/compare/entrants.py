@@ -25,12 +25,22 @@ class Entrant:
     spec: RunSpec
     is_patience_given: bool
     trials: int = 0
+    are_trials_auto: bool = False
     space: SearchSpace = field(default_factory=dict)  # empty if there are no trials
     overrides: Mapping[str, str] = field(default_factory=dict)  # that select it alone, by key
 
     @property
     def data(self) -> str:
         return self.spec.data.name
+
+
+@dataclass(frozen=True)
+class Field:
+    """The entrants, untuned Adam on each data set, and the `compare.*` keys that are `auto`."""
+
+    entrants: list[Entrant]
+    references: list[Entrant]
+    auto_keys: frozenset[str] = frozenset()
 
 
 def named(entrants: Sequence[Entrant]) -> list[Entrant]:

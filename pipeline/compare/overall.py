@@ -1,4 +1,4 @@
-"""The verdict across several tables. The table is the unit, so it speaks of tables like these."""
+"""The verdict across several problems. A table is the unit, so it speaks of tables like these."""
 
 import math
 from collections import Counter
@@ -12,6 +12,7 @@ from pipeline import stats
 from pipeline.arrays import Array
 from pipeline.compare.decision import Decision, Design, Runs
 from pipeline.compare.judging import DataSetJudge
+from pipeline.compare.plan import Plan
 from pipeline.compare.protocol import Evidence
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import (
@@ -22,18 +23,20 @@ from pipeline.compare.verdict import (
     Standing,
     Verdict,
 )
+from pipeline.grouping import grouped
 
 
 def make_verdict(
     evidence: Mapping[str, Evidence],
-    protocol: CompareSpec,
+    plan: Plan,
     test_errors: Mapping[str, Mapping[str, float | None]],
 ) -> Verdict:
     """Each table's own verdict and, if there are several, that across them."""
+    protocol = plan.protocol
     judges = [DataSetJudge(data, each, protocol) for data, each in evidence.items()]
     verdicts = {judge.data: judge.verdict(test_errors.get(judge.data, {})) for judge in judges}
     overall = _OverallJudge(judges, verdicts, protocol).verdict() if judges[1:] else None
-    return Verdict(protocol, verdicts, overall)
+    return Verdict(protocol, verdicts, overall, plan.skipped)
 
 
 class _OverallJudge:
@@ -49,6 +52,7 @@ class _OverallJudge:
 
         self._judges, self._verdicts, self._names = judges, verdicts, list(judges[0].runs)
         self._baseline = protocol.baseline or self._names[0]
+        self._tables = _by_table(judges)
         by_table = {name: [judge.runs[name] for judge in judges] for name in self._names}
         work = np.array([_work_or_miss(each) for each in by_table.values()])
         self._least_work = np.nan_to_num(stats.upper_median(work).min(axis=0), posinf=1)
@@ -57,11 +61,11 @@ class _OverallJudge:
             runs,
             self._joined([judge.reference for judge in judges]),
             protocol,
-            Design.tables(len(judges)),
+            Design.tables(len(self._tables)) if self._tables[1:] else judges[0].design,
             any(judge.decision.speed_matters for judge in judges),
         )
         # Each of these has a row for each entrant, and a column for each table.
-        errors = np.array([each.errors.mean(axis=(1, 2)) for each in runs.values()])
+        errors = np.array([[r.errors.mean() for r in each] for each in by_table.values()])
         self._ranks, self._table_errors = rankdata(errors, axis=0), errors / errors.min(axis=0)
         self._table_costs = stats.cost_ratios(stats.upper_median(work.reshape(*errors.shape, -1)))
 
@@ -72,6 +76,9 @@ class _OverallJudge:
         return OverallVerdict(
             **vars(replace(contest, optimizers=standings)),
             baseline=self._baseline,
+            sharing_rows=[
+                [self._judges[at].data for at in each] for each in self._tables if each[1:]
+            ],
             tied_groups=tied_groups(by_rank, contest.pairs),
         )
 
@@ -81,12 +88,18 @@ class _OverallJudge:
         reasons = Counter(runs.set_apart for runs in by_table if runs.set_apart)
         return replace(
             by_table[0],
-            errors=np.array([r.errors / t for r, t in zip(by_table, trivial, strict=True)]),
-            work=np.array([runs.work for runs in by_table]),
+            errors=self._units([r.errors / t for r, t in zip(by_table, trivial, strict=True)]),
+            work=self._units([runs.work for runs in by_table]),
             costs=(stats.upper_median(_work_or_miss(by_table)) / self._least_work)[..., None],
             leeway=0.0,  # Each table is tuned by itself, so luck shows in their spread.
             set_apart=reasons.most_common()[0][0] if 2 * reasons.total() >= len(by_table) else None,
         )
+
+    def _units(self, by_problem: Sequence[Array]) -> Array:
+        """Problems on one table are one unit. If there is no other, its folds are the units."""
+        logs = np.log(by_problem)
+        tables = np.exp([logs[problems].mean(axis=0) for problems in self._tables])
+        return tables if len(tables) > 1 else tables[0]
 
     def _standing(self, name: str, standing: Standing) -> OverallStanding:
         at, runs, baseline = self._names.index(name), self._decision.runs, self._baseline
@@ -111,6 +124,14 @@ class _OverallJudge:
             table_errors=self._table_errors[at].tolist(),
             table_costs=[c if math.isfinite(c) else None for c in self._table_costs[at].tolist()],
         )
+
+
+def _by_table(judges: Sequence[DataSetJudge]) -> list[list[int]]:
+    """The numbers of the problems, with those together that read the same file or the same rows."""
+    entries = [judge.evidence.reference.entry for judge in judges]
+    files: dict[str, str] = {}
+    names = [files.setdefault(each.whole.digest, each.spec.data.train) for each in entries]
+    return list(grouped(range(len(judges)), names.__getitem__).values())
 
 
 def _work_or_miss(by_table: Sequence[Runs]) -> Array:

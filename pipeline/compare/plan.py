@@ -3,16 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from pipeline.compare.entrants import Entrant, check_baseline, check_weight_decay
+from pipeline.compare.entrants import Entrant, Field, check_baseline, check_weight_decay
+from pipeline.compare.sizing import sized
 from pipeline.compare.space import Settings
 from pipeline.compare.spec import CompareSpec
 from pipeline.datasets import MAX_CELLS, Dataset, Scaling, Source
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
-from pipeline.sweep import check_jobs
+from pipeline.sweep import check_jobs, why_unfit
 from pipeline.tables import DataSpec
 from pipeline.text import listing
 from pipeline.training import Job, RunSpec
@@ -79,11 +81,12 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`references` has untuned Adam's entry on each data set."""
+    """`references` has untuned Adam's entry on each data set. `skipped` holds reasons, by name."""
 
     protocol: CompareSpec
     entries: list[Entry]
     references: dict[str, Entry]
+    skipped: dict[str, str]
 
 
 def with_validation(spec: RunSpec, protocol: CompareSpec) -> RunSpec:
@@ -92,30 +95,40 @@ def with_validation(spec: RunSpec, protocol: CompareSpec) -> RunSpec:
     return replace(spec, data=replace(spec.data, validation=share))
 
 
-def make_plan(
-    entrants: Sequence[Entrant],
-    references: Sequence[Entrant],
-    protocol: CompareSpec,
-    sources: Mapping[DataSpec, Source],
-) -> Plan:
-    check_baseline(protocol.baseline, entrants)
-    check_weight_decay(entrants)
+def make_plan(field: Field, protocol: CompareSpec, sources: Mapping[DataSpec, Source]) -> Plan:
+    check_baseline(protocol.baseline, field.entrants)
+    check_weight_decay(field.entrants)
+    whole = cache(lambda data, scaling: sources[data].dataset(scaling))
+
+    def final_job(entrant: Entrant) -> Job:
+        spec = with_validation(entrant.spec, protocol)
+        return Job(spec, whole(spec.data, spec.model.scaling))
+
+    skipped = {e.name: reason for e in field.entrants if (reason := why_unfit(final_job(e)))}
+    entrants = [entrant for entrant in field.entrants if entrant.name not in skipped]
+    if len({entrant.name for entrant in entrants}) < 2 or protocol.baseline in skipped:
+        raise PipelineError("\n".join(dict.fromkeys(skipped.values())))
+    # No fold has more inputs, and so more weights, than the whole table.
+    check_jobs(map(final_job, [*entrants, *field.references]))
+    if "trials" in field.auto_keys:  # Of swept budgets, the first may be another.
+        protocol = replace(protocol, trials=CompareSpec.trials)
+    protocol = sized(protocol, field.auto_keys, map(final_job, field.references))
+    entrants = [replace(e, trials=protocol.trials) if e.are_trials_auto else e for e in entrants]
     _check_count(entrants, protocol)
     # A schedule acts late in a run, which a short patience would cut off.
     is_scheduled = any(entrant.spec.schedule.name != "constant" for entrant in entrants)
-    rows: dict[tuple[DataSpec, Scaling], tuple[list[Dataset], Dataset]] = {}
+    folds = cache(
+        lambda data, scaling: _folds(sources[data], whole(data, scaling), scaling, protocol)
+    )
 
     def entry(entrant: Entrant) -> Entry:
-        spec = with_validation(entrant.spec, protocol)
-        if (key := (spec.data, spec.model.scaling)) not in rows:
-            rows[key] = _folds_and_whole(sources[spec.data], spec.model.scaling, protocol)
-        return Entry(entrant, spec, *rows[key], entrant.is_patience_given or is_scheduled)
+        spec, dataset = final_job(entrant)
+        is_patient = entrant.is_patience_given or is_scheduled
+        return Entry(entrant, spec, folds(spec.data, spec.model.scaling), dataset, is_patient)
 
-    plan = Plan(protocol, list(map(entry, entrants)), {r.data: entry(r) for r in references})
-    _check_rows_match(plan.entries)
-    # No fold has more inputs, and so more weights, than the whole table.
-    check_jobs(Job(each.spec, each.whole) for each in (*plan.entries, *plan.references.values()))
-    return plan
+    entries = list(map(entry, entrants))
+    _check_rows_match(entries)
+    return Plan(protocol, entries, {each.data: entry(each) for each in field.references}, skipped)
 
 
 def _full_epochs(job: Job) -> int:
@@ -127,19 +140,17 @@ def _full_epochs(job: Job) -> int:
     )
 
 
-def _folds_and_whole(
-    source: Source, scaling: Scaling, protocol: CompareSpec
-) -> tuple[list[Dataset], Dataset]:
+def _folds(
+    source: Source, whole: Dataset, scaling: Scaling, protocol: CompareSpec
+) -> list[Dataset]:
     """A fold's `test` rows are its held-out rows. The table's own test rows are in no fold."""
-    whole = source.dataset(scaling)
     _check_memory(whole, protocol)
     _check_fold_rows(source, protocol)
     try:
         cuts = source.splitter.folds(protocol.folds, protocol.repeats, source.split_seed)
-        folds = [source.fold(*cut, protocol.inner_validation).dataset(scaling) for cut in cuts]
+        return [source.fold(*cut, protocol.inner_validation).dataset(scaling) for cut in cuts]
     except PipelineError as error:
         raise PipelineError(f"In a fold of {source.name}: {error}") from error
-    return folds, whole
 
 
 def _check_fold_rows(source: Source, protocol: CompareSpec) -> None:
@@ -154,7 +165,7 @@ def _check_fold_rows(source: Source, protocol: CompareSpec) -> None:
 
 
 def _check_rows_match(entries: Sequence[Entry]) -> None:
-    """Entrants must be scored on the same rows, and no data set may be a copy of another."""
+    """Entrants must be scored on the same rows, and no problem may be a copy of another."""
 
     def scored(entry: Entry) -> tuple[object, ...]:
         return entry.whole.preprocessor.outputs, *(f.test.lines_digest() for f in entry.folds)
@@ -166,7 +177,10 @@ def _check_rows_match(entries: Sequence[Entry]) -> None:
                 f"On {data}, the entrants would be scored on different rows or targets. Give "
                 "the keys that choose those, such as data.target or data.missing, one value."
             )
-    for names in grouped(contests, lambda data: contests[data][0].folds[0].digest).values():
+    firsts = {data: entrants[0] for data, entrants in contests.items()}
+    for names in grouped(
+        firsts, lambda d: (firsts[d].folds[0].digest, firsts[d].spec.model)
+    ).values():
         if len(names) > 1:
             raise PipelineError(f"{listing(names)} hold the same rows. Leave all but one out.")
     if len({frozenset(entry.name for entry in each) for each in contests.values()}) > 1:

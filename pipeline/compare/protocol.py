@@ -12,9 +12,11 @@ from pipeline.compare.cache import CachedRunner
 from pipeline.compare.plan import Entry, Plan
 from pipeline.compare.references import Baselines, SpeedTarget
 from pipeline.compare.scores import RunScore
+from pipeline.compare.sizing import is_costly
 from pipeline.compare.space import Settings
 from pipeline.compare.tuning import FULL, Steps, Tuner, TuningRun
 from pipeline.grouping import grouped
+from pipeline.sweep import step_microseconds
 from pipeline.training import Job
 
 T = TypeVar("T")
@@ -105,7 +107,8 @@ def _reference(entry: Entry, seeds: int) -> Steps[Scored]:
     """Untuned Adam's runs, which also show how much patience the table needs."""
     scored, patient = (yield from _score(entry, {}, seeds)), replace(entry, is_patient=True)
     settled = np.median([score.settled_epoch for score in scored.scores])
-    if settled > SLOW_TO_SETTLE * entry.patience and patient.patience > entry.patience:
+    can_wait = patient.patience > entry.patience and not is_costly(Job(entry.spec, entry.whole))
+    if settled > SLOW_TO_SETTLE * entry.patience and can_wait:
         return (yield from _score(patient, {}, seeds))
     return scored
 
@@ -169,4 +172,4 @@ class _Stages:
 def _expected_work(job: Job) -> float:
     train = job.spec.train
     epochs = min(train.epochs, USUAL_LENGTH * (train.patience or train.epochs))
-    return float(epochs * job.rows * job.architecture.work_per_row)
+    return epochs * job.steps_per_epoch * step_microseconds(job)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import Any
 
 from pipeline.compare.spec import CompareSpec
-from pipeline.sweep.stacks import step_microseconds
+from pipeline.sweep import step_microseconds
 from pipeline.training import Job
 
-SIZED_KEYS = ("folds", "repeats", "trials", "seeds")  # Each of these may be `auto`.
 USUAL_STEPS = 5000  # of a run that stops early
 # From so many counted seconds of a run upwards, the usual protocol gives way to these.
 SMALLER = {
@@ -16,21 +16,20 @@ SMALLER = {
     15: {"repeats": 1, "trials": 4},
     120: {"folds": 3, "repeats": 1, "trials": 4},
 }
-# With so few multiplications in a step, seeds differ widely and more of them cost next to nothing.
-TINY_STEP, SEEDS_IF_TINY = 30_000, 5
+# A step of so few microseconds is all calls, which a stack shares: more seeds cost next to nothing.
+TINY_STEP, SEEDS_IF_TINY = 50, 5
 
 
 def sized(protocol: CompareSpec, auto_keys: Collection[str], jobs: Iterable[Job]) -> CompareSpec:
     """The protocol with its `auto` keys fitted to the costliest job, whatever its optimizer."""
     job = max(jobs, key=_seconds)
-    size: dict[str, int] = {}
+    size: dict[str, Any] = {}
     for least_seconds, smaller in SMALLER.items():
         if _seconds(job) >= least_seconds:
             size = smaller
-    is_tiny = job.batch_rows * job.architecture.work_per_row < TINY_STEP
-    if is_tiny and step_microseconds(job) < 100:
+    if step_microseconds(job) < TINY_STEP:
         size = {"seeds": SEEDS_IF_TINY}
-    return replace(protocol, **{key: size[key] for key in size if key in auto_keys})  # type: ignore[arg-type]
+    return replace(protocol, **{key: size[key] for key in size if key in auto_keys})
 
 
 def is_costly(job: Job) -> bool:

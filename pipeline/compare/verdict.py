@@ -136,20 +136,26 @@ class OverallVerdict(Contest):
 
     optimizers: Mapping[str, OverallStanding]
     baseline: str
+    sharing_rows: list[list[str]]  # problems that count as one in the tests
     tied_groups: list[list[str]]  # in the order of mean ranks
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`overall` is None if there is one data set."""
+    """`overall` is None if there is one data set. `skipped` says why an entrant could not train."""
 
     protocol: CompareSpec
     data_sets: dict[str, DataSetVerdict]
     overall: OverallVerdict | None
+    skipped: dict[str, str]
 
     def to_json(self) -> Json:
         parts = {data: _written(part, part.task) for data, part in self.data_sets.items()}
-        common = {"protocol": dict(vars(self.protocol)), "format_version": FORMAT_VERSION}
+        common = {
+            "protocol": dict(vars(self.protocol)),
+            "skipped": self.skipped,
+            "format_version": FORMAT_VERSION,
+        }
         if self.overall is None:
             return parts.popitem()[1] | common
         task = next(iter(self.data_sets.values())).task
@@ -169,7 +175,7 @@ class Verdict:
         }
         task = next(iter(parts.values())).task
         overall = _read(OverallVerdict, content, task) if len(parts) > 1 else None
-        return cls(CompareSpec(**content["protocol"]), parts, overall)
+        return cls(CompareSpec(**content["protocol"]), parts, overall, content["skipped"])
 
 
 def parts_of(content: Json) -> dict[str, Json]:

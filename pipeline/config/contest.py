@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from pipeline.compare.entrants import REFERENCE, Entrant, named
+from pipeline.compare.entrants import REFERENCE, Entrant, Field, named
+from pipeline.compare.spec import SIZED_KEYS
 from pipeline.config.reader import Reader, Request
 from pipeline.config.recipe import AUTO
 from pipeline.config.search import search_space
@@ -10,14 +11,13 @@ from pipeline.config.tree import Tree
 
 # Four kinds of rule whose steps are all cheap: adaptive, plain, without momentum, and averaging.
 DEFAULT_FIELD = ("adam", "nesterov", "rmsprop", "schedule_free_adamw")
-_MAKE_NO_RIVALS = {"data", "data.train", "data.name", "compare.trials"}
+_MAKE_NO_RIVALS = {"data", "data.train", "data.name", "problem", "compare.trials"}
 
 
 @dataclass(frozen=True)
 class Lineup:
     request: Request
-    entrants: list[Entrant]
-    references: list[Entrant]
+    field: Field
 
 
 def read_lineup(reader: Reader) -> Lineup:
@@ -26,6 +26,7 @@ def read_lineup(reader: Reader) -> Lineup:
     request, builder = reader.request(), reader.builder
     entrants: dict[object, Entrant] = {}
     references: dict[str, Entrant] = {}
+    auto_keys: set[str] = set()
     for job, resolve in reader.jobs():
         config = resolve(job.config)
         spec, trials = builder.run_spec(config), builder.section(config, "compare").trials
@@ -36,14 +37,19 @@ def read_lineup(reader: Reader) -> Lineup:
         kept = reader.applicable(spec, job.typed)
         overrides = {key: word for key, word in zip(keys, job.typed, strict=True) if word in kept}
         is_patience_given = job.config["train"].get("patience") not in (AUTO, None)
-        entrant = Entrant(spec.optimizer.name, spec, is_patience_given, trials, space, overrides)
+        auto = {key for key in SIZED_KEYS if config["compare"].get(key) == AUTO}
+        auto_keys |= auto
+        entrant = Entrant(
+            spec.optimizer.name, spec, is_patience_given, trials, "trials" in auto, space, overrides
+        )
         entrants.setdefault((spec, trials, *space.items()), entrant)
         if entrant.data not in references:
             adam = builder.run_spec(resolve(_with_adam(job.config)))
             references[entrant.data] = replace(
-                entrant, name=REFERENCE, spec=adam, trials=0, space={}
+                entrant, name=REFERENCE, spec=adam, trials=0, are_trials_auto=False, space={}
             )
-    return Lineup(request, named(list(entrants.values())), list(references.values()))
+    field = Field(named(list(entrants.values())), list(references.values()), frozenset(auto_keys))
+    return Lineup(request, field)
 
 
 def _with_adam(config: Tree) -> Tree:

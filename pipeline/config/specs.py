@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pipeline.compare.spec import CompareSpec
-from pipeline.config.recipe import completed, with_task
+from pipeline.compare.spec import SIZED_KEYS, CompareSpec
+from pipeline.config.recipe import AUTO, completed, with_task
 from pipeline.config.tree import Interpolator, Tree, as_list
 from pipeline.config.values import coerce, field_types, fill, unknown_key
 from pipeline.errors import PipelineError
@@ -138,7 +138,15 @@ class Builder:
         keys |= {f"model.{key}" for module in self._modules.values() for key in module.defaults}
         keys |= {f"model.{key}" for key in MODULE_KEYS}
         keys -= {f"{group}.name" for group in SECTIONS}
-        return keys | {"seed", "report", "optimizer", "schedule", "experiment", *SECTIONS}
+        return keys | {
+            "seed",
+            "report",
+            "optimizer",
+            "schedule",
+            "problem",
+            "experiment",
+            *SECTIONS,
+        }
 
     def _build(self, name: str, values: Tree) -> Any:
         if name == "optimizer":
@@ -155,6 +163,8 @@ class Builder:
                 if self.applies(f"schedule.{k}", k in known, kind.name)
             }
             return fill(kind, name, kept)
+        if name == "compare":
+            values = {k: v for k, v in values.items() if not (v == AUTO and k in SIZED_KEYS)}
         for key in values.keys() - field_types(SECTIONS[name]).keys():
             raise unknown_key(f"{name}.{key}", self.known_keys())
         return fill(SECTIONS[name], name, _with_users_files(values) if name == "data" else values)

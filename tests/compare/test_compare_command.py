@@ -115,6 +115,12 @@ def test_a_rule_that_the_allowance_does_not_suit_is_listed_apart(cli):
     assert "The allowance does not suit levenberg_marquardt" in words(done.out)
 
 
+def test_a_rule_that_cannot_train_the_network_is_skipped_and_the_others_go_on(cli):
+    done = cli(*QUICK, f"{PAIR},lbfgs", "train.batch_size=8", "compare.trials=0")
+    assert sorted(latest()["optimizers"]) == ["adam", "rmsprop"]
+    assert f"Skipped: {latest()['skipped']['lbfgs']}" in done.out
+
+
 def test_one_progress_bar_only_ever_rises(project, capsys):
     pipeline.run_compare(*QUICK[1:], PAIR, "train.epochs=1500", "engine.workers=1", progress=True)
     shown = re.findall(r"(\d+)% \|[^|]*\| (\w+)", capsys.readouterr().err)
@@ -260,7 +266,7 @@ def test_several_data_sets(cli, rules):
     cli(*QUICK, entrants, "data=diabetes", "compare.repeats=2")
     single = latest()
     assert cli(*QUICK, entrants, "data=soil,diabetes", "compare.repeats=2").code == 0
-    verdict, common = latest(), ("protocol", "format_version")
+    verdict, common = latest(), ("protocol", "skipped", "format_version")
     assert verdict["data_sets"]["diabetes"] | {key: single[key] for key in common} == single
     shares = [
         scipy.stats.gmean(part["optimizers"]["adam"]["fold_rmse"]) / part["baselines"]["mean"]
@@ -352,7 +358,10 @@ def test_comparisons_of_format_1_open_with_their_own_verdicts(cli, project):
         stored = (folder / "verdict.json").read_bytes()
         done, verdict = cli("report", folder.name), json.loads(stored)
         assert pipeline.load_sweep(folder.name).verdict == verdict
-        assert f"{verdict['winner'] or verdict['tied'][0]} " in done.out and "earlier version" in done.out
+        assert (
+            f"{verdict['winner'] or verdict['tied'][0]} " in done.out
+            and "earlier version" in done.out
+        )
         assert (folder / "verdict.json").read_bytes() == stored
     predicted = cli("predict", SOIL / "test.csv").out
     assert "may hold training rows" in predicted and "file_rmse" in predicted

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pipeline.compare.ranking import Race, Units
 
 from pipeline import stats
 from pipeline.compare.decision import Decision, Design, Runs
@@ -47,7 +46,9 @@ def test_worse_runs_never_rescue_a_loser(seed, gap, spoilt, factor):
 
 
 @pytest.mark.parametrize("spread", [0.02, 0.1, 1])
-@pytest.mark.parametrize(("units", "overlap"), [(2, 0), (3, 0), (4, 0), (20, 0), (5, 1 / 4), (10, 1 / 4)])
+@pytest.mark.parametrize(
+    ("units", "overlap"), [(2, 0), (3, 0), (4, 0), (20, 0), (5, 1 / 4), (10, 1 / 4)]
+)
 def test_equals_are_told_apart_in_at_most_one_draw_of_twenty(units, overlap, spread):
     """Folds share a part of their noise, as Nadeau and Bengio assume."""
     random, draws = np.random.default_rng(units), 500

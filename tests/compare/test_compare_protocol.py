@@ -41,7 +41,7 @@ def compare(tmp_path_factory):
         with Runner(EngineSpec("local", workers=1), Console()) as runner:
             trainer = CachedRunner(runner, tmp_path_factory.mktemp("cache") / "db", True)
             evidence = cross_validate(plan, trainer)
-            return *evidence.values(), make_verdict(evidence, plan.protocol, {}).to_json()
+            return *evidence.values(), make_verdict(evidence, plan, {}).to_json()
 
     return compare
 
@@ -224,7 +224,9 @@ def test_a_default_moves_only_where_that_gains(compare, tmp_path):
 def test_forward_folds_have_their_own_overlap(compare):
     overrides = "optimizer=sgd,adam", f"data.train={CASES / 'walks.csv'}", "compare.trials=0"
     evidence, _ = compare(*overrides, "data.time=date", "train.epochs=3", "compare.folds=5")
-    shares = [len(f.test) / (len(f.train) + len(f.validation)) for f in evidence.reference.entry.folds]
+    shares = [
+        len(f.test) / (len(f.train) + len(f.validation)) for f in evidence.reference.entry.folds
+    ]
     design = DataSetJudge("walks", evidence, CompareSpec()).design
     assert design.for_error.overlap == pytest.approx(np.mean(shares)) and np.mean(shares) < 1 / 5
 

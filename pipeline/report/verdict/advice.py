@@ -35,11 +35,12 @@ def on_one_table(verdict: DataSetVerdict) -> list[str]:
 
 
 def across_tables(verdict: OverallVerdict, parts: Mapping[str, DataSetVerdict]) -> list[str]:
-    first, *rest = _lines(verdict, Words("error", "passes over the rows", "these tables"))
+    noun = "problem" if verdict.sharing_rows else "table"
+    first, *rest = _lines(verdict, Words("error", "passes over the rows", f"these {noun}s"))
     return [
-        f"On tables like these {len(parts)}, {first[0].lower()}{first[1:]}",
+        f"On {noun}s like these {len(parts)}, {first[0].lower()}{first[1:]}",
         *rest,
-        _boosting_record(verdict.recommended, parts),
+        _boosting_record(verdict.recommended, parts, noun),
     ]
 
 
@@ -149,11 +150,11 @@ def _baselines(verdict: DataSetVerdict) -> str:
     return f"Compared with {verdict.recommended}, {linear}, and {boosting}."
 
 
-def _boosting_record(name: str, parts: Mapping[str, DataSetVerdict]) -> str:
+def _boosting_record(name: str, parts: Mapping[str, DataSetVerdict], noun: str) -> str:
     ratios = [part.optimizers[name].error_vs_boosting for part in parts.values()]
     wins, losses = sum(r.high < 1 for r in ratios), sum(r.low > 1 for r in ratios)
     return (
-        f"With {name}, the network clearly beats gradient boosting on {count(wins, 'table')}, "
+        f"With {name}, the network clearly beats gradient boosting on {count(wins, noun)}, "
         f"and clearly loses on {losses}."
     )
 

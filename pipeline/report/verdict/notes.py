@@ -6,7 +6,7 @@ from statistics import median
 
 from pipeline.compare.space import USUAL_SEARCH
 from pipeline.compare.summary import Comparison
-from pipeline.compare.verdict import DataSetVerdict, Verdict
+from pipeline.compare.verdict import DataSetVerdict, OverallVerdict, Verdict
 from pipeline.grouping import grouped
 from pipeline.report.numbers import number, percent
 from pipeline.report.sweep.cautions import unseen_classes
@@ -56,11 +56,20 @@ def on_one_table(verdict: DataSetVerdict) -> list[str]:
     ]
 
 
-def across_tables(parts: Mapping[str, DataSetVerdict]) -> Iterator[str]:
-    if len(parts) < FEW_TABLES:
+def skipped(verdict: Verdict) -> list[str]:
+    return [f"Skipped: {reason}" for reason in dict.fromkeys(verdict.skipped.values())]
+
+
+def across_tables(verdict: OverallVerdict, parts: Mapping[str, DataSetVerdict]) -> Iterator[str]:
+    tables = len(parts) - sum(len(problems) - 1 for problems in verdict.sharing_rows)
+    for problems in verdict.sharing_rows:
+        yield f"{listing(problems)} share their rows, so together they count as one table."
+    if tables == 1:
+        yield "The tests are therefore across its folds, and say nothing about other tables."
+    elif tables < FEW_TABLES:
         yield (
-            f"{count(len(parts), 'table')} say little about other tables, so these intervals are "
-            "wide. Each table's own verdict follows, and experiment=suite has 20 tables."
+            f"{count(tables, 'table')} say little about other tables, so these intervals are "
+            "wide. Each one's own verdict follows, and experiment=suite has 20 tables."
         )
     yield from unequal_tuning(next(iter(parts.values())))
     yield from _divergence(list(parts.values()), "ten times the error of ignoring the inputs")

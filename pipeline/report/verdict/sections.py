@@ -21,7 +21,8 @@ TO_REPEAT = "To repeat the final runs, lowest error first:"
 def verdict_sections(comparison: Comparison) -> list[Section]:
     if (verdict := comparison.verdict) is None:
         return [_of_earlier_format(comparison)]
-    method = Section("Method", paragraphs=notes.method(verdict), in_terminal="nothing")
+    paragraphs = [*notes.method(verdict), *notes.skipped(verdict)]
+    method = Section("Method", paragraphs=paragraphs, in_terminal="nothing")
     if verdict.overall is None:
         [part] = verdict.data_sets.values()
         return [*_on_data_set(comparison, part, verdict.protocol, "Verdict"), method]
@@ -73,7 +74,7 @@ def _across_tables(comparison: Comparison, verdict: Verdict, overall: OverallVer
     return Section(
         "All data sets",
         answer=advice.across_tables(overall, parts),
-        cautions=[*notes.across_tables(parts), *notes.slow_steps(times)],
+        cautions=[*notes.across_tables(overall, parts), *notes.slow_steps(times)],
         tables=[*shown, tables.gains(overall, protocol), *([] if is_wide else [by_table])],
         folded=[by_table] if is_wide else [],
         draw=draw,
