@@ -1,13 +1,37 @@
-"""Redraws the figure of the README: python docs/make_figures.py"""
+"""Redraws the figures of the README, the lesson and paths.md: python docs/make_figures.py"""
 
-import shutil
+import os
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
-import pipeline
+from PIL import Image
+
+from pipeline.cli.main import main
+
+FIGURES = Path(__file__).resolve().parent / "figures"
+# Each figure's command, and the file of that command that it is.
+COMMANDS = {
+    "sse": ("-m optimizer=rmsprop,adamax,nadam", "sse"),
+    "paths": ("paths optimizer=sgd,momentum,rmsprop,adamax,nadam function=beale", "paths"),
+    "lesson_articles": ("experiment=articles", "sse"),
+    "lesson_adagrad": ("experiment=articles optimizer=adagrad,rmsprop", "traces"),
+    "lesson_valley": (
+        "paths optimizer=rmsprop,adam,adamax,nadam function=valley optimizer.lr=0.3 steps=200",
+        "paths",
+    ),
+    "lesson_decay": (
+        "experiment=articles optimizer=rmsprop optimizer.decay=0.5,0.9,0.999 train.epochs=200",
+        "traces",
+    ),
+    "lesson_validation": ("experiment=articles data.validation=0.2", "val_sse"),
+}
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as outputs:
-        store = f"tracking.uri=sqlite:///{outputs}/mlflow.db"
-        sweep = pipeline.run_sweep("optimizer=rmsprop,adamax,nadam", store, outputs=outputs)
-        shutil.copy(sweep.folder / "sse.png", Path(__file__).parent / "figures")
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    for name, (command, file) in COMMANDS.items():
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
+            assert main(command.split()) == 0
+            with Image.open(next(Path().rglob(f"{file}.png"))) as image:
+                few_colours = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+            few_colours.save(FIGURES / f"{name}.png", optimize=True)

@@ -67,6 +67,17 @@ def test_traces_are_those_of_a_pytorch_loop(optimizer):
     assert_allclose(np.column_stack([result.history[key] for key in TRACES]), expected, 1e-9)
 
 
+def test_traces_leave_a_modules_dropout_and_buffers_alone(tmp_path):
+    needs_module("torch")
+    layers = "nn.Linear(inputs, 4), nn.BatchNorm1d(4), nn.Dropout(), nn.Linear(4, outputs)"
+    source = f"from torch import nn\ndef Net(inputs, outputs): return nn.Sequential({layers})"
+    (tmp_path / "net.py").write_text(source, encoding="utf-8")
+    overrides = f"model={tmp_path / 'net.py'}:Net", "optimizer=nadam", "train.epochs=3"
+    [plain], [traced] = train(*overrides), train(*overrides, "train.trace=true")
+    assert plain.metrics == traced.metrics
+    assert np.isfinite([traced.history[key] for key in TRACES]).all()
+
+
 def test_traces_reach_mlflow_and_the_report_though_a_plain_run_is_stored(client):
     overrides = "optimizer=sgd", "optimizer.lr=0.001,1e30", *QUICK
     plain = pipeline.run_sweep(*overrides)
