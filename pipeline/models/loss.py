@@ -21,8 +21,10 @@ class TrainingLoss:
         l2: Array | None = None,
         clip: Array | None = None,
         has_modes: bool = False,
+        may_estimate: bool = False,
     ) -> None:
         self._stack_loss, self.batch, self._l2, self._clip = stack_loss, batch, l2, clip
+        self._may_estimate = may_estimate
         # If so, the pass that records the curve can also serve the rule's gradient.
         self.is_same_each_step = batch.size is None and not has_modes
         self._last: BatchLoss
@@ -62,10 +64,15 @@ class TrainingLoss:
     def on_all_rows(self, w: Array, only: Array | None = None) -> Array:
         """The summed loss. The gradient comes along if the rule wanted it here last time."""
         if not self.is_same_each_step:
-            return self._stack_loss.measure(self.state(w), self.batch.rows, only)
+            return self.of_states(self.state(w), only)
         self._evaluate(w, self._gradient_follows, None)
         self._measured_w, self._gradient_follows = w, False
         return self._last.sums
+
+    def of_states(self, states: Array, only: Array | None) -> Array:
+        """The summed loss on the training rows, in evaluation mode."""
+        measure = self._stack_loss.estimate if self._may_estimate else self._stack_loss.measure
+        return measure(states, self.batch.rows, only)
 
     def loss(self, w: Array, only: Array | None = None) -> Array:
         self._evaluate(w, False, only)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.models import ModuleSpec
+from pipeline.models import CURVE_ROWS, ModuleSpec
 from pipeline.training import Job
 
 # A rule's arrays should stay in the cache. Whole tables and curves need only fit in memory.
@@ -16,6 +16,7 @@ ARRAYS_OF_A_RULE = 8  # each as large as the weights
 ENOUGH_WORK = 8_000_000
 MAX_STACK = 300
 WORTH_SPLITTING = 50  # runs in each part
+ENOUGH_MICROSECONDS = 8000  # The same, for a step of a stack of modules.
 MOST_MODULES = 16  # in a stack. With more, their signals leave the cache.
 RULE_CALLS, RULE_PER_WEIGHT = 25.0, 0.004  # microseconds for Adam's step and the moving average
 
@@ -26,7 +27,8 @@ def step_microseconds(job: Job) -> float:
     It has one gradient, an update like Adam's, and its share of the epoch's measurements.
     """
     cost, weights = job.architecture.cost, job.architecture.layout.size
-    measured_rows = (job.rows + len(job.dataset.validation or ())) / job.steps_per_epoch
+    curve_rows = min(job.rows, CURVE_ROWS) if job.estimates_curve else job.rows
+    measured_rows = (curve_rows + len(job.dataset.validation or ())) / job.steps_per_epoch
     rows = job.batch_rows + measured_rows / 3  # Measuring needs no backward pass.
     return cost.calls + rows * cost.per_row + RULE_CALLS + RULE_PER_WEIGHT * weights
 
@@ -74,6 +76,4 @@ def _largest_stack_of_modules(job: Job) -> int:
     # A stacked pass rounds otherwise than a single one, which would hide a plug-in that mixes runs.
     if not job.spec.optimizer.rule.keeps_runs_apart:
         return 1
-    return (
-        MOST_MODULES if job.architecture.cost.gains_from_stack(MOST_MODULES, job.batch_rows) else 1
-    )
+    return min(MOST_MODULES, int(ENOUGH_MICROSECONDS / step_microseconds(job)))

@@ -111,6 +111,12 @@ class Job(NamedTuple):
     def steps_per_epoch(self) -> int:
         return math.ceil(self.rows / self.batch_rows)
 
+    @property
+    def estimates_curve(self) -> bool:
+        """Whether a sample of the rows gives its training curve. A target needs all of them."""
+        is_module = isinstance(self.spec.model, ModuleSpec)
+        return is_module and self.steps_per_epoch > 1 and not self.spec.train.target_sse
+
     def stack_key(self) -> tuple[Any, ...]:
         """Jobs with equal keys can train as one stack: they differ only in per-run numbers."""
         optimizer, model, train = self.spec.optimizer, self.spec.model, self.spec.train
@@ -118,7 +124,7 @@ class Job(NamedTuple):
         return (
             optimizer.rule,
             tuple(item for item in optimizer.settings if not optimizer.rule.is_column(item[0])),
-            (self.architecture, model.loss),
+            (self.architecture, model.loss, self.estimates_curve),
             (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients, train.trace),
             (self.spec.l2 > 0, train.clip_norm is None, train.ema is None),

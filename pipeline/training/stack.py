@@ -57,7 +57,9 @@ class Stack:
             seeds=np.array(seeds),
             buffers=buffers if buffers.size else None,
         )
-        self._loss = TrainingLoss(self._stack_loss, batch, l2, clip, architecture.has_modes)
+        self._loss = TrainingLoss(
+            self._stack_loss, batch, l2, clip, architecture.has_modes, first.estimates_curve
+        )
         self.step = Step(
             self._loss, architecture.layout, self.w, seeds, self._rule.keeps_runs_apart
         )
@@ -86,7 +88,10 @@ class Stack:
         if self._ema is None or step.t == 1:
             self.saved = state
         else:
-            self.saved = self._ema * self.saved + (1 - self._ema) * state
+            average = self._ema * self.saved + (1 - self._ema) * state
+            if state is not self.w:  # Rounding must not move frozen weights and constant buffers.
+                np.copyto(average, state, where=state == self.saved)
+            self.saved = average
 
     def measure(self, steps_per_epoch: int) -> Measurement:
         """The runs whose epochs have so many steps."""
@@ -167,7 +172,7 @@ class Stack:
         divergence. For the other runs the second stands in, which saves a pass over the rows.
         """
         rows = self._loss.batch.rows
-        of_average = self._as_curve(self._stack_loss.measure(self.saved, rows, only), rows)
+        of_average = self._as_curve(self._loss.of_states(self.saved, only), rows)
         if self.step.t == 0:
             self._first_loss[:] = of_average
         average = self.saved[:, : self.w.shape[1]]

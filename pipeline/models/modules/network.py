@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from pipeline.arrays import Array, RowForm
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
-from pipeline.models.architecture import BatchLoss, PassCost, StackLoss
+from pipeline.models.architecture import CURVE_ROWS, BatchLoss, PassCost, StackLoss
 from pipeline.models.layout import Layout, Role, Tensor
 from pipeline.models.modules.source import ModuleSource
 from pipeline.models.rows import Batch, StackRows
@@ -37,11 +37,13 @@ TRIAL_ROWS = 7  # A number that is unlikely to be the length of another axis.
 # How many numbers the layers may make in one pass. Evaluation is quickest if they fit in the cache.
 # Training takes a batch whole, as BatchNorm needs, unless that would fill the memory.
 EVALUATED_NUMBERS, TRAINED_NUMBERS = 1_000_000, 100_000_000
+# A convolution whose windows hold up to this many numbers of a row is quicker as one product.
+SMALL_CONVOLUTION = 4096
 CURVATURE_OUTPUTS = 64  # Each output of a pass takes a backward pass over all its rows.
 HUGE = 1e8  # A buffer with such values is a mask. In a run's state, it would pass for divergence.
-# Microseconds on one core, forward and backward: for a call, a multiplication and a number made.
-CALL_TIME, PRODUCT_TIME, NUMBER_TIME = 13.0, 1e-4, 2e-3
-ONEDNN_TIME = 200.0  # for each convolution or LSTM
+# Microseconds on one core, forward and backward, for a call: from Python, of a kernel, of oneDNN.
+FUNCTION_TIME, KERNEL_TIME, ONEDNN_TIME = 10.0, 4.0, 200.0
+PRODUCT_TIME, NUMBER_TIME = 1e-4, 1.7e-3  # and for a multiplication, and a number that is made
 # A parameter that these functions take is a table, such as of tokens or positions, and no matrix.
 LOOKUPS = {"embedding", "embedding_bag", "__getitem__", "add", "add_", "cat", "expand", "repeat"}
 LOOKUPS |= {"layer_norm", "rms_norm"}
@@ -168,6 +170,51 @@ def _trial_rows(row: RowForm) -> Array:
     return rng.normal(size=shape) if row.tokens is None else rng.integers(row.tokens, size=shape)
 
 
+# Small convolutions
+
+
+def _convolve_by_products(module: nn.Module, needs_contiguous: bool) -> None:
+    """Spare the module's small convolutions the calls of oneDNN, which take longer than the work."""
+    for part in module.modules():
+        is_plain = type(part) in (nn.Conv1d, nn.Conv2d) and not isinstance(part.padding, str)
+        if is_plain and part.groups == 1 and part.padding_mode == "zeros":
+            part.forward = partial(_convolve, part, needs_contiguous)
+
+
+def _convolve(layer: Any, needs_contiguous: bool, x: torch.Tensor) -> torch.Tensor:
+    """The rows lie innermost, so that gathering the windows copies whole lines of numbers."""
+    geometry = layer.kernel_size, layer.dilation, layer.padding, layer.stride
+    if x.ndim != layer.weight.ndim or (places := _windows(x.shape[1:], *geometry)) is None:
+        return type(layer).forward(layer, x)
+    values = nn.functional.pad(x.flatten(1).T, (0, 0, 1, 0))  # Place 0 holds the padding.
+    windows, kernels = values.index_select(0, places.view(-1)), layer.weight.flatten(1)
+    windows = windows.view(len(places), -1)
+    if layer.bias is None:
+        sums = kernels @ windows
+    else:
+        sums = torch.addmm(layer.bias[:, None], kernels, windows)
+    result = sums.view(-1, len(x)).T.view(len(x), -1, *places.shape[1:])
+    return result.contiguous() if needs_contiguous else result
+
+
+@lru_cache(maxsize=256)
+def _windows(shape: tuple[int, ...], *geometry: tuple[int, ...]) -> torch.Tensor | None:
+    """For each weight of a kernel and each output position, the place in a row, counted from 1."""
+    kernel, dilation, padding, stride = geometry
+    spans = [apart * (size - 1) + 1 for size, apart in zip(kernel, dilation, strict=True)]
+    places = np.arange(1, math.prod(shape) + 1).reshape(shape)
+    places = np.pad(places, [(0, 0), *((each, each) for each in padding)])
+    if any(span > length for span, length in zip(spans, places.shape[1:], strict=True)):
+        return None
+    axes = tuple(range(1, len(shape)))
+    places = np.lib.stride_tricks.sliding_window_view(places, spans, axes)  # type: ignore[call-overload]
+    places = places[:, *(slice(None, None, step) for step in (*stride, *dilation))]
+    if places.size > SMALL_CONVOLUTION:
+        return None
+    by_weight = np.moveaxis(places, axes, range(-len(axes), 0))
+    return torch.tensor(by_weight.reshape(-1, *by_weight.shape[-len(axes) :])).contiguous()
+
+
 # What trial passes show
 
 
@@ -178,6 +225,7 @@ class _Facts(NamedTuple):
     numbers_per_row: int  # that its layers make
     cost: PassCost
     uses_onednn: bool
+    needs_contiguous: bool  # results of its convolutions, as for `x.view(len(x), -1)`
     draws_elsewhere: bool  # random numbers from Python or NumPy
     takes_one_row: bool  # in training; BatchNorm does not
 
@@ -214,6 +262,11 @@ def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Fact
         _check_outputs(network, module, x, module.eval()(x.clone()))
     with _UseRecorder(trained) as uses:
         _check_outputs(network, module, x, module.train()(x.clone()))
+    _convolve_by_products(module, needs_contiguous=False)
+    if needs_contiguous := not _works(
+        lambda: (module.eval()(x.clone()), module.train()(x.clone()))
+    ):
+        _convolve_by_products(module.train(), needs_contiguous=True)
     with _WorkCounter() as counted:
         outputs = module(x.clone())
     if not trained or not outputs.requires_grad:
@@ -228,7 +281,8 @@ def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Fact
     kept = {k: v for k, v in module.named_parameters() if k not in trained}
     kept |= {k: v for k, v in module.named_buffers() if (v.double().abs() < HUGE).all()}
     work, numbers = (max(1, each // len(x)) for each in (counted.products, counted.numbers))
-    calls_time = CALL_TIME * counted.calls + ONEDNN_TIME * counted.onednn_calls
+    calls_time = FUNCTION_TIME * uses.calls + KERNEL_TIME * counted.calls
+    calls_time += ONEDNN_TIME * counted.onednn_calls
     return _Facts(
         Layout(tuple(Tensor(k, tuple(v.shape), uses.role(k)) for k, v in trained.items())),
         Layout(tuple(Tensor(k, tuple(v.shape), "vector") for k, v in kept.items() if v.numel())),
@@ -236,6 +290,7 @@ def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Fact
         numbers,
         PassCost(calls_time, PRODUCT_TIME * work + NUMBER_TIME * numbers),
         counted.onednn_calls > 0,
+        needs_contiguous,
         draws_elsewhere,
         _works(lambda: module(x[:1].clone())),
     )
@@ -271,11 +326,13 @@ class _UseRecorder(TorchFunctionMode):
         self._names = {id(each): name for name, each in parameters.items() if each.ndim > 1}
         self._tables: set[str] = set()
         self._last: str | None = None
+        self.calls = 0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         if not isinstance(result, torch.Tensor | tuple) or isinstance(result, torch.Size):
             return result  # It only asked for a shape or the like.
+        self.calls += 1
         for given in (*args, *(kwargs or {}).values()):
             for each in given if isinstance(given, list | tuple) else [given]:
                 if (name := self._names.get(id(each))) and func.__name__ in LOOKUPS:
@@ -361,6 +418,7 @@ class _Instance:
         self.network, self.facts, self._dtype = network, _facts(network), dtype
         with own_settings(dtype):
             self.module = _build(network).train()
+        _convolve_by_products(self.module, self.facts.needs_contiguous)
         self._is_training = True
         self._weights = np.zeros(self.facts.layout.size, dtype)
         self.parameters = [self.module.get_parameter(t.name) for t in self.facts.layout.tensors]
@@ -546,12 +604,21 @@ class ModuleLoss(StackLoss):
         return sums.numpy(force=True), w.numpy(force=True), buffers.numpy(force=True)
 
     def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:
+        return self._measure(states, rows, only, rows.most)
+
+    def estimate(self, states: Array, rows: StackRows, only: Array | None) -> Array:
+        return self._measure(states, rows, only, CURVE_ROWS)
+
+    def _measure(self, states: Array, rows: StackRows, only: Array | None, most: int) -> Array:
         instance, sums = self._instance, np.full(len(states), np.nan, self._dtype)
         with instance.in_mode(training=False), torch.no_grad():
             for run in _wanted(rows, only):
                 x, y = rows.of_run(run)
+                if len(x) > most:
+                    sample = _sample(len(x), most)
+                    x, y = x[sample], y[sample]
                 instance.load(*np.split(states[run], [self._network.layout.size]))
-                sums[run] = self._summed(instance.predict(x), y).item()
+                sums[run] = self._summed(instance.predict(x), y).item() * rows.counts[run] / len(x)
         return sums
 
     def curvature(self, w: Array, batch: Batch, only: Array | None) -> Array:
@@ -587,6 +654,12 @@ class ModuleLoss(StackLoss):
         return (outputs - targets).square().sum(dim=(-2, -1))
 
 
+@cache
+def _sample(rows: int, size: int) -> Array:
+    """The same rows in every epoch, and for every run."""
+    return np.random.RandomState(0).permutation(rows)[:size].copy()
+
+
 def _wanted(rows: StackRows, only: Array | None) -> list[int]:
     has_rows = rows.counts > 0
     return np.flatnonzero(has_rows if only is None else has_rows & only.reshape(-1)).tolist()
@@ -594,9 +667,7 @@ def _wanted(rows: StackRows, only: Array | None) -> list[int]:
 
 def _gradient(loss: torch.Tensor, weights: Sequence[Any], scale: float) -> Array:
     """That of `scale * loss`, as a flat array. An unused weight's is zero."""
-    found = torch.autograd.grad(
-        loss, weights, torch.tensor(scale), materialize_grads=True
-    )
+    found = torch.autograd.grad(loss, weights, torch.tensor(scale), materialize_grads=True)
     return np.concatenate([part.to_dense().numpy() for part in found], axis=None)
 
 
