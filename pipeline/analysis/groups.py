@@ -13,11 +13,10 @@ from pipeline.analysis.settings import (
     settings_of,
     swept_keys,
 )
-from pipeline.arrays import Array
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
 from pipeline.tasks import Task
-from pipeline.tracking import Run, averages
+from pipeline.tracking import Run
 
 SPLIT_SEED = "data.split_seed"
 
@@ -72,11 +71,6 @@ class Group:
         """The members of the model on offer. There are none unless there is one such model."""
         has_model = len(self.rankings) == 1 and self.ranked[0].finished
         return self.members(self.ranked[0]) if has_model else []
-
-    @cached_property
-    def offered_predictions(self) -> tuple[Array, Array]:
-        """The measured values of the test rows, and what the model on offer predicts."""
-        return averages.predictions(self.offered)
 
     @cached_property
     def best(self) -> list[Setting]:

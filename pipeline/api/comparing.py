@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pipeline.api.advised_model import AdvisedModel
 from pipeline.api.call import Call, python_call
 from pipeline.api.marking import write_summary
 from pipeline.api.results import Sweep
@@ -14,6 +15,7 @@ from pipeline.compare.overall import make_verdict
 from pipeline.compare.plan import Plan, make_plan, with_validation
 from pipeline.compare.protocol import Evidence, Scored, cross_validate
 from pipeline.compare.summary import TRIALS, VERDICT, Commands, Comparison, Details, summary_files
+from pipeline.compare.verdict import Verdict
 from pipeline.config import Request
 from pipeline.config.contest import read_lineup
 from pipeline.errors import PipelineError
@@ -21,8 +23,9 @@ from pipeline.report import Results, make_document
 from pipeline.sweep import Recorder
 from pipeline.sweep.console import ProgressBar
 from pipeline.text import count, listing, shell_command
-from pipeline.tracking import RunUpdate, as_param, sweeps
+from pipeline.tracking import Record, RunUpdate, as_param, sweeps
 from pipeline.tracking.store import now_ms
+from pipeline.training import Job
 
 if TYPE_CHECKING:
     from pipeline.api.call import TableOrPath
@@ -80,12 +83,19 @@ def compare(call: Call) -> Sweep:
         finals = dict.fromkeys(
             s.final for each in evidence.values() for s in each.entrants.values()
         )
-        recorder.record(list(finals), sources, runner)
+        # The verdict comes first, so that its model's networks train beside the final runs.
+        verdict = make_verdict(evidence, plan, {})
+        models = {
+            data: AdvisedModel(part, evidence[data], sources, recorder)
+            for data, part in verdict.data_sets.items()
+        }
+        members = [job for model in models.values() for job in model.to_train]
+        trained = recorder.record(list(finals), sources, runner, unrecorded=members)
         if (reused := len(trainer.known) - trainer.trained) > 0:
             call.console.say(f"Reused {reused:,} of {len(trainer.known):,} trials and retrains.")
         runner.raise_failures()
-        # The workers are still needed here, if they have not finished the baselines.
-        _write_verdict(call, recorder, plan, evidence, began)
+    offered = {data: _offered(call, model, trained) for data, model in models.items()}
+    _write_verdict(call, recorder, verdict, evidence, offered, began)
     return conclude(recorder, runner)
 
 
@@ -109,8 +119,21 @@ def _announce(call: Call, plan: Plan) -> None:
     )
 
 
+def _offered(call: Call, model: AdvisedModel, trained: Mapping[Job, Record]) -> dict[str, str]:
+    """Log a data set's model. Returns its run's id, and for a linear one the command."""
+    details = {"model": run.id} if (run := model.save(trained)) else {}
+    if words := model.linear_overrides:
+        details["linear_command"] = call.command_for([*words, *call.reader.flags])
+    return details
+
+
 def _write_verdict(
-    call: Call, recorder: Recorder, plan: Plan, evidence: Mapping[str, Evidence], began: int
+    call: Call,
+    recorder: Recorder,
+    verdict: Verdict,
+    evidence: Mapping[str, Evidence],
+    offered: Mapping[str, dict[str, str]],
+    began: int,
 ) -> None:
     commands: Commands = {data: {} for data in evidence}
     details: Details = {data: {} for data in evidence}
@@ -120,13 +143,15 @@ def _write_verdict(
             run, retrains = recorder.stored_run(scored.final), scored.scores
             commands[data][name] = _repeat_command(call, scored)
             test_errors[data][name] = run.metrics.get(run.task.test_error.key)
-            details[data][name] = {
+            model = offered[data] if name == verdict.data_sets[data].recommended else {}
+            model_id = model.get("model", run.id) if len(evidence) > 1 else None
+            details[data][name] = model | {
                 "run": run.id,
-                "predict": _predict_command(call, scored, run.id if len(evidence) > 1 else None),
+                "predict": _predict_command(call, scored, model_id),
                 "seconds": sum(score.seconds for score in retrains),
                 "rows": sum(score.cost for score in retrains) * scored.jobs[0].batch_rows,
             }
-    verdict = make_verdict(evidence, plan, test_errors)
+    verdict = verdict.with_test_errors(test_errors)
     recorder.store.update(
         {
             details[data][name]["run"]: RunUpdate(
@@ -138,7 +163,9 @@ def _write_verdict(
     )
     finals = sweeps.read_sweep(recorder.store, recorder.id)
     files = summary_files(verdict, commands, details, evidence)
-    comparison = Comparison(finals.id, files[VERDICT], commands, finals.runs, details, verdict)
+    comparison = Comparison(
+        finals.id, files[VERDICT], commands, finals.runs, details, verdict, models=finals.models
+    )
     # All its runs are there, although it is not yet marked as finished.
     results = Results(None, [comparison], [replace(finals, planned=len(finals.runs))])
     write_summary(recorder.store, results, make_document(results), files, began, tables=[TRIALS])
@@ -159,7 +186,7 @@ def _repeat_command(call: Call, scored: Scored) -> str:
 
 
 def _predict_command(call: Call, scored: Scored, run_id: str | None) -> str:
-    """How to predict with the final run. It needs an id if no run is the best of all."""
+    """How to predict with a data set's model. It needs an id if there are several."""
     if call.objects or call.outputs.resolve() != Path("outputs").resolve():
         return f"result.predict(FILE{f', run={run_id!r}' if run_id else ''})"
     store = [word for key, word in scored.entry.entrant.overrides.items() if key == "tracking.uri"]

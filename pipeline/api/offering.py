@@ -56,7 +56,9 @@ def offer_of_results(store: Store, results: report.Results) -> Offer:
 def stored_model(store: Store, candidate: report.Candidate) -> Run | None:
     """The run that holds a candidate's model, if there is one yet."""
     first, *others = candidate.runs
-    return averages.find(store, first, _identity(candidate)) if others else first
+    if not others:
+        return first
+    return averages.find(store, _identity(candidate), first.experiment_id, first.tags["data.hash"])
 
 
 def keep_model(
@@ -65,7 +67,7 @@ def keep_model(
     """The same, as a model of this sweep. With `may_create`, a missing average is stored."""
     run = stored_model(store, candidate)
     if run is None and may_create:
-        run = averages.save(store, candidate.runs[0], _average(candidate))
+        run = averages.save(store, candidate.runs[0].experiment_id, _average(candidate))
     if run and run.is_average:
         averages.add_to_sweep(store, run, sweep.id, sweep.command)
     return run

@@ -181,7 +181,7 @@ def _model_notes(run: Run, balanced: bool, classes: ClassResults | None) -> list
         notes.append("The model never improved on its random start. Try another optimizer.lr.")
     if balanced:
         notes.append("Each row's class is that with the highest probability over its share.")
-    elif classes:
+    else:
         notes += neglected_classes(classes)
     return notes
 

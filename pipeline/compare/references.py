@@ -31,7 +31,8 @@ class Baselines:
     def __init__(self, entries: Sequence[Entry], trainer: CachedRunner) -> None:
         self.task = entries[0].whole.task
         # Entrants may differ in their inputs or their transform. The baselines get each kind.
-        kinds = [alike[0].folds for alike in grouped(entries, lambda e: e.spec.data).values()]
+        self._kinds = [alike[0] for alike in grouped(entries, lambda e: e.spec.data).values()]
+        kinds = [entry.folds for entry in self._kinds]
         self._fits = [trainer.of_folds(folds, tuned_baseline_errors) for folds in kinds]
         self._constant = _lowest([list(map(constant_error, folds)) for folds in kinds])
         self.trivial_error = max(float(self._constant.mean()), 1e-300)
@@ -40,11 +41,25 @@ class Baselines:
     @cached_property
     def errors(self) -> dict[str, Array]:
         """By fold. Like a network, a baseline gets the one setting that does best on all folds."""
-        fits, errors = [wait() for wait in self._fits], {self.task.trivial_baseline: self._constant}
-        for name in self.task.tuned_baselines:
-            by_setting = [np.transpose([fold[name] for fold in by_fold]) for by_fold in fits]
-            errors[name] = _lowest(np.concatenate(by_setting))
+        errors = {self.task.trivial_baseline: self._constant}
+        errors |= {name: _lowest(each) for name, each in self._by_setting.items()}
         return {name: self.bounded(each) for name, each in errors.items()}
+
+    @property
+    def linear_choice(self) -> tuple[Entry, float]:
+        """An entry with the rows on which the linear model does best, and its penalty there."""
+        means = self._by_setting[self.task.tuned_linear_baseline].mean(axis=1)
+        kind, setting = divmod(int(means.argmin()), len(self.task.penalties))
+        return self._kinds[kind], self.task.penalties[setting]
+
+    @cached_property
+    def _by_setting(self) -> dict[str, Array]:
+        """Each tuned baseline's errors as (settings, folds), for one kind of rows after another."""
+        fits = [wait() for wait in self._fits]
+        return {
+            name: np.concatenate([np.transpose([fold[name] for fold in each]) for each in fits])
+            for name in self.task.tuned_baselines
+        }
 
     def bounded(self, errors: Array | float) -> Array:
         return np.clip(errors, LEAST_ERROR * self.trivial_error, self.diverged_error)

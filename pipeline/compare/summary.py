@@ -20,6 +20,7 @@ DETAILS, PAGE = "details.json", "report.html"
 Commands = dict[str, dict[str, str]]  # That which repeats each final run, by data and entrant.
 # What differs from one store or machine to another, by data and entrant: the `run` id of the final
 # run, and the processor `seconds` that its retrains took for so many `rows`. Format 1 has none.
+# The recommended entrant also has the run id of the advised `model`, and any `linear_command`.
 Details = dict[str, dict[str, dict[str, Any]]]
 
 

@@ -1,7 +1,7 @@
 """What a comparison found, and its form in verdict.json. docs/compare.md explains each field."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from pipeline.compare.spec import CompareSpec
@@ -148,6 +148,15 @@ class Verdict:
     data_sets: dict[str, DataSetVerdict]
     overall: OverallVerdict | None
     skipped: dict[str, str]
+
+    def with_test_errors(self, errors: Mapping[str, Mapping[str, float | None]]) -> "Verdict":
+        """The same verdict with its final runs' test errors, which have no say in it."""
+        parts = {}
+        for data, part in self.data_sets.items():
+            standings = part.optimizers.items()
+            tested = {name: replace(s, test_error=errors[data][name]) for name, s in standings}
+            parts[data] = replace(part, optimizers=tested)
+        return replace(self, data_sets=parts)
 
     def to_json(self) -> Json:
         parts = {data: _written(part, part.task) for data, part in self.data_sets.items()}

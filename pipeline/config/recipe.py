@@ -9,6 +9,7 @@ import yaml
 from pipeline.config.tree import Tree
 from pipeline.errors import PipelineError
 from pipeline.models import Mlp
+from pipeline.models.spec import LINEAR
 from pipeline.optimizers import Rule
 from pipeline.paths import ARTICLES_TABLE, bundled
 from pipeline.tables import TableFacts
@@ -60,7 +61,7 @@ def completed(config: Tree, table: TableFacts, rule: Rule) -> tuple[Tree, list[s
     if table.task:
         data["task"] = table.task.name
     training = PLAIN_TRAINING
-    if kind in (AUTO, MODULE):
+    if kind in (AUTO, LINEAR, MODULE):
         data = {
             "validation": 0.2 if table.rows < 100 else 0.15 if table.rows < 5000 else 0.1
         } | data

@@ -77,6 +77,13 @@ class Layout:
         """The values of the blocks that are not vectors."""
         return [block.values for block in self.blocks(flat) if not block.is_bias]
 
+    def matrix_mask(self) -> Array:
+        """Which of one run's numbers lie in a matrix."""
+        mask = np.zeros((1, self.size), bool)
+        for matrix in self.matrices(mask):
+            matrix[:] = True
+        return mask[0]
+
     def split(self, flat: Array) -> list[Array]:
         """One run's `(size,)` numbers as views in the tensors' own shapes."""
         pairs = zip(self.tensors, self.blocks(flat[None]), strict=True)

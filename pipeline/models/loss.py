@@ -11,7 +11,8 @@ class TrainingLoss:
     """The loss on the current batch, with an optional L2 penalty and a clipped gradient.
 
     It remembers its last pass, so that a loss and a gradient at one point take one pass. `l2` and
-    `clip` are `(runs, 1)` columns. Weights are never changed in place.
+    `clip` are `(runs, 1)` columns. The penalty is on the weights in the mask `penalised`, or on
+    all. Weights are never changed in place.
     """
 
     def __init__(
@@ -22,9 +23,10 @@ class TrainingLoss:
         clip: Array | None = None,
         has_modes: bool = False,
         may_estimate: bool = False,
+        penalised: Array | None = None,
     ) -> None:
         self._stack_loss, self.batch, self._l2, self._clip = stack_loss, batch, l2, clip
-        self._may_estimate = may_estimate
+        self._may_estimate, self._penalised = may_estimate, penalised
         # If so, the pass that records the curve can also serve the rule's gradient.
         self.is_same_each_step = batch.size is None and not has_modes
         self._last: BatchLoss
@@ -77,7 +79,9 @@ class TrainingLoss:
     def loss(self, w: Array, only: Array | None = None) -> Array:
         self._evaluate(w, False, only)
         loss = (self._stack_loss.task.loss_share * self._last.factors * self._last.sums)[:, None]
-        return loss if self._l2 is None else loss + 0.5 * self._l2 * np.vecdot(w, w)[:, None]
+        if self._l2 is None:
+            return loss
+        return loss + 0.5 * self._l2 * np.vecdot(self._masked(w), w)[:, None]
 
     def gradient(self, w: Array, only: Array | None = None) -> Array:
         self._gradient_follows |= w is self._measured_w
@@ -88,14 +92,17 @@ class TrainingLoss:
         if self._clip is not None:
             g *= np.minimum(1, self._clip / (np.sqrt(np.vecdot(g, g))[:, None] + 1e-6))
         if self._l2 is not None:
-            g += self._l2 * w
+            g += self._l2 * self._masked(w)
         return g
 
     def curvature(self, w: Array, only: Array | None = None) -> Array:
         matrix = self._stack_loss.curvature(w, self.batch, only)
         if self._l2 is not None:
-            matrix += self._l2[:, :, None] * np.eye(w.shape[1], dtype=w.dtype)
+            matrix += self._l2[:, :, None] * self._masked(np.eye(w.shape[1], dtype=w.dtype))
         return matrix
+
+    def _masked(self, w: Array) -> Array:
+        return w if self._penalised is None else w * self._penalised
 
     def _evaluate(self, w: Array, gradient: bool, only: Array | None) -> None:
         is_known = w is self._last_w and (self._last_only is None or only is self._last_only)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 else:
     ModuleSource = Any  # Configs read the annotations, and importing it would slow every start.
 
+LINEAR, CONSTANT = "linear", "constant"  # the names of the models without a hidden layer
+
 # Thousands of jobs share a few networks, and so work out each layout once.
 _shared_mlp = cache(Mlp)
 

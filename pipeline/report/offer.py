@@ -1,12 +1,12 @@
 """What is said of the model on offer: its test error beside the baselines', and its classes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from pipeline.analysis import Group
 from pipeline.report.numbers import number
 from pipeline.tasks import CLASSIFICATION, ClassResults, class_results
 from pipeline.text import count, listing
-from pipeline.tracking import Run
+from pipeline.tracking import Run, averages
+from pipeline.tracking.run import MEMBERS_PARAM
 
 NO_TEST_ROWS = "There is no test error, as data.test_fraction=0 leaves no rows to test on."
 MOST_RECALLS = 6  # in a sentence
@@ -37,15 +37,28 @@ def model_description(run: Run) -> str:
     )
 
 
-def classes_of(group: Group) -> ClassResults | None:
-    """How the model on offer does on each class of the test rows, if there are such."""
-    if not (group.task is CLASSIFICATION and group.offered and group.has_test_rows):
+def advised_model(run: Run) -> str:
+    """What a comparison's model is, and how it does on the test rows."""
+    is_average = run.params[MEMBERS_PARAM] != "1"
+    rows = "; between them they have seen" if is_average else ", fitted to"
+    sentences = [
+        f"The model on offer is the {run.name[0].lower()}{run.name[1:]}{rows} all non-test rows.",
+        beside_baselines(run, run.metrics),
+    ]
+    if classes := classes_of([run]):
+        sentences.append(accuracy_and_recall(classes))
+    return " ".join(sentences)
+
+
+def classes_of(runs: Sequence[Run]) -> ClassResults | None:
+    """How the average of some runs does on each class of the test rows, if there are such."""
+    if not (runs and runs[0].task is CLASSIFICATION and runs[0].has_test_rows):
         return None
-    measured, predicted = group.offered_predictions
+    data, (measured, predicted) = runs[0].data, averages.predictions(runs)
     # A run's description holds the first labels only, so later classes go by their numbers.
-    labels = list(group.data["classes"])
+    labels = list(data["classes"])
     labels += [f"class {place + 1}" for place in range(len(labels), measured.shape[1])]
-    return class_results(labels, measured, predicted, group.data.get("class_rows"))
+    return class_results(labels, measured, predicted, data.get("class_rows"))
 
 
 def accuracy_and_recall(results: ClassResults) -> str:
@@ -61,14 +74,14 @@ def accuracy_and_recall(results: ClassResults) -> str:
     return f"{text} Its recall is {each}."
 
 
-def neglected_classes(results: ClassResults) -> list[str]:
+def neglected_classes(results: ClassResults | None) -> list[str]:
     """A caution, if the model hardly ever predicts some class."""
+    if results is None or not results.hardly_predicted:
+        return []
     found = [
         f"{label} ({results.found[label]:,} of its {count(results.rows[label], 'row')} found)"
         for label in results.hardly_predicted
     ]
-    if not found:
-        return []
     return [
         f"The model hardly ever predicts {listing(found, 4)}. `predict --balanced` finds more of "
         "a rare class, at the price of more false alarms."

@@ -64,17 +64,27 @@ class Recorder:
             sweeps.mark_started(self.store, self.experiment_id, self.id, request.planned_runs)
 
     def record(
-        self, jobs: Sequence[Job], sources: Mapping[DataSpec, Source], runner: Runner
-    ) -> None:
-        """Make the jobs part of this sweep, training those that the store does not hold yet."""
+        self,
+        jobs: Sequence[Job],
+        sources: Mapping[DataSpec, Source],
+        runner: Runner,
+        unrecorded: Sequence[Job] = (),
+    ) -> dict[Job, Record]:
+        """Make the jobs part of this sweep, training those that the store does not hold yet.
+
+        The `unrecorded` jobs train in the same stacks. Their records are returned, and not stored.
+        """
         by_identity = self._by_identity(jobs)
         summarise = partial(make_record, history_points=self.request.tracking.history_points)
+        extra = {f"unrecorded {number}": job for number, job in enumerate(unrecorded)}
+        sink = _StoreSink(self, by_identity, sources)
         try:
-            train_missing(by_identity, _StoreSink(self, by_identity, sources), summarise, runner)
+            train_missing(by_identity | extra, sink, summarise, runner)
         except BaseException:
             self.store.abandon()
             raise
         self.store.flush()
+        return {extra[key]: record for key, record in sink.others.items()}
 
     def stored_run(self, job: Job) -> Run:
         """The run of a job that was recorded."""
@@ -107,7 +117,7 @@ class Recorder:
 
 
 class _StoreSink:
-    """Keeps results as MLflow runs of one sweep."""
+    """Keeps results as MLflow runs of one sweep. Those of jobs that it lacks go to `others`."""
 
     def __init__(
         self, recorder: Recorder, jobs: Mapping[str, Job], sources: Mapping[DataSpec, Source]
@@ -120,11 +130,12 @@ class _StoreSink:
         self._tags = recorder.origin.tags(recorder.id) | {"sweep": recorder.id} | version_tags()
         self._descriptions: dict[Dataset, str] = {}
         self._reused: dict[str, Run] = {}
+        self.others: dict[str, Record] = {}
 
     def look_up(self, jobs: Mapping[str, Job]) -> Collection[str]:
         if not self._tracking.reuse:
             return ()
-        digests = {key: job.dataset.digest for key, job in jobs.items()}
+        digests = {key: job.dataset.digest for key, job in self._jobs.items()}
         stored = self._store.finished(self._recorder.experiment_id, digests)
         with ThreadPoolExecutor(4) as downloads:
             check = downloads.map if is_server(self._store.uri) else map
@@ -143,9 +154,8 @@ class _StoreSink:
         if self._reused:
             self._store.update({run.id: self._adopted(key) for key, run in self._reused.items()})
             recorder.mark_latest()
-            recorder.console.say(
-                f"Reused {len(self._reused):,} of {len(self._jobs):,} runs; {len(jobs):,} to train."
-            )
+            reused, runs = len(self._reused), len(self._jobs)
+            recorder.console.say(f"Reused {reused:,} of {runs:,} runs; {runs - reused:,} to train.")
 
     def _adopted(self, key: str) -> RunUpdate:
         """What makes a stored run part of this sweep."""
@@ -158,6 +168,8 @@ class _StoreSink:
         return RunUpdate(tags)
 
     def keep(self, results: dict[str, Record]) -> None:
+        self.others |= {key: record for key, record in results.items() if key not in self._jobs}
+        results = {key: record for key, record in results.items() if key in self._jobs}
         for key, record in results.items():
             spec, dataset = self._jobs[key]
             if dataset not in self._descriptions:

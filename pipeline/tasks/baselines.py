@@ -1,23 +1,24 @@
 """The baselines that come from scikit-learn, which this imports. Each predicts for `new_x`."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from pipeline.arrays import Array
 from pipeline.tasks.task import Examples
 
-PENALTIES = (100, 10, 1, 0.1, 0.01)  # of logistic regression
 
-
-def ridge(train: Examples, validation: Examples, new_x: Array) -> Array:
-    """It chooses its penalty by leaving out one row at a time, so it can fit all the rows."""
+def ridge_path(
+    train: Examples, validation: Examples, new_x: Array, penalties: Sequence[float]
+) -> list[Array]:
+    """Predictions at each penalty, from one fit in which each has its own copy of the targets."""
     x, y = _joined(train, validation)
-    model = RidgeCV(np.logspace(-4, 4, 17), alpha_per_target=True)
-    return np.reshape(_fit(model, x, y).predict(new_x), (len(new_x), -1))
+    model = Ridge(np.repeat(penalties, y.shape[1]), solver="svd")
+    return np.hsplit(_fit(model, x, np.tile(y, len(penalties))).predict(new_x), len(penalties))
 
 
 def boosted_quantities(train: Examples, validation: Examples, new_x: Array) -> Array:
@@ -35,10 +36,12 @@ def logistic(train: Examples, new_x: Array) -> Array:
     return _probabilities(LogisticRegression(max_iter=200), train, new_x)
 
 
-def logistic_path(train: Examples, validation: Examples, new_x: Array) -> list[Array]:
+def logistic_path(
+    train: Examples, validation: Examples, new_x: Array, penalties: Sequence[float]
+) -> list[Array]:
     """Predictions at each penalty. One fold's validation rows are too few to choose among them."""
     model, rows = LogisticRegression(max_iter=200, warm_start=True), _joined(train, validation)
-    return [_probabilities(model.set_params(C=1 / each), rows, new_x) for each in PENALTIES]
+    return [_probabilities(model.set_params(C=1 / each), rows, new_x) for each in penalties]
 
 
 def boosted_classes(train: Examples, validation: Examples, new_x: Array) -> Array:

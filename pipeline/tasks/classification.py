@@ -59,6 +59,7 @@ class Classification(Task):
         "tuned_logistic_regression": "logistic regression",
         "gradient_boosting": "gradient boosting",
     }
+    penalties = (100, 10, 1, 0.1, 0.01)
     figures = ("confusion_matrix", "calibration")
 
     def mean_factor(self, outputs: int) -> int:
@@ -100,10 +101,18 @@ class Classification(Task):
     ) -> dict[str, list[Array]]:
         from pipeline.tasks import baselines
 
+        path = baselines.logistic_path(train, validation, new_x, self.penalties)
         return {
-            "tuned_logistic_regression": baselines.logistic_path(train, validation, new_x),
+            "tuned_logistic_regression": path,
             "gradient_boosting": [baselines.boosted_classes(train, validation, new_x)],
         }
+
+    def constant_outputs(self, y: Array) -> Array:
+        return np.log(y.mean(axis=0).clip(LEAST_PROBABILITY))
+
+    def l2_of(self, penalty: float, rows: int, outputs: int) -> float:
+        # Of two classes, scikit-learn has one row of weights, which a softmax splits into halves.
+        return (2 if outputs == 2 else 1) * penalty / rows
 
     def trivial_curve(self, y: Array) -> float:
         shares = y.mean(axis=0).clip(LEAST_PROBABILITY)

@@ -52,6 +52,7 @@ class Regression(Task):
         "ridge": "ridge regression",
         "gradient_boosting": "gradient boosting",
     }
+    penalties = tuple(np.logspace(4, -4, 17).tolist())
     figures = ("predictions", "error_bands")
 
     @np.errstate(all="ignore")
@@ -93,9 +94,12 @@ class Regression(Task):
         from pipeline.tasks import baselines
 
         return {
-            "ridge": [baselines.ridge(train, validation, new_x)],
+            "ridge": baselines.ridge_path(train, validation, new_x, self.penalties),
             "gradient_boosting": [baselines.boosted_quantities(train, validation, new_x)],
         }
+
+    def l2_of(self, penalty: float, rows: int, outputs: int) -> float:
+        return 2 * penalty / (rows * outputs)
 
     def trivial_curve(self, y: Array) -> float:
         return float(((y - y.mean(axis=0)) ** 2).sum())

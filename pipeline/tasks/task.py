@@ -48,6 +48,8 @@ class Task(ABC):
     linear_baseline_heading: ClassVar[str]
     # The baselines of a comparison: a tuned linear model, then gradient boosting.
     tuned_baselines: ClassVar[Mapping[str, str]]
+    # Those that the tuned linear model tries, on the squares of its weights beside the summed loss.
+    penalties: ClassVar[Sequence[float]]
     # The figures of predictions that suit this task.
     figures: ClassVar[Sequence[str]]
 
@@ -67,6 +69,14 @@ class Task(ABC):
     def trivial_predictions(self, y: Array, rows: int) -> Array:
         """Those of the first baseline: the mean, which for classes is their shares."""
         return np.tile(y.mean(axis=0), (rows, 1))
+
+    def constant_outputs(self, y: Array) -> Array:
+        """The outputs with which a network predicts the same."""
+        return y.mean(axis=0)
+
+    @abstractmethod
+    def l2_of(self, penalty: float, rows: int, outputs: int) -> float:
+        """The `model.l2` with which `model=linear` is the tuned linear model at this penalty."""
 
     @abstractmethod
     def tuned_predictions(

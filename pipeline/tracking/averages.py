@@ -6,6 +6,7 @@ That run has the files of any other but the curves, so that whatever loads a run
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,6 +33,11 @@ def identity(members: Iterable[str]) -> str:
 
 def predictions(runs: Sequence[Run]) -> tuple[Array, Array]:
     """The measured values of the test rows that the runs share, and their mean prediction."""
+    return _mean_predictions(*runs)
+
+
+@lru_cache(maxsize=1)  # The finding, the cautions and the marks ask for it in turn.
+def _mean_predictions(*runs: Run) -> tuple[Array, Array]:
     measured, total = runs[0].predictions()
     for run in runs[1:]:
         total = total + run.predictions()[1]
@@ -69,17 +75,17 @@ def make_average(runs: Sequence[Run], key: str) -> Record:
     return record
 
 
-def find(store: Store, like: Run, key: str) -> Run | None:
-    """The stored average with this identity, in the experiment and on the data of another run."""
-    found = store.finished(like.experiment_id, {key: like.tags["data.hash"]}).get(key)
+def find(store: Store, key: str, experiment: str, data_hash: str) -> Run | None:
+    """The newest stored average with this identity, unless it is damaged."""
+    found = store.finished(experiment, {key: data_hash}).get(key)
     return found if found and found.is_intact() else None
 
 
-def save(store: Store, like: Run, record: Record) -> Run:
-    store.write(like.experiment_id, [record])
+def save(store: Store, experiment: str, record: Record) -> Run:
+    store.write(experiment, [record])
     store.flush()
     key = record.tags[IDENTITY_TAG]
-    return store.finished(like.experiment_id, {key: like.tags["data.hash"]})[key]
+    return store.finished(experiment, {key: record.tags["data.hash"]})[key]
 
 
 def add_to_sweep(store: Store, average: Run, sweep: str, command: str) -> None:

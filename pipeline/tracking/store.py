@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple, Protocol
 
 from pipeline.errors import PipelineError
+from pipeline.models.spec import CONSTANT, LINEAR
 from pipeline.ranges import Range
 from pipeline.text import storable
 from pipeline.tracking.record import Record
@@ -49,7 +50,8 @@ class ListedModel(NamedTuple):
     @property
     def name(self) -> str:
         setting = self.run.setting
-        kind = "linear model" if setting.get("model") == "linear" else setting["optimizer"]
+        model = setting.get("model")
+        kind = f"{model} model" if model in (LINEAR, CONSTANT) else setting["optimizer"]
         name = f"{kind} on {setting['data']}"
         return re.sub(r"""[/:.%"']""", "_", name)[:250]  # MLflow refuses these signs.
 

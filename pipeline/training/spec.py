@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pipeline.datasets import Dataset
 from pipeline.models import Architecture, ModelSpec, ModuleSpec
+from pipeline.models.spec import LINEAR
 from pipeline.optimizers import Rule
 from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE, Range
 from pipeline.tables import DataSpec
@@ -124,7 +125,7 @@ class Job(NamedTuple):
         return (
             optimizer.rule,
             tuple(item for item in optimizer.settings if not optimizer.rule.is_column(item[0])),
-            (self.architecture, model.loss, self.estimates_curve),
+            (self.architecture, model.loss, self.estimates_curve, model.name == LINEAR),
             (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients, train.trace),
             (self.spec.l2 > 0, train.clip_norm is None, train.ema is None),

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.models import Batch, StackRows, TrainingLoss
+from pipeline.models.spec import LINEAR
 from pipeline.optimizers import Step
 from pipeline.training.schedules import Rates
 from pipeline.training.spec import Job, RunSpec
@@ -57,8 +58,16 @@ class Stack:
             seeds=np.array(seeds),
             buffers=buffers if buffers.size else None,
         )
+        # As in ridge and logistic regression, a linear model's intercept is free of the penalty.
+        penalised = architecture.layout.matrix_mask() if first.spec.model.name == LINEAR else None
         self._loss = TrainingLoss(
-            self._stack_loss, batch, l2, clip, architecture.has_modes, first.estimates_curve
+            self._stack_loss,
+            batch,
+            l2,
+            clip,
+            architecture.has_modes,
+            first.estimates_curve,
+            penalised,
         )
         self.step = Step(
             self._loss, architecture.layout, self.w, seeds, self._rule.keeps_runs_apart

@@ -99,6 +99,28 @@ def check_ui_while_a_sweep_trains(uri):
     assert "unfinished" not in experiment.ui()
 
 
+def check_no_average_is_stored_while_a_sweep_trains(uri):
+    experiment, early = Experiment(uri, "averaging"), []
+    mark_latest = Recorder.mark_latest
+
+    def look_after_the_first_stack(recorder):
+        mark_latest(recorder)
+        if not early:
+            recorder.store.flush()
+            experiment.ui()
+            early.append(pipeline.load_sweep(uri=uri).predict("bundled:soil/test.csv"))
+            for run in experiment.shown(recorder.id):
+                assert "provisional" in run.data.tags[f"averaged.{recorder.id}"]
+            assert experiment.listed() == experiment.tagged(f"best.{recorder.id}") == []
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Recorder, "mark_latest", look_after_the_first_stack)
+        sweep = experiment.sweep("optimizer=adadelta,rmsprop", "seed=0,1")
+    assert early[0].run_id is None and early[0].warnings and "2 seeds" in early[0].model
+    assert experiment.listed() == [experiment.best(sweep)]
+    assert "provisional" not in str(experiment.shown(sweep))
+
+
 def check_deleting_and_restoring(uri):
     experiment = Experiment(uri, "deleting")
     client, overrides = experiment.client, ("optimizer=adam,sgd,rmsprop",)
@@ -149,4 +171,41 @@ def check_colours_of_reused_runs(uri):
         experiment.assert_no_shared_colour(sweep)
 
 
-CHECKS = (check_ui_while_a_sweep_trains, check_deleting_and_restoring, check_colours_of_reused_runs)
+def check_an_average_of_the_seeds_that_are_there(uri):
+    experiment = Experiment(uri, "averages")
+    client, sweep = experiment.client, experiment.sweep("seed=0,1,2")
+    seeds = {run.data.params["seed"]: run.info.run_id for run in experiment.tagged("outcome")}
+    first = experiment.best(sweep)
+
+    def assert_model_has(expected):
+        experiment.ui(sweep)
+        [model] = client.search_logged_models([experiment.id])
+        assert (model.source_run_id, model.params["seed"]) == (experiment.best(sweep), expected)
+        assert "least squares" in model.tags[DESCRIPTION]
+        assert {metric.dataset_name for metric in model.metrics} == {"soil"}
+        prediction = pipeline.load_sweep(sweep, uri=uri).predict("bundled:soil/test.csv")
+        assert prediction.run_id == model.source_run_id
+        return model.source_run_id
+
+    assert assert_model_has("[0,1,2]") == first
+    assert len(experiment.tagged(f"averaged.{sweep}")) == 3
+    for deleted, left in (("1", "[0,2]"), ("0", "2")):
+        client.delete_run(seeds[deleted])
+        assert_model_has(left)
+    assert experiment.tagged(f"averaged.{sweep}") == []
+    for restored in "01":
+        client.restore_run(seeds[restored])
+    assert assert_model_has("[0,1,2]") == first
+    client.delete_run(first)
+    assert assert_model_has("[0,1,2]") != first
+    client.restore_run(first)
+    assert_model_has("[0,1,2]")
+
+
+CHECKS = (
+    check_ui_while_a_sweep_trains,
+    check_no_average_is_stored_while_a_sweep_trains,
+    check_deleting_and_restoring,
+    check_colours_of_reused_runs,
+    check_an_average_of_the_seeds_that_are_there,
+)

@@ -6,6 +6,7 @@ from pipeline.analysis import Group, Splits, fairness
 from pipeline.analysis.groups import groups_of
 from pipeline.analysis.settings import BATCH_SIZE, LR, short
 from pipeline.grouping import grouped
+from pipeline.models.spec import LINEAR
 from pipeline.report.numbers import number
 from pipeline.report.offer import classes_of, neglected_classes
 from pipeline.report.sweep.sentences import top_word
@@ -23,7 +24,7 @@ def cautions(part: Group | Splits) -> list[str]:
         *groups[0].data.get("cautions", ()),
         *_divergence(part.runs),
         *_no_improvement(part.runs),
-        *_neglected_classes(part),
+        *neglected_classes(classes_of(part.offered if isinstance(part, Group) else [])),
         *_linear_baseline(groups),
         *_unreachable(groups),
         *unseen_classes(name for group in groups for name in group.data.get("unseen_classes", ())),
@@ -60,14 +61,9 @@ def _by_optimizer(runs: Sequence[Run]) -> str:
     return listing(f"{len(same)} of {name}" for name, same in by_name.items())
 
 
-def _neglected_classes(part: Group | Splits) -> list[str]:
-    classes = classes_of(part) if isinstance(part, Group) else None
-    return neglected_classes(classes) if classes else []
-
-
 def _linear_baseline(groups: Sequence[Group]) -> Iterator[str]:
     group, task = groups[0], groups[0].task
-    if all(setting.params["model"] == "linear" for setting in group.settings):
+    if all(setting.params["model"] == LINEAR for setting in group.settings):
         return
     start = f"The network does not beat {task.baselines[task.linear_baseline]}"
     if len(groups) > 1:

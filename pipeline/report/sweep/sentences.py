@@ -6,7 +6,7 @@ from pipeline.report.numbers import number
 from pipeline.report.offer import NO_TEST_ROWS, accuracy_and_recall, beside_baselines, classes_of
 from pipeline.stats import mean
 from pipeline.text import capital, count, listing
-from pipeline.tracking.averages import test_metrics
+from pipeline.tracking import averages
 
 ALL_DIVERGED = "Every run diverged, so there is nothing to compare. Try a lower optimizer.lr."
 OVERFLOW = "The test errors are too large to compute. Give the target in larger units."
@@ -79,9 +79,9 @@ def _model_on_offer(group: Group) -> list[str]:
             f"The model on offer is the average of the {len(runs):,} seeds of {which}."
         )
         if group.has_test_rows:
-            metrics = test_metrics(runs[0], *group.offered_predictions)
+            metrics = averages.test_metrics(runs[0], *averages.predictions(runs))
             sentences.append(beside_baselines(runs[0], metrics))
-    if classes := classes_of(group):
+    if classes := classes_of(runs):
         sentences = sentences or [f"The model on offer is that of {which}."]
         sentences.append(accuracy_and_recall(classes))
     return sentences

@@ -7,6 +7,7 @@ from pipeline.compare.spec import CompareSpec
 from pipeline.compare.summary import Comparison
 from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict, Verdict
 from pipeline.report.document import GRADIENT, RATE, UNTUNED, Command, Section, terms
+from pipeline.report.offer import advised_model, classes_of, neglected_classes
 from pipeline.report.verdict import advice, notes, tables
 from pipeline.tracking import Run
 
@@ -92,11 +93,15 @@ def _on_data_set(
 ) -> list[Section]:
     data, name = verdict.data, verdict.recommended
     commands, finals = comparison.commands[data], comparison.final_runs(data)
-    answer = [*advice.on_one_table(verdict), "This trains the network:", Command(commands[name])]
-    best = comparison.ranked_runs(data)[0]
-    if best:
-        next_step = Command(comparison.details[data][name]["predict"])
-        answer += ["It is trained already, so you can predict the rows of any FILE:", next_step]
+    details, best = comparison.details[data][name], comparison.ranked_runs(data)[0]
+    answer, model = advice.on_one_table(verdict), comparison.model(data)
+    if "linear_command" in details:
+        answer += ["This trains the linear model:", Command(details["linear_command"])]
+    else:
+        answer += ["This trains the network:", Command(commands[name])]
+    if model or best:
+        ready = advised_model(model) if model else "It is trained already."
+        answer += [f"{ready} This predicts the rows of any FILE:", Command(details["predict"])]
     speeds = [tables.data_set_speeds(verdict)]
     first = Section(
         title,
@@ -105,6 +110,7 @@ def _on_data_set(
             *(next(iter(finals.values())).data.get("cautions", []) if finals else []),
             *notes.slow_steps(notes.gradient_times(comparison, [data])),
             *notes.on_one_table(verdict),
+            *neglected_classes(classes_of([model] if model else [])),
         ],
         tables=[
             tables.data_set_errors(verdict, protocol),
