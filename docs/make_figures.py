@@ -33,5 +33,7 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
             assert main(command.split()) == 0
             with Image.open(next(Path().rglob(f"{file}.png"))) as image:
-                few_colours = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-            few_colours.save(FIGURES / f"{name}.png", optimize=True)
+                small = image.convert("RGB")
+            if file != "paths":  # Its greys would get a tint.
+                small = small.quantize(256, Image.Quantize.MAXCOVERAGE)
+            small.save(FIGURES / f"{name}.png", optimize=True)

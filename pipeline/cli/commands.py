@@ -138,13 +138,13 @@ def paths(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.tracking.sweeps import new_id
 
     check_formats(formats := options.format.split(","), (*FORMATS, "gif"))
-    spec, entries, notes = read_paths(options.overrides, options.config_dir)
+    spec, plans, notes = read_paths(options.overrides, options.config_dir)
     if options.cfg:
-        settings = {entry.label: dict(entry.optimizer.settings) for entry in entries}
+        settings = {plan.label: dict(plan.optimizer.settings) for plan in plans}
         print(config_text(vars(spec) | {"optimizer": settings}), end="")
         return
     surface = load_surface(spec.function, spec.start)
-    descents = [descend(entry, surface, spec) for entry in entries]
+    descents = [descend(plan, surface, spec) for plan in plans]
     files = landscape.write_paths(
         surface, descents, spec.steps, OUTPUTS / "paths" / new_id(), formats
     )

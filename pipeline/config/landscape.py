@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.config.reader import Reader
 from pipeline.config.values import coerce, field_types
 from pipeline.errors import PipelineError
-from pipeline.landscape import Entry, PathsSpec
+from pipeline.landscape import PathPlan, PathsSpec
 from pipeline.text import did_you_mean
 from pipeline.tracking import as_param
 from pipeline.training import OptimizerSpec
@@ -17,7 +17,7 @@ MOST_PATHS = 60
 
 def read_paths(
     overrides: Sequence[str], config_dir: Path | None
-) -> tuple[PathsSpec, list[Entry], list[str]]:
+) -> tuple[PathsSpec, list[PathPlan], list[str]]:
     """What to draw, and notes on it. Optimizers are read as they are for a sweep."""
     reader, types = Reader([USUAL_OPTIMIZERS, *overrides], True, config_dir), field_types(PathsSpec)
     given, swept = {}, []
@@ -38,13 +38,13 @@ def read_paths(
     spec = PathsSpec(**given)
     if spec.start is not None and len(spec.start) != 2:
         raise PipelineError('start must be two numbers, as in "start=[1,2]".')
-    entries: dict[OptimizerSpec, Entry] = {}
+    plans: dict[OptimizerSpec, PathPlan] = {}
     for job in reader.expansion:
         optimizer = reader.builder.section(job.config, "optimizer")
         settings = dict(optimizer.settings)
         shown = (f"{key}={as_param(settings[key])}" for key in swept if key in settings)
         scans = isinstance(settings.get("lr"), float) and "lr" not in job.config["optimizer"]
-        entries[optimizer] = Entry(optimizer, " ".join([optimizer.name, *shown]), scans)
-        if len(entries) > MOST_PATHS:
+        plans[optimizer] = PathPlan(optimizer, " ".join([optimizer.name, *shown]), scans)
+        if len(plans) > MOST_PATHS:
             raise PipelineError(f"A picture holds up to {MOST_PATHS} paths. Name fewer.")
-    return spec, list(entries.values()), reader.skip_notes()
+    return spec, list(plans.values()), reader.skip_notes()

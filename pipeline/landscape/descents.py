@@ -28,7 +28,7 @@ class PathsSpec:
     seed: Seed = 0
 
 
-class Entry(NamedTuple):
+class PathPlan(NamedTuple):
     """An optimizer to draw. Its `label` tells it from those that differ in more than `lr`."""
 
     optimizer: OptimizerSpec
@@ -46,21 +46,21 @@ class Descent(NamedTuple):
     is_rate_at_edge: bool  # of the scan
 
 
-def descend(entry: Entry, surface: Surface, spec: PathsSpec) -> Descent:
+def descend(plan: PathPlan, surface: Surface, spec: PathsSpec) -> Descent:
     """All rates of a scan run as one stack, and every optimizer meets the same noise."""
-    rule, given = entry.optimizer.rule, dict(entry.optimizer.settings)
+    rule, given = plan.optimizer.rule, dict(plan.optimizer.settings)
     if rule.digest:
         check_stacking(rule, given)
-    settings = [given | {"lr": lr} for lr in RATES] if entry.scans_rates else [given]
+    settings = [given | {"lr": lr} for lr in RATES] if plan.scans_rates else [given]
     starts = np.tile(np.array(surface.start, float), (len(settings), 1))
     noise = spec.noise * np.random.default_rng(spec.seed).normal(size=(spec.steps, 2))
-    paths = surface.follow(rule, settings, starts, noise, entry.optimizer.l2, spec.seed)
+    paths = surface.follow(rule, settings, starts, noise, plan.optimizer.l2, spec.seed)
     gains = _gains(surface, paths)
     best = int(np.argmax(gains >= AS_GOOD * gains.max()))
     points = paths[best, np.isfinite(paths[best, :, 0])]
-    is_at_edge = entry.scans_rates and best in (0, len(RATES) - 1)
+    is_at_edge = plan.scans_rates and best in (0, len(RATES) - 1)
     return Descent(
-        entry.label, settings[best].get("lr"), points, len(points) <= spec.steps, is_at_edge
+        plan.label, settings[best].get("lr"), points, len(points) <= spec.steps, is_at_edge
     )
 
 

@@ -142,7 +142,7 @@ def _equations(runs: Sequence[Run]) -> list[Section]:
             continue
         if rule in RULES:
             about = describe(rule)
-            texts = [f"{about.summary}. {about.paper} ({about.source})."]
+            texts = [f"{about.summary}. Paper: {about.paper} ({about.source})."]
             equations = "\n".join(about.equations)
             of_built_in_rules += equations
         elif equations := run.tags.get(DOCSTRING_TAG, ""):

@@ -31,9 +31,9 @@ def own_file(project):
 
 
 def follow(*overrides):
-    spec, entries, _ = read_paths(overrides, None)
+    spec, plans, _ = read_paths(overrides, None)
     surface = load_surface(spec.function, spec.start)
-    return surface, [descend(entry, surface, spec) for entry in entries]
+    return surface, [descend(plan, surface, spec) for plan in plans]
 
 
 @pytest.mark.parametrize("function", SURFACES)

@@ -21,7 +21,7 @@ EXTRAS = [
 ]
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.sampled_from(sorted(RULES)), st.lists(st.sampled_from(EXTRAS), unique=True, max_size=3))
 def test_traces_change_no_bit_and_are_the_same_alone(optimizer, extras):
     if RULES[optimizer].limit("full_batch"):

@@ -45,7 +45,7 @@ def traces(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
 
 
 def _traced_histories(setting: Setting) -> list[dict[str, Array]]:
-    return [history for history in setting.histories if len(history.get("step_norm", ()))]
+    return [each for each in setting.histories if np.isfinite(each.get("step_norm", ())).any()]
 
 
 def _medians(setting: Setting, key: str) -> tuple[Array, Array]:
