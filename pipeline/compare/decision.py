@@ -15,7 +15,7 @@ from pipeline.compare.verdict import Advice, Contest, Pair, Result, SetApart, St
 from pipeline.stats import Race, Ratio, Units
 
 # Tuning has its own luck, which is the same in every fold and so does not show in their spread.
-ERROR_LUCK, SPEED_LUCK = 0.012, 0.07  # on a log scale
+ERROR_LUCK, SPEED_LUCK = 0.012, 0.1  # on a log scale
 # Where the choice does not matter, the first of these is named: the most widely used.
 MOST_USED = ("adam", "adamw", "momentum", "nesterov", "sgd", "rmsprop")
 

@@ -71,7 +71,7 @@ class SpeedTarget:
     def __init__(
         self, jobs: Sequence[Job], scores: Sequence[RunScore], given: float | None
     ) -> None:
-        self._trivial = cache(_trivial_fit)
+        self._trivial = cache(trivial_fit)
         runs = [(job, score) for job, score in zip(jobs, scores, strict=True) if not score.diverged]
         errors = [self._error_at(score.settled_loss, job.dataset) for job, score in runs]
         usual = np.median(errors or TARGET_IF_DIVERGED * self._trivial(jobs[0].dataset)[0])
@@ -102,7 +102,7 @@ class SpeedTarget:
         return trivial_error * (loss / trivial_loss) ** (1 / fold.task.error_power)
 
 
-def _trivial_fit(fold: Dataset) -> tuple[float, float]:
+def trivial_fit(fold: Dataset) -> tuple[float, float]:
     """The error and the training curve's value of ignoring the inputs, on the training rows."""
     train, task = fold.working_copy().train, fold.task
     predicted = task.trivial_predictions(train.measured, len(train))

@@ -72,7 +72,7 @@ class Choices:
         return list(self.values)
 
     def at(self, share: float) -> Any:
-        return self.values[int(share * len(self.values))]
+        return self.values[round(share * (len(self.values) - 1))]
 
     def nearest(self, value: Any) -> Any:
         return value if value in self.values else self.values[0]
@@ -113,6 +113,6 @@ def single_changes(space: SearchSpace, trials: int) -> list[dict[str, Any]]:
     changes = []
     for turn, (key, values) in enumerate(space.items()):
         count = len(range(turn, trials, len(space)))
-        spread = (values.at((at + 0.5) / count) for at in range(count))
-        changes += [{key: value} for value in dict.fromkeys(spread)]
+        shares = [0.5] if count == 1 else np.linspace(0, 1, count).tolist()
+        changes += [{key: value} for value in dict.fromkeys(map(values.at, shares))]
     return changes

@@ -14,7 +14,7 @@ import numpy as np
 from pipeline import stats
 from pipeline.arrays import Array
 from pipeline.compare.plan import Entry
-from pipeline.compare.references import Baselines, SpeedTarget
+from pipeline.compare.references import Baselines, SpeedTarget, trivial_fit
 from pipeline.compare.scores import RunScore
 from pipeline.compare.space import Settings, given_ranges, single_changes, starting_point
 from pipeline.compare.spec import ABOUT_EQUAL
@@ -72,12 +72,13 @@ class Tuner:
         if "lr" in given_ranges(self._space):
             usual = list(range(len(rates)))
         rungs = usual[:: math.ceil(len(usual) / MOST_SCANNED) or 1]
+        _, trivial_loss = trivial_fit(self.entry.folds[0])
         while rungs:
             scores = yield from self._short_runs("scan", map(self._at_rung, rungs))
             losses |= {at: _last_loss(score) for at, score in zip(rungs, scores, strict=True)}
             best = min(losses, key=lambda at: (losses[at], abs(at - usual[len(usual) // 2])))
             self.best = self._at_rung(best)
-            rungs = self._on_ladder(_further_rungs(losses, best))
+            rungs = self._on_ladder(_further_rungs(losses, best, trivial_loss))
 
     def choose_rate(self, target: SpeedTarget) -> Steps[None]:
         """Among the rates that are about equally good on error, take the quickest."""
@@ -98,18 +99,30 @@ class Tuner:
 
     def challenge(self, target: SpeedTarget) -> Steps[None]:
         """Other settings stay at their defaults, unless a change wins by more than noise."""
+        start = self.best
         for change in (yield from self._promising_changes()):
-            errors, work = yield from self._full_runs(
-                "challenge", [self.best, self.best | change], target
-            )
-            if _wins(np.log(errors[0] / errors[1]), np.log(work[0] / work[1])):
+            if (yield from self._beats_best(self.best | change, target)):
                 self.best = self.best | change
+        if self.best != start:  # Another rate may suit the new settings.
+            yield from self.choose_rate(target)
 
     def calm_down(self) -> bool:
         """Go on with the next lower rate, if there is one."""
         if lower := [rate for rate in self._rates if rate < self.best["lr"]]:
             self.best = self.best | {"lr": lower[-1]}
         return bool(lower)
+
+    def _beats_best(self, rival: Settings, target: SpeedTarget) -> Steps[bool]:
+        """A rival that leads on a few folds, but not clearly, is tried on all."""
+        errors, work = yield from self._full_runs("challenge", [self.best, rival], target)
+        error_gains, speed_gains = np.log(errors[0] / errors[1]), np.log(work[0] / work[1])
+        if _wins(error_gains, speed_gains):
+            return True
+        leads = error_gains.min() > 0 and error_gains.mean() > ABOUT_EQUAL
+        if not leads or len(self.folds) == len(self.entry.folds):
+            return False
+        self.folds = range(len(self.entry.folds))
+        return (yield from self._beats_best(rival, target))
 
     def _promising_changes(self) -> Steps[list[dict[str, Any]]]:
         """For each setting, the value that did best in one run, if that beat the default."""
@@ -188,10 +201,12 @@ class RateChoice:
         highest_good = fitted.min() + max(ABOUT_EQUAL, noise)
         is_good, may_be_good = fitted <= highest_good, fitted <= highest_good + 2 * noise
         log_work = np.log(work).mean(axis=1)
-        # Of rates that are about as quick, the lowest is the safest.
-        is_quick = log_work <= log_work[is_good].min() + AS_QUICK
-        self.rung = int(self._rungs[is_good & is_quick][0])
-        self.leeway = float(log_work[is_good & is_quick][0] - log_work[may_be_good].min())
+        is_quick = is_good & (log_work <= log_work[is_good].min() + AS_QUICK)
+        # Of rates that are about as quick, the lowest is the safest. But if speed tells none
+        # apart, as when all miss the target, the error decides.
+        at = fitted.argmin() if is_quick[is_hopeful].all() else is_quick.argmax()
+        self.rung = int(self._rungs[at])
+        self.leeway = float(log_work[at] - log_work[may_be_good].min())
         self.hopeful: list[int] = self._rungs[is_hopeful].tolist()
         self.worth_trying = [self.rung - 1, self.rung + 1]
         is_held_back = log_work[is_good].min() > log_work[is_hopeful].min() + AS_QUICK
@@ -219,15 +234,17 @@ def _noise(logs: Array) -> float:
     return math.sqrt(2 * (left**2).sum() / ((rates - 1) * (folds - 1)) / folds)
 
 
-def _further_rungs(losses: dict[int, float], best: int) -> range:
-    """A scan goes on past an end that did best, down if all diverged, and up if nothing moved."""
+def _further_rungs(losses: dict[int, float], best: int, trivial_loss: float) -> list[int]:
+    """A scan goes on past an end that did best, and past both if no rate has learnt anything."""
     lowest, highest = min(losses), max(losses)
-    is_flat = max(losses.values()) <= losses[best] * (1 + ABOUT_EQUAL) < math.inf
-    if is_flat or (best == highest and math.isfinite(losses[best])):
-        return range(highest + 2, highest + MOST_SCANNED, 2)
-    if best == lowest or math.isinf(losses[best]):
-        return range(lowest - 2, lowest - MOST_SCANNED, -2)
-    return range(0)
+    below = range(lowest - 2, lowest - MOST_SCANNED, -2)
+    above = range(highest + 2, highest + MOST_SCANNED, 2)
+    is_flat = max(losses.values()) <= losses[best] * (1 + ABOUT_EQUAL)
+    if math.isinf(losses[best]):
+        return [*below]
+    if is_flat or losses[best] >= trivial_loss:
+        return [*below, *above]
+    return [*below] if best == lowest else [*above] if best == highest else []
 
 
 def _last_loss(score: RunScore) -> float:

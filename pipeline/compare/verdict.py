@@ -170,9 +170,10 @@ class Verdict:
         task = next(iter(self.data_sets.values())).task
         overall = _written(self.overall, task)
         for name, standing in overall["optimizers"].items():
-            for key in ("settings", json_key("test_error", task)):
-                standing[key] = {
-                    data: part["optimizers"][name][key] for data, part in parts.items()
+            for field in ("settings", "test_error"):
+                standing[json_key(field, task)] = {
+                    data: getattr(part.optimizers[name], field)
+                    for data, part in self.data_sets.items()
                 }
         return overall | {"data_sets": parts} | common
 

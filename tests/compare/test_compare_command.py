@@ -109,7 +109,9 @@ def test_a_default_in_a_file_is_tuned_and_a_value_in_the_command_is_not(cli, pro
 
 
 def test_a_rule_that_the_allowance_does_not_suit_is_listed_apart(cli):
-    done = cli(*QUICK, "optimizer=adam,rmsprop,levenberg_marquardt", "train.epochs=200")
+    done = cli(
+        *QUICK, "optimizer=adam,rmsprop,levenberg_marquardt", "data=concrete", "model.hidden=8"
+    )
     own = latest()["optimizers"]
     assert own["levenberg_marquardt"]["set_apart"] == "unsuited" and not own["adam"]["set_apart"]
     assert "The allowance does not suit levenberg_marquardt" in words(done.out)

@@ -215,6 +215,7 @@ def test_a_default_moves_only_where_that_gains(compare, tmp_path):
     (path := tmp_path / "odd.py").write_text(rule)
     ranges = "optimizer.search.pull.linear=[0,3]", "optimizer.search.idle.choices=[0.1,0.2,0.5]"
     table = "data=concrete", "model.hidden=8", "train.epochs=20", "compare.trials=16"
+    table += ("compare.repeats=2",)
     _, verdict = compare(f"optimizer=adam,{path.as_posix()}", *ranges, *table)
     own = verdict["optimizers"]["odd"]
     assert own["settings"]["pull"] < 1 and own["settings"]["idle"] == 0.5

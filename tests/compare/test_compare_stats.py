@@ -54,8 +54,8 @@ def test_without_outliers_or_luck_the_least_mean_is_students_bound():
     ],
 )
 def test_trials_are_evenly_spread_on_the_scale_of_their_range(span, even):
-    values = np.array([change["a"] for change in single_changes({"a": span}, 8)])
-    assert np.abs(np.diff(even(values))) == pytest.approx([0.5] * 7, abs=0.11)
+    values = np.array([change["a"] for change in single_changes({"a": span}, 9)])
+    assert np.abs(np.diff(even(values))) == pytest.approx([0.5] * 8, abs=0.11)
 
 
 @given(st.floats(1e-9, 0.9), st.floats(1e-6, 0.09), st.integers(0, 30))
