@@ -84,7 +84,7 @@ def compare(call: Call) -> Sweep:
             s.final for each in evidence.values() for s in each.entrants.values()
         )
         # The verdict comes first, so that its model's networks train beside the final runs.
-        verdict = make_verdict(evidence, plan, {})
+        verdict = make_verdict(evidence, plan)
         models = {
             data: AdvisedModel(part, evidence[data], sources, recorder)
             for data, part in verdict.data_sets.items()

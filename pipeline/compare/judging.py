@@ -1,4 +1,4 @@
-"""From the runs on one table to its verdict. Only `test_error` sees the test rows."""
+"""From the runs on one table to its verdict. The test rows have no part in it."""
 
 import math
 from collections.abc import Mapping
@@ -39,17 +39,13 @@ class DataSetJudge:
             self.runs, self.reference, protocol, self.design, evidence.target.takes_training
         )
 
-    def verdict(self, test_errors: Mapping[str, float | None]) -> DataSetVerdict:
-        """`test_errors` are those of the final runs, by entrant."""
-        contest, baselines, target = (
-            self.decision.contest(),
-            self.evidence.baselines,
-            self.evidence.target,
-        )
+    def verdict(self) -> DataSetVerdict:
+        contest = self.decision.contest()
+        baselines, target = self.evidence.baselines, self.evidence.target
         best = self.evidence.entrants[contest.recommended]
         ratios = {key: self._over_baseline(contest.recommended, key) for key in baselines.errors}
         standings = {
-            name: self._standing(standing, self.evidence.entrants[name], test_errors.get(name))
+            name: self._standing(standing, self.evidence.entrants[name])
             for name, standing in contest.optimizers.items()
         }
         advice = replace(contest.advice, simpler=self._simpler_baseline(ratios))
@@ -117,9 +113,7 @@ class DataSetJudge:
             names.update(facts["unseen_classes"])
         return sorted(names)
 
-    def _standing(
-        self, standing: Standing, scored: Scored, test_error: float | None
-    ) -> DataSetStanding:
+    def _standing(self, standing: Standing, scored: Scored) -> DataSetStanding:
         entrant, final, trials = scored.entry.entrant, scored.final, scored.trials
         defaults, chosen = dict(entrant.spec.optimizer.settings), scored.settings
         start, ranges = starting_point(entrant.space, defaults), given_ranges(entrant.space)
@@ -128,7 +122,7 @@ class DataSetJudge:
             **vars(standing),
             settings={k: v for k, v in final.spec.optimizer.settings if _is_plain(v)},
             changed=[key for key in chosen if key == "lr" or chosen[key] != defaults[key]],
-            test_error=test_error,
+            test_error=None,
             error_vs_boosting=self._over_baseline(
                 entrant.name, final.dataset.task.boosting_baseline
             ),

@@ -26,15 +26,11 @@ from pipeline.compare.verdict import (
 from pipeline.grouping import grouped
 
 
-def make_verdict(
-    evidence: Mapping[str, Evidence],
-    plan: Plan,
-    test_errors: Mapping[str, Mapping[str, float | None]],
-) -> Verdict:
+def make_verdict(evidence: Mapping[str, Evidence], plan: Plan) -> Verdict:
     """Each table's own verdict and, if there are several, that across them."""
     protocol = plan.protocol
     judges = [DataSetJudge(data, each, protocol) for data, each in evidence.items()]
-    verdicts = {judge.data: judge.verdict(test_errors.get(judge.data, {})) for judge in judges}
+    verdicts = {judge.data: judge.verdict() for judge in judges}
     overall = _OverallJudge(judges, verdicts, protocol).verdict() if judges[1:] else None
     return Verdict(protocol, verdicts, overall, plan.skipped)
 

@@ -22,6 +22,7 @@ class RunScore(NamedTuple):
 
     validation_error: float
     held_out_error: float
+    held_out_accuracy: float | None  # for classes
     steps: int
     cost: int
     used_allowance: bool
@@ -64,6 +65,7 @@ def score_run(job: Job, result: RunResult) -> RunScore:
     return RunScore(
         result.metrics.get(task.validation_error.key, math.inf),
         result.metrics.get(task.test_error.key, math.inf),
+        result.metrics.get("test_accuracy"),
         result.steps,
         int(result.metrics["gradient_evaluations"]),
         result.outcome is Outcome.OUT_OF_GRADIENTS,

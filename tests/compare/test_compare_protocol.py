@@ -41,7 +41,7 @@ def compare(tmp_path_factory):
         with Runner(EngineSpec("local", workers=1), Console()) as runner:
             trainer = CachedRunner(runner, tmp_path_factory.mktemp("cache") / "db", True)
             evidence = cross_validate(plan, trainer)
-            return *evidence.values(), make_verdict(evidence, plan, {}).to_json()
+            return *evidence.values(), make_verdict(evidence, plan).to_json()
 
     return compare
 

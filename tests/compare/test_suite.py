@@ -1,6 +1,7 @@
 """A comparison across tables, and what it gives to a paper."""
 
 import json
+import re
 import shutil
 
 import mlflow
@@ -36,7 +37,8 @@ def test_gains_tables_and_figures(cli, project, tmp_path):
     assert cli("compare", *BRIEF, "optimizer=adamw,lion", "report=false").code == 0
     done = cli("compare", *BRIEF, "optimizer=lion,adamw,slow.py", "compare.baseline=adamw")
     assert "On tables like these 7, " in done.out and "Use " not in done.out
-    reused, asked = (int(n.replace(",", "")) for n in done.out.split("Reused ")[1].split()[:3:2])
+    counts = re.search(r"Reused ([\d,]+) of ([\d,]+) trials", done.out).groups()
+    reused, asked = (int(n.replace(",", "")) for n in counts)
     assert asked - reused == 7 * 3  # Only the new rule, which has nothing to tune.
 
     sweep = pipeline.load_sweep()
