@@ -1,24 +1,28 @@
-"""The default recipe against scikit-learn's default network, on the same training and test rows.
+"""Our estimators at their defaults, against scikit-learn's network and its gradient boosting.
 
-    python -m benchmarks.defaults [TABLE.csv ...] [OVERRIDE ...]
+    python -m benchmarks.defaults [TABLE.csv ...]
 
-Without files, it takes the 20 independent bundled tables. Ours is the run that `predict` would
-choose after `optimizer=rmsprop,adamax,nadam`. Each ratio is a geometric mean over the splits.
+Without files, it takes the 20 independent bundled tables. All three get the same rows, with the
+inputs one-hot coded and standardised, and for regression the target too. An error is the test
+RMSE or log loss, as a geometric mean over the splits. A time is the mean processor time of one
+fit and its prediction, on one thread.
 """
 
 import sys
-import tempfile
+import time
 import warnings
 
 import numpy as np
 from scipy.stats import gmean
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from threadpoolctl import threadpool_limits
 
-import pipeline
-from pipeline.config import Reader
+from pipeline import NetworkClassifier, NetworkRegressor
+from pipeline.config import Reader, quote
 
-# The recipe was chosen on the first half. The second only checks it.
+# The defaults were chosen on the first half. The second only checks them.
 HALVES = {
     "chosen on": "abalone auto_mpg check_times quakes concrete diabetes "
     "breast_cancer digits phishing vehicle",
@@ -26,54 +30,65 @@ HALVES = {
     "cells hpc_jobs letter segment",
 }
 SPLITS = 3
+REGRESSORS = NetworkRegressor, MLPRegressor, HistGradientBoostingRegressor
+CLASSIFIERS = NetworkClassifier, MLPClassifier, HistGradientBoostingClassifier
+HEADINGS = ("our error", "over MLP", "over boosting", "our s", "MLP s", "boosting s")
 
 
-def their_error(table, split):
-    """scikit-learn gets all non-test rows, standardised, and for regression the target too."""
+def dataset(table, split):
     reader = Reader([table, f"data.split_seed={split}", "data.validation=0"])
     [spec] = reader.request().runs
-    data = reader.builder.loader.load(spec.data).dataset("standard")
-    train, test = data.train, data.test
-    with warnings.catch_warnings(action="ignore"):
-        if classes := data.preprocessor.classes:
-            model = MLPClassifier(random_state=0).fit(train.x, train.y.argmax(axis=1))
-            chances = model.predict_proba(test.x)
-            return log_loss(test.y.argmax(axis=1), chances, labels=range(len(classes)))
-        outputs = MLPRegressor(random_state=0).fit(train.x, train.y[:, 0]).predict(test.x)
-    return root_mean_squared_error(test.measured, data.preprocessor.restore(outputs[:, None]))
+    return reader.builder.loader.load(spec.data).dataset("standard")
 
 
-def our_error(table, split, overrides=()):
-    with tempfile.TemporaryDirectory() as outputs:
-        runs = pipeline.run_sweep(
-            table,
-            "optimizer=rmsprop,adamax,nadam",
-            f"data.split_seed={split}",
-            "report=false",
-            *overrides,
-            outputs=outputs,
-        ).runs()
-    error = "log_loss" if "test_log_loss" in runs else "rmse"
-    return runs.loc[runs[f"val_{error}"].idxmin(), f"test_{error}"]
+def error_and_seconds(kind, data):
+    train, test, model = data.train, data.test, kind(random_state=0)
+    started = time.process_time()
+    if classes := data.preprocessor.classes:
+        chances = model.fit(train.x, train.y.argmax(axis=1)).predict_proba(test.x)
+        error = log_loss(test.y.argmax(axis=1), chances, labels=range(len(classes)))
+    else:
+        outputs = model.fit(train.x, train.y[:, 0]).predict(test.x)
+        error = root_mean_squared_error(test.measured, data.preprocessor.restore(outputs[:, None]))
+    return error, time.process_time() - started
 
 
-def main(arguments):
-    overrides = [word for word in arguments if "=" in word]
-    groups = {"files": [f"data.train={word}" for word in arguments if "=" not in word]}
-    if not groups["files"]:
-        groups = {
-            half: [f"data={name}" for name in names.split()] for half, names in HALVES.items()
-        }
-    ratios = {}
+def measure(table):
+    """The figures under `HEADINGS`."""
+    results = []
+    for split in range(SPLITS):
+        data = dataset(table, split)
+        kinds = CLASSIFIERS if data.preprocessor.classes else REGRESSORS
+        results.append([error_and_seconds(kind, data) for kind in kinds])
+    errors, seconds = np.transpose(results)
+    ours, *theirs = gmean(errors, axis=1)
+    return [ours, *(ours / theirs), *seconds.mean(axis=1)]
+
+
+def summary(name, rows):
+    _, over_mlp, over_boosting, *seconds = np.transpose(rows)
+    times = ", ".join(f"{each.sum():.1f}" for each in seconds)
+    return (
+        f"{name}: {gmean(over_mlp):.3f} of the MLP's error (highest {over_mlp.max():.3f}), and "
+        f"{gmean(over_boosting):.3f} of boosting's; seconds in all: {times}\n"
+    )
+
+
+def main(files):
+    groups = {half: [f"data={name}" for name in names.split()] for half, names in HALVES.items()}
+    if files:
+        groups = {"files": [f"data.train={quote(file)}" for file in files]}
+    NetworkRegressor().fit(np.eye(5), range(5))  # The first fit loads the compiled network.
+    print(" " * 24, *(f"{heading:>14}" for heading in HEADINGS))
+    rows = {}
     for group, tables in groups.items():
         for table in tables:
-            pairs = [(our_error(table, s, overrides), their_error(table, s)) for s in range(SPLITS)]
-            ours, theirs = gmean(pairs)
-            ratios[table] = ours / theirs
-            print(f"{table:40}{ours:12.4g}{theirs:12.4g}{ours / theirs:8.2f}", flush=True)
-        print(f"{group}: {gmean([ratios[table] for table in tables]):.3f}\n")
-    print(f"all: {gmean(list(ratios.values())):.3f}, highest {np.max(list(ratios.values())):.2f}")
+            error, *others = rows[table] = measure(table)
+            print(f"{table:24} {error:14.4g}", *(f"{each:14.3f}" for each in others), flush=True)
+        print(summary(group, [rows[table] for table in tables]))
+    print(summary("all", list(rows.values())))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        main(sys.argv[1:])

@@ -7,6 +7,7 @@ from pipeline.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pipeline.api.comparing import run_compare
+    from pipeline.api.estimators import NetworkClassifier, NetworkRegressor
     from pipeline.api.prediction import Prediction
     from pipeline.api.results import Sweep, load_sweep
     from pipeline.api.running import run_sweep
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Array",
     "Knob",
+    "NetworkClassifier",
+    "NetworkRegressor",
     "PipelineError",
     "Prediction",
     "Step",
@@ -31,6 +34,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` and worker processes start quickly."""
+    if name in ("NetworkClassifier", "NetworkRegressor"):  # Only these need scikit-learn.
+        return getattr(import_module("pipeline.api.estimators"), name)
     if name in __all__:
         for module in (
             "errors",

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+    from pipeline.api.call import TableOrPath
+    from pipeline.api.estimators import NetworkClassifier, NetworkRegressor
+    from pipeline.api.exporting import Exported
     from pipeline.api.prediction import NewRows
 
 
@@ -188,6 +191,62 @@ class Sweep:
             >>> sweep.predict({"Co": 1.5, "Cr": 34, "Mg": 0.4, "Pb": 15}).table.predicted_Ti
         """
         return predict(self.offer(run), data, balanced, **reading)
+
+    def estimator(self, run: str | None = None) -> "NetworkRegressor | NetworkClassifier":
+        """The model that `predict` uses, as a fitted scikit-learn estimator.
+
+        Args:
+            run: A run's id, for the model of that run alone.
+
+        Returns:
+            A `NetworkRegressor` or a `NetworkClassifier`. It takes what `predict` takes, except
+            files. Its parameters are the model's setting, so a clone of it trains alike.
+
+        Raises:
+            PipelineError: If there is no one model.
+
+        Example:
+            >>> permutation_importance(sweep.estimator(), new_rows, new_rows["Ti"])
+        """
+        from pipeline.api.estimators import fitted_estimator
+
+        offer = self.offer(run)
+        return fitted_estimator(offer.model, offer.run)
+
+    def export(
+        self,
+        path: str | Path,
+        run: str | None = None,
+        *,
+        force: bool = False,
+        data: "TableOrPath | None" = None,
+        test: "TableOrPath | None" = None,
+    ) -> "Exported":
+        """Write the model as ONNX, or its training as a PyTorch script. See docs/export.md.
+
+        Args:
+            path: The file, whose name ends in `.onnx` or `.py`.
+            run: A run's id, for that run alone.
+            force: Whether files that exist may be replaced.
+            data: For a script, the training data, if it came from Python or has moved.
+            test: Likewise the test data.
+
+        Returns:
+            The `files` that were written, and a sentence on their `contents`.
+
+        Raises:
+            PipelineError: If there is no one model, or it cannot be written in that form.
+
+        Example:
+            >>> sweep.export("model.onnx")
+            >>> sweep.export("train.py", data=frame)
+        """
+        from pipeline.api import exporting
+
+        if not exporting.is_script(Path(path)):
+            return exporting.export_model(self.offer(run), Path(path), force)
+        offer = self.offer(run) if run else exporting.offer_to_train(self.offer(), self.results)
+        return exporting.export_script(offer, Path(path), force, data, test)
 
     def offer(self, run: str | None = None) -> Offer:
         """The model that `predict` uses.

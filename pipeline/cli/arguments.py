@@ -16,10 +16,12 @@ COMMANDS = {
     "compare": "Tune and cross-validate each optimizer, and recommend one.",
     "report": "Rebuild a report from MLflow: the latest sweep, named sweeps, or a filter.",
     "predict": "Write a file's rows with the predictions of a trained model.",
+    "export": "Write the model as ONNX, or its training as a script in plain PyTorch.",
     "ui": "Open the MLflow UI on a sweep's curves.",
     "optimizers": "List the optimizers, or show the equations of some.",
     "paths": "Draw the paths of optimizers on a function of two numbers.",
 }
+READ_A_STORE = ("report", "predict", "export", "ui")
 EXAMPLES = (
     "-m optimizer=rmsprop,adamax,nadam",
     "-m optimizer=adam,lion optimizer.lr=0.001,0.01 seed=range(20)",
@@ -27,6 +29,7 @@ EXAMPLES = (
     "compare optimizer=rmsprop,adamax,nadam data=concrete",
     "compare experiment=suite optimizer=adamw,my_rule.py,torch.optim:RAdam",
     "predict new_samples.csv",
+    "export train.py",
     "paths optimizer=sgd,momentum,rmsprop function=beale",
 )
 COMMON_KEYS = """\
@@ -60,7 +63,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     rest = list(arguments)
     if command != "sweep":
         rest.remove(command)
-    if command in ("report", "predict", "ui"):
+    if command in READ_A_STORE:
         # The key that named the store for the sweep names it here too.
         rest = [f"--{word}" if word.startswith("tracking.uri=") else word for word in rest]
     _refuse_split_address(rest)
@@ -139,10 +142,16 @@ def parser_for(command: str) -> argparse.ArgumentParser:
         add("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of your own configs")
         add("-c", "--cfg", choices=["job"], help="show the settings and stop")
         add("-m", "--multirun", action="store_true", help=argparse.SUPPRESS)
+    if command == "export":
+        add("file", type=Path, help="model.onnx or train.py, or another name with that ending")
+        add("--run", metavar="ID", help="one run; default: the model of the latest sweep")
+        add("--force", action="store_true", help="replace files that exist")
+        add("--data", metavar="FILE", help="for a script: the training file, if it has moved")
+        add("--test", metavar="FILE", help="for a script: the test file, if it has moved")
     if command == "ui":
         add("sweep", nargs="?", metavar="SWEEP_ID", help="default: the latest sweep")
         add("--port", type=int, help="default: the first free one from 5000")
-    if command in ("report", "predict", "ui"):
+    if command in READ_A_STORE:
         add("--tracking.uri", dest="uri", help="default: MLFLOW_TRACKING_URI, or outputs/mlflow.db")
     return parser
 

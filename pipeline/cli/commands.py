@@ -49,7 +49,7 @@ def report(options: Namespace, arguments: Sequence[str]) -> None:
 def predict(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.api import prediction
     from pipeline.api.results import offer_in_store
-    from pipeline.cli.export import output_path, write_table
+    from pipeline.cli.predictions_file import output_path, write_table
     from pipeline.tracking import open_store
 
     path = output_path(options.output, Path(options.file), OUTPUTS / "predictions", options.force)
@@ -91,6 +91,18 @@ def _score_lines(metrics: dict[str, float], classes: "ClassResults | None") -> I
         for label, recall in classes.recall.items():
             found = f"{classes.found[label]:,} of {classes.rows[label]:,} found"
             yield f"  {f'recall of {label} ':24}{recall:.3f} ({found})"
+
+
+def export(options: Namespace, arguments: Sequence[str]) -> None:
+    from pipeline.api.results import load_sweep
+
+    latest = load_sweep(uri=options.uri)
+    _print_notes(latest.store)
+    exported = latest.export(
+        options.file, options.run, force=options.force, data=options.data, test=options.test
+    )
+    print(*(f"{warning}\n" for warning in exported.warnings), exported.contents, sep="\n")
+    print(*(f"Wrote {file}" for file in exported.files), sep="\n")
 
 
 def ui(options: Namespace, arguments: Sequence[str]) -> None:

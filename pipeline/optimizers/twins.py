@@ -30,6 +30,11 @@ class Twin:
     difference: str = ""  # Empty if it takes the same steps as the rule.
     stepping: Stepping = Stepping.PLAIN
 
+    @property
+    def takes_weight_decay(self) -> bool:
+        """If not, the loss must apply the rule's `weight_decay` as a penalty."""
+        return "{weight_decay}" in self.arguments + self.penalty
+
     def call(self, settings: Mapping[str, Any], params: str = "model.parameters()") -> str:
         """One line of Python that builds the optimizer, from all of the rule's settings."""
         values = {**settings, "params": params, "root_of_eps": settings.get("eps", 0) ** 0.5}

@@ -66,12 +66,15 @@ class ModuleSource:
         }
 
     def build(self, filled: Mapping[str, Any], settings: Mapping[str, Any]) -> Any:
+        return self.factory(**self.arguments(filled, settings))
+
+    def arguments(self, filled: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
         arguments = {name: value for name, value in filled.items() if name in self.parameters}
         for name, value in settings.items():
             # Settings hold tuples, but code such as `[inputs] + hidden` needs a list.
             wants_list = isinstance(value, tuple) and not isinstance(self.defaults[name], tuple)
             arguments[name] = list(value) if wants_list else value
-        return self.factory(**arguments)
+        return arguments
 
     def describe(self) -> dict[str, Any]:
         """Its part of model.json, which names the `stored_files`."""

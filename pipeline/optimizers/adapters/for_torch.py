@@ -37,6 +37,15 @@ class TorchFunction(AdaptedFunction):
         sample = self._sample(self.keywords(self.sample_settings))
         self.full_batch = bool(_outermost(sample, lambda each: isinstance(each, torch.optim.LBFGS)))
 
+    @property
+    def takes_plain_weights(self) -> bool:
+        """Whether a list of tensors and the default settings are enough to build it."""
+        with suppress(Exception):
+            tensors = _as_tensors(np.ones(LAYOUT.size, "float32"), LAYOUT)
+            self.factory(tensors, **self.keywords(self.sample_settings))
+            return True
+        return False
+
     def __call__(self, w: Array, step: Step, /, **settings: Any) -> Array:
         order, state = _tensor_order(step.layout), step.state
         with own_settings(w.dtype):

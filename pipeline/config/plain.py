@@ -1,0 +1,68 @@
+"""One run's spec from plain keys and values, without Hydra."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
+from typing import Any
+
+import yaml
+
+from pipeline.config.recipe import AUTO, completed
+from pipeline.config.specs import Builder
+from pipeline.config.tree import Tree, merged, nested
+from pipeline.config.values import unknown_key
+from pipeline.errors import PipelineError
+from pipeline.paths import bundled
+from pipeline.tables import Loader, TableFacts
+from pipeline.training import RunSpec
+from pipeline.user_code import split_reference
+
+GROUPS = ("optimizer", "model", "train", "schedule")
+OTHER_KEYS = ("seed", "data.validation")
+
+
+def plain_spec(
+    optimizer: str | Callable[..., Any], settings: Mapping[str, Any], table: TableFacts
+) -> RunSpec:
+    """`settings` has keys as on the command line. The recipe fills in the rest."""
+    model = settings.get("model", AUTO)
+    objects = {
+        f"<{key}>": each
+        for key, each in (("optimizer", optimizer), ("model", model))
+        if callable(each)
+    }
+    builder = Builder((), objects, Loader())
+    config: Tree = {
+        "optimizer": {"function": "<optimizer>" if callable(optimizer) else optimizer},
+        "data": {"train": "X"},
+        "model": _model("<model>" if callable(model) else model),
+        "train": _conf("", "config")["train"],
+        "schedule": _conf("schedule", settings.get("schedule", "constant")),
+    }
+    rule = builder.rule(config["optimizer"])
+    for key in settings:
+        if key == "optimizer" or not (key in OTHER_KEYS or key.partition(".")[0] in GROUPS):
+            raise PipelineError(
+                f"{key} cannot be set here. The settings are optimizer.*, model, model.*, "
+                "train.*, schedule, schedule.* and data.validation."
+            )
+    given = (nested(key, value) for key, value in settings.items() if key not in GROUPS)
+    config, _ = completed(reduce(merged, given, config), table, rule)
+    spec = builder.run_spec(config)
+    for key, owners in builder.skipped.items():
+        if key not in builder.known_keys():
+            raise unknown_key(key, builder.known_keys())
+        raise PipelineError(f"{key} does not apply to {', '.join(owners)}. Leave it out.")
+    return spec
+
+
+def _model(name: str) -> Tree:
+    is_module = name == "<model>" or split_reference(name)
+    return {"module": name} if is_module else _conf("model", name)
+
+
+@cache
+def _conf(group: str, name: str) -> Tree:
+    files = {path.stem: path for path in (bundled("conf") / group).glob("*.yaml")}
+    if name not in files:
+        raise PipelineError(f"{group} must be one of {', '.join(sorted(files))}, not {name}.")
+    return dict(yaml.safe_load(files[name].read_bytes()))

@@ -1,0 +1,269 @@
+"""A run's training as a script in plain PyTorch, with the files that the script needs.
+
+Its data file holds the rows as they were read and split, so that the script need not know how to
+read a messy file.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from pipeline.arrays import RowForm
+from pipeline.datasets import Category, Dataset, Quantity, Split
+from pipeline.errors import PipelineError
+from pipeline.export.setting import TorchCall
+from pipeline.models import ModelSpec, ModuleSpec
+from pipeline.optimizers.twins import Stepping, Twin
+from pipeline.text import as_cell, listing
+from pipeline.tracking import Run
+from pipeline.training import Job, Schedule, pack
+
+LINE_WIDTH = 100
+WORTH_THREADS = 10_000_000  # multiplications in a batch's forward pass
+ACTIVATIONS = {
+    "tanh": "nn.Tanh()",
+    "relu": "nn.ReLU()",
+    "gelu": "nn.GELU()",
+    "sigmoid": "nn.Sigmoid()",
+}
+# The factor on the learning rate, `{epoch}` epochs after the warm-up.
+SCHEDULE_FACTORS = {
+    "constant": "1.0",
+    "step": "{factor} ** ({epoch} // {every})",
+    "exponential": "{factor} ** {epoch}",
+    "cosine": "{floor} + (1 - {floor}) * (1 + math.cos(math.pi * {epoch} / {length})) / 2",
+    "inverse_time": "1 / (1 + {rate} * {epoch})",
+}
+
+
+class _Module(NamedTuple):
+    """How the script builds a user's module, whose code is in `files`."""
+
+    file: str
+    entry: str
+    arguments: str
+    helpers: str | None  # the folder of the other files that it imports
+    files: dict[str, bytes]
+
+
+def script_files(name: str, job: Job, call: TorchCall, run: Run) -> dict[str, bytes]:
+    """The script and what it needs, by their paths from the script's folder."""
+    (spec, dataset), stem = job, PurePath(name).stem
+    takes_arrays, twin = dataset.preprocessor.takes_arrays, call.twin
+    data_name = f"{stem}_rows.{'npz' if takes_arrays else 'csv'}"
+    module = _module(spec.model, dataset, stem) if isinstance(spec.model, ModuleSpec) else None
+    libraries = ["torch", "numpy" if takes_arrays else "pandas"]
+    if twin.name.startswith("pytorch_optimizer."):
+        libraries.append("pytorch_optimizer")
+    script = _template().render(
+        **_inputs(dataset),
+        **(_layers(spec.model, dataset) if isinstance(spec.model, ModelSpec) else {}),
+        needs=listing(libraries),
+        libraries=libraries,
+        their_error=_their_error(run),
+        data_file=data_name,
+        takes_arrays=takes_arrays,
+        parts=list(_splits(dataset)),
+        fill=spec.data.missing,
+        is_log=spec.data.transform == "log",
+        module=module,
+        is_small=job.architecture.work_per_row * job.batch_rows < WORTH_THREADS,
+        model=spec.model,
+        train=spec.train,
+        seed=spec.seed,
+        epochs=_epochs(job, twin),
+        ends_with_one_row=module and job.rows % job.batch_rows == 1,
+        l2=spec.model.l2 if twin.takes_weight_decay else spec.l2,
+        target_loss=_target_loss(job),
+        twin=twin,
+        call=call.code,
+        schedule=_schedule(spec.schedule),
+        needs_math=spec.schedule.name == "cosine",
+    )
+    data = _npz_file(dataset) if takes_arrays else _csv_file(dataset)
+    return {name: script.encode(), data_name: data} | (module.files if module else {})
+
+
+def _their_error(run: Run) -> str:
+    error = run.task.error
+    if (value := run.metrics.get(f"test_{error.key}")) is None:
+        return ""
+    whose = "An average of several such networks" if run.is_average else "The run that it repeats"
+    return f"{whose} had a test {error.name} of {value:.4g}, from other random numbers."
+
+
+def _npz_file(dataset: Dataset) -> bytes:
+    """The unscaled `x` and `y`, and the places of each split's rows among them."""
+    preprocessor, splits = dataset.preprocessor, _splits(dataset)
+    x = np.concatenate([split.unscaled.values[preprocessor.inputs[0]] for split in splits.values()])
+    y = np.concatenate([split.measured for split in splits.values()])
+    shape, tokens = preprocessor.row_form
+    arrays = {"x": x.reshape(-1, *shape).astype(np.int64 if tokens else x.dtype), "y": y}
+    if preprocessor.classes:
+        arrays |= {"y": y.argmax(axis=1), "classes": np.array(preprocessor.classes)}
+    places = np.split(np.arange(len(x)), np.cumsum([len(split) for split in splits.values()]))
+    return pack(arrays | dict(zip(splits, places, strict=False)))
+
+
+def _csv_file(dataset: Dataset) -> bytes:
+    """A CSV file of the unscaled rows, with a column that says which split each is in."""
+    parts = []
+    for name, split in _splits(dataset).items():
+        rows, columns = split.unscaled, {}
+        for column in (*rows.inputs, *rows.targets):
+            values = rows.values[column]
+            if labels := rows.labels.get(column):
+                cells = np.array([*map(as_cell, labels), ""], object)
+                values = cells[np.nan_to_num(values, nan=len(labels)).astype(int)]
+            columns[as_cell(column)] = values
+        parts.append(pd.DataFrame(columns | {_split_column(dataset): name}))
+    return pd.concat(parts).to_csv(index=False).encode("utf-8-sig")
+
+
+def _splits(dataset: Dataset) -> dict[str, Split]:
+    splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+    return {name: split for name, split in splits.items() if split}
+
+
+def _split_column(dataset: Dataset) -> str:
+    name, preprocessor = "split", dataset.preprocessor
+    while name in (*preprocessor.inputs, *preprocessor.targets):
+        name += "_"
+    return name
+
+
+def _inputs(dataset: Dataset) -> dict[str, Any]:
+    """What the script must know of the data. Columns have the names of the data file."""
+    preprocessor = dataset.preprocessor
+    columns = preprocessor.input_columns
+    numbers = [column for column in columns if isinstance(column, Quantity)]
+    channels = getattr(columns[0], "channels", ())
+    return {
+        "numbers": [as_cell(column.name) for column in numbers],
+        "categories": [as_cell(column.name) for column in columns if isinstance(column, Category)],
+        "targets": [as_cell(name) for name in preprocessor.targets],
+        "is_classes": bool(preprocessor.classes),
+        "has_constant_input": any(each.min == each.max for each in (*numbers, *channels)),
+        "channel_dims": _channel_dims(preprocessor.row_form, len(channels)),
+        "split_column": _split_column(dataset),
+    }
+
+
+def _channel_dims(row: RowForm, channels: int) -> tuple[int, ...]:
+    """The axes of an array `x` over which each channel is scaled. Tokens and tables have none."""
+    if row.tokens or not channels:
+        return ()
+    dims = list(range(1 + len(row.shape)))
+    if channels > 1:
+        dims.pop(1 if row.shape[0] == channels else -1)
+    return tuple(dims)
+
+
+def _layers(model: ModelSpec, dataset: Dataset) -> dict[str, Any]:
+    layers, width = [], "x.shape[1]"
+    for units in model.hidden:
+        layers += [f"nn.Linear({width}, {units})", ACTIVATIONS[model.activation]]
+        width = str(units)
+    layers.append(f"nn.Linear({width}, {_outputs(dataset)})")
+    if model.output != "linear":
+        layers.append(ACTIVATIONS[model.output])
+    init: str = model.init
+    if init == "auto":
+        init = "he" if model.activation in ("relu", "gelu") else "glorot"
+    return {"layers": layers, "init": init}
+
+
+def _outputs(dataset: Dataset) -> str:
+    return "len(classes)" if dataset.preprocessor.classes else "y.shape[1]"
+
+
+def _module(model: ModuleSpec, dataset: Dataset, stem: str) -> _Module:
+    source, row = model.module, dataset.preprocessor.row_form
+    if not source.reference:
+        raise PipelineError(
+            f"The code of {source.name} could not be saved, so a script cannot build it. Train it "
+            "again with that code in a file: model=net.py:NAME."
+        )
+    own_file, _, entry = source.reference.rpartition(":")
+    prefix = re.sub(r"\W|^(?=\d)", "_", stem, flags=re.ASCII)  # `import` needs a plain name.
+    file, helpers = f"{prefix}_network", f"{prefix}_helpers"
+    files = {
+        f"{file}.py" if path == own_file else f"{helpers}/{path}": content
+        for path, content in source.files.items()
+    }
+    filled = {"inputs": row.size, "input_shape": row.shape, "input_tokens": row.tokens}
+    arguments = source.arguments(
+        filled | {"outputs": len(dataset.preprocessor.outputs)}, dict(model.settings)
+    )
+    listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    return _Module(file, entry, listed, helpers if len(files) > 1 else None, files)
+
+
+def _epochs(job: Job, twin: Twin) -> int:
+    """An allowance of gradients becomes a number of epochs."""
+    train = job.spec.train
+    if not train.max_gradients:
+        return train.epochs
+    in_a_step = 2 if twin.stepping is Stepping.SECOND_PASS else 1
+    return min(train.epochs, math.ceil(train.max_gradients / (in_a_step * job.steps_per_epoch)))
+
+
+def _target_loss(job: Job) -> float:
+    """`train.target_sse` in terms of the script's loss."""
+    target, dataset = job.spec.train.target_sse, job.dataset
+    if dataset.task.curve_is_mean:
+        return target
+    terms = 2 if job.spec.model.loss == "half_sse" else dataset.train.y.size
+    return float(f"{target / terms:.6g}")
+
+
+def _schedule(schedule: Schedule) -> str:
+    """An expression in `epoch`, which counts from 0. Empty if the rate never changes."""
+    if not schedule.changes_rate:
+        return ""
+    factor, settings = SCHEDULE_FACTORS[schedule.name], vars(schedule)
+    if not (warmup := schedule.warmup):
+        return factor.format(epoch="epoch", length="EPOCHS", **settings)
+    later = factor.format(
+        epoch=f"(epoch - {warmup})", length=f"max(1, EPOCHS - {warmup})", **settings
+    )
+    return f"(epoch + 1) / {warmup} if epoch < {warmup} else {later}"
+
+
+def _literal(text: str) -> str:
+    """Python's own spelling of a text, in double quotes where it holds none."""
+    spelt = repr(text)
+    return spelt if '"' in spelt else f'"{spelt[1:-1]}"'
+
+
+def _assignment(name: str, texts: Sequence[str]) -> str:
+    """A list of texts, on as many lines as it needs."""
+    items = [_literal(text) for text in texts]
+    if len(line := f"{name} = [{', '.join(items)}]") <= LINE_WIDTH:
+        return line
+    lines = [""]
+    for item in items:
+        if lines[-1] and len(lines[-1]) + len(item) > LINE_WIDTH - 6:
+            lines.append("")
+        lines[-1] += f" {item},"
+    return "\n".join([f"{name} = [", *(f"   {line}" for line in lines), "]"])
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["literal"] = _literal
+    environment.globals["assignment"] = _assignment
+    source = files("pipeline.export").joinpath("train.py.jinja").read_text(encoding="utf-8")
+    return environment.from_string(source)
