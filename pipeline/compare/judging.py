@@ -15,7 +15,8 @@ from pipeline.compare.spec import ABOUT_EQUAL, CompareSpec
 from pipeline.compare.verdict import DataSetStanding, DataSetVerdict, Standing
 from pipeline.errors import PipelineError
 
-FEW_STEPS = 20  # An allowance that buys no more than this does not suit a rule.
+# An allowance does not suit a rule if it buys so few steps, because each costs so many gradients.
+FEW_STEPS, COSTLY_STEP = 20, 10
 CURVE_POINTS = 40
 GOOD_RATE = 1.1  # A rate is good if its error is at most this many times the least.
 
@@ -30,7 +31,9 @@ class DataSetJudge:
                 "rules, and any optimizer.lr or optimizer.search.lr that you gave."
             )
         self.reference = self._runs(evidence.reference)
-        self.runs = {name: self._with_fitness(each) for name, each in evidence.entrants.items()}
+        runs = {name: self._runs(each) for name, each in evidence.entrants.items()}
+        lowest = min(each.errors.mean() for each in (self.reference, *runs.values()))
+        self.runs = {name: self._with_fitness(name, each, lowest) for name, each in runs.items()}
         folds = evidence.reference.entry.folds
         # Forward folds hold out far less, beside what they train on, than ordinary ones.
         shares = [len(f.test) / (len(f.train) + len(f.validation or ())) for f in folds]
@@ -77,13 +80,15 @@ class DataSetJudge:
             leeway=scored.leeway,
         )
 
-    def _with_fitness(self, scored: Scored) -> Runs:
+    def _with_fitness(self, name: str, runs: Runs, lowest_error: float) -> Runs:
         """An entrant that is far behind for a plain reason is set apart, not ranked."""
-        runs, margin = self._runs(scored), 1 + self._protocol.margin
+        scores, margin = self.evidence.entrants[name].scores, 1 + self._protocol.margin
         error, untuned = runs.errors.mean(), self.reference.errors.mean()
         constant = self.evidence.baselines.trivial_error
-        is_cut_short = [s.used_allowance and s.steps <= FEW_STEPS for s in scored.scores]
-        if np.mean(is_cut_short) > 0.5 and error > margin * untuned:
+        is_cut_short = [
+            s.used_allowance and s.steps <= min(FEW_STEPS, s.cost / COSTLY_STEP) for s in scores
+        ]
+        if np.mean(is_cut_short) > 0.5 and error > margin * lowest_error:
             return replace(runs, set_apart="unsuited")
         # Where there is nothing to learn, a sound network is also a little worse than a constant.
         if error > constant and error > margin * min(constant, untuned):
