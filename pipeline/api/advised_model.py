@@ -121,7 +121,8 @@ class AdvisedModel:
 
     def _name(self, members: int) -> str:
         if simpler := self._verdict.advice.simpler:
-            return capital(self._verdict.task.baseline_names[simpler])
+            name = self._verdict.task.baseline_names[simpler]
+            return capital(name) if self._kind == CONSTANT else f"Tuned {name}"
         return f"Average of {count(members, 'network')} trained with {self._verdict.recommended}"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from pipeline.models.spec import LINEAR
 from pipeline.report.numbers import number
 from pipeline.tasks import CLASSIFICATION, ClassResults, class_results
 from pipeline.text import count, listing
@@ -19,9 +20,14 @@ def beside_baselines(run: Run, metrics: Mapping[str, float]) -> str:
         return NO_TEST_ROWS
     if task.test_error.key not in metrics:
         return f"Its {task.test_error.name} is too large to compute."
+    plain = "plain " if run.setting["model"] == LINEAR else ""
+    names = {
+        task.linear_baseline: f"{plain}{task.baselines[task.linear_baseline]}",
+        task.trivial_baseline: f"the {task.baselines[task.trivial_baseline]}",
+    }
     baselines = [
-        f"{number(error)} for {'the ' * (key == task.trivial_baseline)}{name}"
-        for key, name in reversed(list(task.baselines.items()))
+        f"{number(error)} for {name}"
+        for key, name in names.items()
         if (error := run.data["baselines"][key].get(task.error.key)) is not None
     ]
     beside = f", beside {listing(baselines)}" if baselines else ""
