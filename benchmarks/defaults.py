@@ -29,7 +29,7 @@ HALVES = {
     "checked on": "ames california diamonds soil_full biomass car_prices "
     "cells hpc_jobs letter segment",
 }
-SPLITS = 3
+SPLITS = 5
 REGRESSORS = NetworkRegressor, MLPRegressor, HistGradientBoostingRegressor
 CLASSIFIERS = NetworkClassifier, MLPClassifier, HistGradientBoostingClassifier
 HEADINGS = ("our error", "over MLP", "over boosting", "our s", "MLP s", "boosting s")

@@ -228,7 +228,7 @@ def fitted_estimator(model: Model, run: Run) -> NetworkRegressor | NetworkClassi
     """A stored model as an estimator, whose parameters are the setting of its run."""
     preprocessor, settings = model.preprocessor, stored_settings(run)
     estimator = (NetworkClassifier if preprocessor.classes else NetworkRegressor)(
-        stored_rule(run) if "optimizer" in run.setting else "adam",  # A ridge model has none.
+        stored_rule(run),
         lr=settings.pop("optimizer.lr", None),
         hidden=settings.pop("model.hidden", None),
         networks=len(model.members),

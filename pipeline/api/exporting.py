@@ -64,7 +64,7 @@ def offer_to_train(offer: Offer, results: Results) -> Offer:
     """A comparison's model may be no network. A script follows its recommended network."""
     for comparison in results.comparisons:
         for run in filter(None, comparison.ranked_runs(comparison.data_sets[0])):
-            return Offer(run, f"{run.name}, the comparison's first network", offer.warnings)
+            return Offer(run, f"{run.name}, a final run of the comparison", offer.warnings)
     return offer
 
 
@@ -170,8 +170,8 @@ def _training_data(
     dataset = Loader(frames).load(spec).dataset(preprocessor.scaling)
     if dataset.digest != offer.run.tags["data.hash"]:
         raise PipelineError(
-            "These rows are not those that the run was trained and tested on: the data has changed. "
-            "Name the original with --data FILE, or repeat the sweep."
+            "These rows are not those that the run was trained and tested on. If the file has "
+            "changed, name the original with --data FILE, or repeat the sweep."
         )
     return spec, dataset
 

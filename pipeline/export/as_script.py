@@ -20,6 +20,7 @@ from pipeline.datasets import Category, Dataset, Quantity, Split
 from pipeline.errors import PipelineError
 from pipeline.export.setting import TorchCall
 from pipeline.models import ModelSpec, ModuleSpec
+from pipeline.models.spec import LINEAR
 from pipeline.optimizers.twins import Stepping, Twin
 from pipeline.text import as_cell, listing
 from pipeline.tracking import Run
@@ -81,6 +82,7 @@ def script_files(name: str, job: Job, call: TorchCall, run: Run) -> dict[str, by
         epochs=_epochs(job, twin),
         ends_with_one_row=module and job.rows % job.batch_rows == 1,
         l2=spec.model.l2 if twin.takes_weight_decay else spec.l2,
+        penalised="[model[0].weight]" if spec.model.name == LINEAR else "model.parameters()",
         target_loss=_target_loss(job),
         twin=twin,
         call=call.code,

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pipeline.errors import PipelineError
+from pipeline.models.spec import LINEAR
 from pipeline.optimizers import RULES, load_rule
 from pipeline.optimizers.twins import WITHOUT_TWIN, Stepping, Twin, twin_of
 from pipeline.tracking import Run
@@ -31,9 +32,10 @@ def stored_settings(run: Run) -> dict[str, Any]:
         for name, value in stored_group(run, group).items()
     }
     seeds = stored_value(run.setting.get("seed", "0"))
+    model = run.setting.get("model")
     return settings | {
-        # Any built-in network is this one with all of its settings given.
-        "model": run.setting["model"] if "model.module" in run.setting else "mlp",
+        # Any other network is `mlp` with all of its settings given.
+        "model": model if model == LINEAR or "model.module" in run.setting else "mlp",
         "schedule": run.setting.get("schedule", "constant"),
         "data.validation": stored_value(run.setting.get("data.validation", "0")),
         "seed": seeds[0] if isinstance(seeds, list) else seeds,

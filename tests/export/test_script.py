@@ -124,6 +124,24 @@ def test_script_repeats_a_run_on_arrays(project, model, shape):
         sweep.export("model.onnx")
 
 
+def test_script_spares_the_intercept_of_a_linear_model(project, samples):
+    overrides = "model=linear", "model.l2=1", "optimizer=adam", "optimizer.lr=0.1", "train.epochs=5"
+    sweep = pipeline.run_sweep(*CLASSES, *overrides, "data.missing=drop", *EXACT, data=samples)
+    assert_repeats(sweep, data=samples)
+
+
+def test_compare_prints_the_call_that_the_script_makes(cli):
+    budget = "compare.folds=3", "compare.repeats=1", "compare.trials=0", "train.epochs=40"
+    setting = "optimizer.lr=0.01", "optimizer.momentum=0.8", "optimizer.decay=0.9"
+    done = cli(
+        "compare", "data=concrete", "optimizer=adam,adadelta", *setting, *budget, "report=false"
+    )
+    call = "torch.optim.Adam(model.parameters(), lr=0.01, betas=(0.8, 0.9), eps=1e-08)"
+    assert f"\n  {call}\n" in done.out
+    assert cli("export", "train.py").code == 0
+    assert f"\noptimizer = {call}\n" in Path("train.py").read_text()
+
+
 def test_script_imports_only_its_libraries_and_learns_from_its_own_start(cli):
     assert cli("optimizer=lbfgs", "train.epochs=30", "report=false").code == 0
     assert cli("export", "my scripts/1st try.py").code == 0

@@ -7,10 +7,13 @@ from typing import NamedTuple
 from pipeline.compare.decision import MOST_USED
 from pipeline.compare.entrants import REFERENCE
 from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict, Standing
+from pipeline.errors import PipelineError
+from pipeline.export.setting import torch_call
+from pipeline.report.document import Command
 from pipeline.report.numbers import factor, number
 from pipeline.stats import SAME, Ratio
 from pipeline.text import count, listing
-from pipeline.tracking import as_param
+from pipeline.tracking import Run, as_param
 
 MOST_NAMED, MOST_SPELLED_OUT = 4, 3
 
@@ -41,6 +44,19 @@ def across_tables(verdict: OverallVerdict, parts: Mapping[str, DataSetVerdict]) 
         f"On {noun}s like these {len(parts)}, {first[0].lower()}{first[1:]}",
         *rest,
         _boosting_record(verdict.recommended, parts, noun),
+    ]
+
+
+def in_pytorch(run: Run) -> list[str]:
+    """The call that builds a run's optimizer in PyTorch, or why there is none."""
+    try:
+        twin, code = torch_call(run)
+    except PipelineError as error:
+        return [str(error)]
+    which = "the nearest optimizer" if twin.difference else "that optimizer"
+    return [
+        f"In PyTorch, this is {which} (`export train.py` writes a whole script):",
+        Command(code),
     ]
 
 

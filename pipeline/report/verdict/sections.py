@@ -102,6 +102,8 @@ def _on_data_set(
     if model or best:
         ready = advised_model(model) if model else "It is trained already."
         answer += [f"{ready} This predicts the rows of any FILE:", Command(details["predict"])]
+    if name in finals and not verdict.advice.simpler:
+        answer += advice.in_pytorch(finals[name])
     speeds = [tables.data_set_speeds(verdict)]
     first = Section(
         title,
