@@ -1,14 +1,14 @@
 """What is trained. The rest of the project knows a network only as an `Architecture`."""
 
-from pipeline.models.architecture import CURVE_ROWS, Architecture, BatchLoss, PassCost, StackLoss
+from pipeline.models.architecture import Architecture, BatchLoss, PassCost, StackLoss
 from pipeline.models.layout import Block, Layout, Role, Tensor
 from pipeline.models.loss import TrainingLoss
 from pipeline.models.mlp.network import Mlp
-from pipeline.models.rows import Batch, StackRows
+from pipeline.models.rows import SAMPLE_ROWS, Batch, StackRows
 from pipeline.models.spec import ModelSpec, ModuleSpec, as_tuples, saved_architecture
 
 __all__ = [
-    "CURVE_ROWS",
+    "SAMPLE_ROWS",
     "Architecture",
     "Batch",
     "BatchLoss",

@@ -14,7 +14,6 @@ from pipeline.models.layout import Layout
 from pipeline.models.rows import Batch, StackRows
 from pipeline.tasks import Task
 
-CURVE_ROWS = 500  # from which a module's training curve is estimated
 # What `torch.func.vmap` multiplies the two parts of a `PassCost` by.
 STACKED_CALLS, STACKED_ROWS = 3.5, 1.3
 
@@ -54,10 +53,6 @@ class StackLoss(Protocol):
 
     def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:
         """In evaluation mode: each run's loss, summed over all its rows."""
-
-    def estimate(self, states: Array, rows: StackRows, only: Array | None) -> Array:
-        """The same, for a training curve. A slow network may scale up the sum of `CURVE_ROWS`."""
-        return self.measure(states, rows, only)
 
     def curvature(self, w: Array, batch: Batch, only: Array | None) -> Array:
         """The Gauss–Newton matrix `(runs, size, size)`, which an architecture need not offer."""

@@ -13,6 +13,9 @@ class TrainingLoss:
     It remembers its last pass, so that a loss and a gradient at one point take one pass. `l2` and
     `clip` are `(runs, 1)` columns. The penalty is on the weights in the mask `penalised`, or on
     all. Weights are never changed in place.
+
+    With `exact_below`, each run's loss on all rows is estimated from a sample of them, unless the
+    true sum could lie below that number.
     """
 
     def __init__(
@@ -22,11 +25,11 @@ class TrainingLoss:
         l2: Array | None = None,
         clip: Array | None = None,
         has_modes: bool = False,
-        may_estimate: bool = False,
+        exact_below: Array | None = None,
         penalised: Array | None = None,
     ) -> None:
         self._stack_loss, self.batch, self._l2, self._clip = stack_loss, batch, l2, clip
-        self._may_estimate, self._penalised = may_estimate, penalised
+        self._exact_below, self._penalised = exact_below, penalised
         # If so, the pass that records the curve can also serve the rule's gradient.
         self.is_same_each_step = batch.size is None and not has_modes
         self._last: BatchLoss
@@ -53,9 +56,9 @@ class TrainingLoss:
     def keep_runs(self, runs: Array) -> None:
         """Go on with only these rows of the stack."""
         self.batch, self._last_w = self.batch.take(runs), None
-        self._l2, self._clip, self._next_buffers = (
+        self._l2, self._clip, self._next_buffers, self._exact_below = (
             None if each is None else each[runs]
-            for each in (self._l2, self._clip, self._next_buffers)
+            for each in (self._l2, self._clip, self._next_buffers, self._exact_below)
         )
         self._has_moved = self._has_moved[runs]
 
@@ -73,8 +76,15 @@ class TrainingLoss:
 
     def of_states(self, states: Array, only: Array | None) -> Array:
         """The summed loss on the training rows, in evaluation mode."""
-        measure = self._stack_loss.estimate if self._may_estimate else self._stack_loss.measure
-        return measure(states, self.batch.rows, only)
+        measure, rows = self._stack_loss.measure, self.batch.rows
+        if self._exact_below is None:
+            return measure(states, rows, only)
+        sums = measure(states, rows.sample, only)
+        could_be_below = sums < self._exact_below  # No row's loss is negative.
+        estimates = sums * (rows.counts / rows.sample.counts).astype(sums.dtype)
+        if not could_be_below.any():
+            return estimates
+        return np.where(could_be_below, measure(states, rows, could_be_below), estimates)
 
     def loss(self, w: Array, only: Array | None = None) -> Array:
         self._evaluate(w, False, only)

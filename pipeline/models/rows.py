@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 
 from pipeline.arrays import Array
 
+SAMPLE_ROWS = 500
+
 
 @dataclass(frozen=True, eq=False)
 class StackRows:
@@ -54,6 +56,16 @@ class StackRows:
         """One run's inputs and targets."""
         x_start, y_start, _, count = self.sources[run]
         return self.x[x_start : x_start + count], self.y[y_start : y_start + count]
+
+    @cached_property
+    def sample(self) -> "StackRows":
+        """Up to `SAMPLE_ROWS` of each run's rows. Their number alone decides which they are."""
+        inputs, targets = [], []
+        for x, y in map(self.of_run, range(len(self.sources))):
+            chosen = np.random.RandomState(0).permutation(len(x))[:SAMPLE_ROWS]
+            inputs.append(x[chosen])
+            targets.append(y[chosen])
+        return StackRows.of(inputs, targets, self.x.dtype)
 
     def without(self, skipped: Array) -> "StackRows":
         """The same stack, in which the masked runs have no rows."""

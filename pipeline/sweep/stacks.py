@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.models import CURVE_ROWS, ModuleSpec
+from pipeline.models import SAMPLE_ROWS, ModuleSpec
 from pipeline.training import Job
 
 # A rule's arrays should stay in the cache. Whole tables and curves need only fit in memory.
@@ -27,7 +27,7 @@ def step_microseconds(job: Job) -> float:
     It has one gradient, an update like Adam's, and its share of the epoch's measurements.
     """
     cost, weights = job.architecture.cost, job.architecture.layout.size
-    curve_rows = min(job.rows, CURVE_ROWS) if job.estimates_curve else job.rows
+    curve_rows = min(job.rows, SAMPLE_ROWS) if job.estimates_curve else job.rows
     measured_rows = (curve_rows + len(job.dataset.validation or ())) / job.steps_per_epoch
     rows = job.batch_rows + measured_rows / 3  # Measuring needs no backward pass.
     return cost.calls + rows * cost.per_row + RULE_CALLS + RULE_PER_WEIGHT * weights

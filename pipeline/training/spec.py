@@ -14,6 +14,7 @@ from pipeline.ranges import FRACTION, NOT_NEGATIVE, POSITIVE, Range
 from pipeline.tables import DataSpec
 from pipeline.training.schedules import Schedule
 
+LARGE_NETWORK = 100_000  # multiplications for a row
 Seed = Annotated[int, Range(0, 2**32)]
 Count = Annotated[int, Range(1, 10**12, "[]")]
 
@@ -114,9 +115,10 @@ class Job(NamedTuple):
 
     @property
     def estimates_curve(self) -> bool:
-        """Whether a sample of the rows gives its training curve. A target needs all of them."""
+        """Whether a sample of the rows gives its training curve, as all would take long."""
         is_module = isinstance(self.spec.model, ModuleSpec)
-        return is_module and self.steps_per_epoch > 1 and not self.spec.train.target_sse
+        is_slow = is_module or self.architecture.work_per_row >= LARGE_NETWORK
+        return is_slow and self.steps_per_epoch > 1
 
     def stack_key(self) -> tuple[Any, ...]:
         """Jobs with equal keys can train as one stack: they differ only in per-run numbers."""
@@ -125,7 +127,7 @@ class Job(NamedTuple):
         return (
             optimizer.rule,
             tuple(item for item in optimizer.settings if not optimizer.rule.is_column(item[0])),
-            (self.architecture, model.loss, self.estimates_curve, model.name == LINEAR),
+            (self.architecture, model.loss, model.name == LINEAR),
             (self.dataset.task, bool(self.dataset.validation), batch_size),
             (train.epochs, train.dtype, train.patience, train.max_gradients, train.trace),
             (self.spec.l2 > 0, train.clip_norm is None, train.ema is None),

@@ -60,14 +60,12 @@ class Stack:
         )
         # As in ridge and logistic regression, a linear model's intercept is free of the penalty.
         penalised = architecture.layout.matrix_mask() if first.spec.model.name == LINEAR else None
+        exact_below = None
+        if first.estimates_curve:  # An estimate must not decide that a run has reached its target.
+            targets = np.array([spec.train.target_sse for spec in specs])
+            exact_below = targets / self._as_curve(np.ones(len(jobs)), self._training_rows)
         self._loss = TrainingLoss(
-            self._stack_loss,
-            batch,
-            l2,
-            clip,
-            architecture.has_modes,
-            first.estimates_curve,
-            penalised,
+            self._stack_loss, batch, l2, clip, architecture.has_modes, exact_below, penalised
         )
         self.step = Step(
             self._loss, architecture.layout, self.w, seeds, self._rule.keeps_runs_apart

@@ -24,7 +24,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from pipeline.arrays import Array, RowForm
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
-from pipeline.models.architecture import CURVE_ROWS, BatchLoss, PassCost, StackLoss
+from pipeline.models.architecture import BatchLoss, PassCost, StackLoss
 from pipeline.models.layout import Layout, Role, Tensor
 from pipeline.models.modules.source import ModuleSource
 from pipeline.models.rows import Batch, StackRows
@@ -174,7 +174,7 @@ def _trial_rows(row: RowForm) -> Array:
 
 
 def _convolve_by_products(module: nn.Module, needs_contiguous: bool) -> None:
-    """Spare the module's small convolutions the calls of oneDNN, which take longer than the work."""
+    """Spare small convolutions the calls of oneDNN, which take longer than the work."""
     for part in module.modules():
         is_plain = type(part) in (nn.Conv1d, nn.Conv2d) and not isinstance(part.padding, str)
         if is_plain and part.groups == 1 and part.padding_mode == "zeros":
@@ -496,7 +496,9 @@ class _Instance:
         w, buffers = np.hsplit(states.astype(self._dtype), [network.layout.size])
         x = np.array([_trial_rows(network.row)] * 2)
         loss = ModuleLoss(network, CLASSIFICATION, self._dtype, is_mean=True)
-        runs = _Runs(w, buffers, x, np.ones((*x.shape[:2], network.outputs), self._dtype), [0, 1])
+        runs = _EqualBatches(
+            w, buffers, x, np.ones((*x.shape[:2], network.outputs), self._dtype), [0, 1]
+        )
 
         def compare() -> None:
             with warnings.catch_warnings(action="error"):
@@ -526,7 +528,7 @@ def _joined(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
     return torch.cat([each.reshape(-1) for each in tensors])
 
 
-class _Runs(NamedTuple):
+class _EqualBatches(NamedTuple):
     """Some runs whose batches are equally long. Each field has the runs on its first axis."""
 
     w: Array
@@ -555,7 +557,7 @@ class ModuleLoss(StackLoss):
                 x, y = (np.array([batches[run][part] for run in chosen]) for part in (0, 1))
                 step_seeds = [hash((seeds[run], batch.step, 1)) % 2**32 for run in chosen]
                 at: Any = slice(None) if len(chosen) == len(w) else chosen  # A slice is no copy.
-                runs = _Runs(w[at], buffers[at], x, y, step_seeds)
+                runs = _EqualBatches(w[at], buffers[at], x, y, step_seeds)
                 is_stacked = self._network.cost.gains_from_stack(len(chosen), rows)
                 take = (
                     self.in_one_pass if is_stacked and self._instance.can_stack else self.one_by_one
@@ -566,7 +568,7 @@ class ModuleLoss(StackLoss):
                     gradients[at] = found
         return BatchLoss(sums, factors, gradients, None if batch.buffers is None else buffers)
 
-    def one_by_one(self, runs: _Runs, scale: float) -> tuple[Array, Array, Array]:
+    def one_by_one(self, runs: _EqualBatches, scale: float) -> tuple[Array, Array, Array]:
         """The summed losses, the gradients of `scale` times these, and the new buffers."""
         instance = self._instance
         sums, gradients = np.zeros(len(runs.w), self._dtype), np.zeros_like(runs.w)
@@ -583,7 +585,7 @@ class ModuleLoss(StackLoss):
                 buffers[run] = _joined(instance.buffers()).numpy(force=True)
         return sums, gradients, buffers
 
-    def in_one_pass(self, runs: _Runs, scale: float) -> tuple[Array, Array, Array]:
+    def in_one_pass(self, runs: _EqualBatches, scale: float) -> tuple[Array, Array, Array]:
         """The same, through `vmap`."""
         instance, network, count = self._instance, self._network, len(runs.w)
         dropout = _DropoutByRun(runs.seeds)
@@ -604,21 +606,12 @@ class ModuleLoss(StackLoss):
         return sums.numpy(force=True), w.numpy(force=True), buffers.numpy(force=True)
 
     def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:
-        return self._measure(states, rows, only, rows.most)
-
-    def estimate(self, states: Array, rows: StackRows, only: Array | None) -> Array:
-        return self._measure(states, rows, only, CURVE_ROWS)
-
-    def _measure(self, states: Array, rows: StackRows, only: Array | None, most: int) -> Array:
         instance, sums = self._instance, np.full(len(states), np.nan, self._dtype)
         with instance.in_mode(training=False), torch.no_grad():
             for run in _wanted(rows, only):
                 x, y = rows.of_run(run)
-                if len(x) > most:
-                    sample = _sample(len(x), most)
-                    x, y = x[sample], y[sample]
                 instance.load(*np.split(states[run], [self._network.layout.size]))
-                sums[run] = self._summed(instance.predict(x), y).item() * rows.counts[run] / len(x)
+                sums[run] = self._summed(instance.predict(x), y).item()
         return sums
 
     def curvature(self, w: Array, batch: Batch, only: Array | None) -> Array:
@@ -652,12 +645,6 @@ class ModuleLoss(StackLoss):
         if self.task is CLASSIFICATION:
             return -(outputs.log_softmax(dim=-1) * targets).sum(dim=(-2, -1))
         return (outputs - targets).square().sum(dim=(-2, -1))
-
-
-@cache
-def _sample(rows: int, size: int) -> Array:
-    """The same rows in every epoch, and for every run."""
-    return np.random.RandomState(0).permutation(rows)[:size].copy()
 
 
 def _wanted(rows: StackRows, only: Array | None) -> list[int]:
