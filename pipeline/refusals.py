@@ -5,7 +5,7 @@ message must not retrain anything.
 """
 
 from pipeline.errors import PipelineError
-from pipeline.text import count
+from pipeline.text import count, listing
 
 
 def unit_names(group: str | None, time: str | None) -> str:
@@ -74,3 +74,37 @@ def runs_interfere(optimizer: str) -> PipelineError:
 
 def newer_model() -> PipelineError:
     return PipelineError("A newer version of this tool saved the model. Upgrade to use it.")
+
+
+def not_a_module(function: str, kind: str) -> PipelineError:
+    return PipelineError(f"{function} returns {kind}. It must return a torch.nn.Module.")
+
+
+def module_failed(name: str, batch: str | None, cause: str, has_tokens: bool) -> PipelineError:
+    if batch is None:
+        return PipelineError(f"{name} could not be built: {cause}")
+    hint = (
+        " Integers reach it as they are. If they are quantities, pass floats." if has_tokens else ""
+    )
+    return PipelineError(f"{name} failed on a batch of {batch}: {cause}{hint}")
+
+
+def nothing_to_train(name: str) -> PipelineError:
+    return PipelineError(
+        f"{name} has no weights to train: its outputs depend on no parameter that requires a "
+        "gradient. Unfreeze one, and do not detach the outputs."
+    )
+
+
+def wrong_outputs(function: str, batch: str, result: str, wanted: tuple[int, int]) -> PipelineError:
+    return PipelineError(
+        f"{function} returns {result} for a batch of {batch}. It must return floats of shape "
+        f"{wanted}: for each row, a value for each target or a logit for each class. A parameter "
+        "called `outputs` is given that number."
+    )
+
+
+def no_such_matrix(pattern: str, matrices: list[str]) -> PipelineError:
+    return PipelineError(
+        f"model.hidden_matrices: {pattern} names no matrix. The module has {listing(matrices, 30)}."
+    )

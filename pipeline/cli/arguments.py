@@ -28,6 +28,7 @@ EXAMPLES = (
     "-m data.train=samples.xlsx data.target=Ti optimizer=glob(*)",
     "compare optimizer=rmsprop,adamax,nadam data=concrete",
     "compare experiment=suite optimizer=adamw,my_rule.py,torch.optim:RAdam",
+    "compare model=net.py:Net data.train=samples.csv optimizer=adamw,muon,sgd",
     "predict new_samples.csv",
     "export train.py",
     "paths optimizer=sgd,momentum,rmsprop function=beale",

@@ -71,9 +71,9 @@ class ModuleSpec:
 
     def params(self) -> dict[str, Any]:
         # The hash keeps two versions of a module from passing for one network.
-        params = vars(self) | {"module": f"{self.module.name} {self.module.digest[:16]}"}
-        settings = params.pop("settings")
-        return params | dict(settings)
+        module = f"{self.module.name} {self.module.digest[:16]}"
+        common = {key: value for key, value in vars(self).items() if key != "settings"}
+        return common | {"module": module} | dict(self.settings)
 
     @property
     def versions(self) -> dict[str, str]:

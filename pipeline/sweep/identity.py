@@ -10,9 +10,10 @@ from pipeline.paths import PACKAGE
 from pipeline.training import Job
 
 NUMERIC_CODE = ("datasets", "models", "optimizers", "tasks", "training")
-# These load, check or describe rules. A plug-in's own code and behaviour are hashed apart.
+# These load, check or describe rules and modules. The user's own code is hashed apart.
 NOT_NUMERIC = (
     "models/modules/excerpt.py",
+    "models/modules/source.py",
     "optimizers/adapters/recognition.py",
     "optimizers/behaviour.py",
     "optimizers/catalogue.py",

@@ -1,5 +1,6 @@
-"""Estimates how long jobs will take, by timing their first steps."""
+"""Takes the first steps of jobs, to see how long they will take and whether they fail."""
 
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,6 +25,21 @@ def seconds_by_kind(jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> Ite
     for alike in kinds.values():
         sample = [jobs[index] for index in alike[0]]
         yield _stack_seconds(sample) * sum(map(len, alike)) / len(sample)
+
+
+def early_fault(job: Job) -> BaseException | None:
+    """What the job raises in its first steps, if anything."""
+    steps = itertools.count()
+
+    def note(share: float) -> None:
+        if next(steps) == FEWEST_STEPS:
+            raise _MeasuredError
+
+    try:
+        run_stack(with_working_copies([job]), note)
+    except (Exception, SystemExit) as error:
+        return None if isinstance(error, _MeasuredError) else error
+    return None
 
 
 def _stack_seconds(jobs: Sequence[Job]) -> float:

@@ -10,6 +10,7 @@ from pipeline.errors import PipelineError
 from pipeline.models import ModelSpec
 from pipeline.optimizers import check_stacking
 from pipeline.sweep.console import Console
+from pipeline.sweep.pace import early_fault
 from pipeline.tables import DataSpec, Loader
 from pipeline.training import TRACES, Job, RunSpec
 
@@ -114,6 +115,11 @@ def why_unfit(job: Job) -> str | None:
                 f"{optimizer.name} handles up to {limit:,} {what}, and this network has {size:,}. "
                 f"{how_to_shrink(job)}, or leave this optimizer out."
             )
+    # The checks of a plug-in use the built-in network, which has only matrices and biases.
+    if rule.digest and not isinstance(job.spec.model, ModelSpec) and (error := early_fault(job)):
+        from pipeline.user_code import describe_error
+
+        return f"{optimizer.name} cannot train {job.spec.model.name}: {describe_error(error)}"
     return None
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pipeline.arrays import Array, BoolArray
-from pipeline.datasets import Category, Preprocessor, Quantity, Rows
+from pipeline.datasets import ArrayInput, Category, Preprocessor, Quantity, Rows
 from pipeline.errors import PipelineError
 from pipeline.tables.cells import COMMA
 from pipeline.tables.columns import (
@@ -171,13 +171,13 @@ def _prepared(preprocessor: Preprocessor, table: ParsedTable, reading: Reading) 
 
 
 def _cast(
-    known: Quantity | Category,
+    known: Quantity | Category | ArrayInput,
     table: ParsedTable,
     position: int,
     reading: Reading,
     with_labels: Callable[[ParsedTable, int, Reading], Column],
 ) -> Column:
-    if isinstance(known, Quantity):
+    if not isinstance(known, Category):
         return as_quantities(table, position, reading)
     column, unknown = respelt(with_labels(table, position, reading), known.categories)
     if not unknown:

@@ -28,10 +28,11 @@ from pipeline.tasks import CLASSIFICATION, REGRESSION, TASKS, Task
 from pipeline.text import count, listing
 
 X, Y = "x", "y"
+MOST_BYTES = 8 * MAX_CELLS
 MOST_TOKENS = 2**24  # Larger integers would be rounded in float32.
 # The other `data.*` settings say how to read a table's cells.
-SETTINGS = ("name", "train", "test", "task", "transform", "group", "time")
-SETTINGS += ("test_fraction", "split_seed", "validation")
+SETTINGS = {"name", "train", "test", "task", "transform", "group", "time"}
+SETTINGS |= {"test_fraction", "split_seed", "validation"}
 
 
 def holds_arrays(given: object) -> bool:
@@ -137,11 +138,11 @@ def _read_npz(path: Path) -> dict[str, Array]:
     if not path.is_file():
         raise PipelineError(f"Cannot find {path}. Looked for {path.resolve()}.")
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            if sum(part.file_size for part in file.zip.infolist()) > 8 * MAX_CELLS:  # type: ignore[union-attr]
-                raise PipelineError(
-                    f"{path.name} holds over {MAX_CELLS:,} numbers. Use fewer rows."
-                )
+        with zipfile.ZipFile(path) as archive:
+            size = sum(part.file_size for part in archive.infolist())
+        if size > MOST_BYTES:
+            raise PipelineError(f"{path.name} holds over {MOST_BYTES:,} bytes. Use fewer rows.")
+        with np.load(path, allow_pickle=False) as file:
             return dict(file)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise PipelineError(
@@ -187,11 +188,11 @@ class ArrayContent(NamedTuple):
             rest, test = self.splitter.hold_out(spec.test_fraction, spec.split_seed)
         if len(rest) < MIN_ROWS:
             raise PipelineError(f"{spec.name} has under {MIN_ROWS} rows to train on. Add rows.")
-        notes: tuple[str, ...] = ()
-        if spec.test and (twins := np.isin(*(self.rows.copies()[at] for at in (test, rest))).sum()):
-            notes = (
+        copies, notes = self.rows.copies(), []
+        if spec.test and (twins := np.isin(copies[test], copies[rest]).sum()):
+            notes.append(
                 f"Warning: {twins:,} of {count(len(test), 'test row')} are training rows too, so "
-                "the test errors may look better than they are.",
+                "the test errors may look better than they are."
             )
         source = Source(
             spec.name,
@@ -202,7 +203,7 @@ class ArrayContent(NamedTuple):
             validation=spec.validation,
             split_seed=spec.split_seed,
             log_targets=spec.transform == "log",
-            notes=notes,
+            notes=tuple(notes),
         )
         return replace(source, contents=self._summary(spec, *source.validation_split(), test))
 

@@ -58,7 +58,9 @@ def test_all_jobs_share_one_now(name):
 
 
 def test_hydras_own_values_can_be_read(project):
-    found = specs("data.train=${hydra:runtime.cwd}/a.csv", "seed=${hydra:job.num}", "model=glob(*)")
+    found = specs(
+        "data.train=${hydra:runtime.cwd}/a.csv", "seed=${hydra:job.num}", "model=mlp,auto"
+    )
     assert [spec.seed for spec in found] == list(range(len(found)))
     assert {spec.data.train for spec in found} == {f"{project}/a.csv"}
 

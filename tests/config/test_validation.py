@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 import pipeline
-from support import QUICK, ROOT
+from support import QUICK, ROOT, needs_module
 
 
 @pytest.mark.parametrize(
@@ -109,6 +109,8 @@ def test_help_is_ours(cli):
     ],
 )
 def test_every_bundled_config_runs(cli, option):
+    if (ROOT / "conf" / f"{option.replace('=', '/')}.py").exists():
+        needs_module("torch")
     one = ["optimizer=adam", "seed=0", "data.split_seed=0", "train.epochs=2", "report=false"]
     finished = cli(option, *one)
     assert finished.code == 0, finished.err

@@ -31,6 +31,4 @@ def test_no_refusal_is_worded_in_numeric_code():
         for path in paths
         if "raise PipelineError(" in path.read_text("utf-8")
     }
-    # These check a user's module as they build it, so their messages still count as code.
-    known = {"models/modules/network.py", "models/modules/source.py", *identity.NOT_NUMERIC}
-    assert with_words - known == set(), "Move the words to refusals.py."
+    assert with_words - set(identity.NOT_NUMERIC) == set(), "Move the words to refusals.py."

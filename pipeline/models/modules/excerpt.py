@@ -12,6 +12,7 @@ import linecache
 import symtable
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import PurePath
 from types import FunctionType
 from typing import Any
@@ -21,6 +22,8 @@ import numpy as np
 from pipeline.user_code import is_users, name_of
 
 ENTRY = "build_network"  # What the file calls the class or function.
+# With this, names that only annotations use need no definition.
+LAZY_ANNOTATIONS = "from __future__ import annotations"
 
 
 class NoSourceError(Exception):
@@ -31,7 +34,12 @@ def excerpt(value: Any) -> str:
     """A file of code in which `ENTRY` stands for the value."""
     writer = _Writer()
     writer.define(ENTRY, value)
-    return "\n\n".join(["from __future__ import annotations", *writer.statements]) + "\n"
+    code = "\n\n".join([LAZY_ANNOTATIONS, *writer.statements]) + "\n"
+    try:
+        exec(code, {"__name__": "__main__"})  # A fault should show now, and not in a saved model.
+    except Exception as error:
+        raise NoSourceError(f"it does not run apart from its surroundings ({error})") from error
+    return code
 
 
 class _Writer:
@@ -86,7 +94,7 @@ class _Writer:
         """A tensor, a number type or a device."""
         self.statements["import torch"] = None
         if hasattr(value, "numpy"):
-            return f"torch.tensor({self._expression(value.numpy(force=True))})"
+            return f"torch.tensor({self._expression(value.numpy(force=True))}, dtype={value.dtype})"
         return "torch." + repr(value).removeprefix("torch.")
 
     def _call(self, function: Any, /, *arguments: Any, **keywords: Any) -> str:
@@ -124,22 +132,20 @@ def _functions_of(value: Any) -> list[FunctionType]:
     ]
 
 
-def _parsed(function: FunctionType) -> ast.Module:
-    """The file or notebook cell that a function stands in."""
-    try:
-        return ast.parse("".join(linecache.getlines(function.__code__.co_filename)))
-    except SyntaxError as error:
-        raise NoSourceError(f"the file of {function.__name__} has changed") from error
+def _nodes(file: str) -> Iterator[Any]:
+    """All the parts of a file or a notebook cell."""
+    with suppress(SyntaxError):
+        yield from ast.walk(ast.parse("".join(linecache.getlines(file))))
 
 
 def _function_node(value: Any) -> ast.AST:
-    for function in _functions_of(value):
+    for code in (function.__code__ for function in _functions_of(value)):
         nodes = [
             node
-            for node in ast.walk(_parsed(function))
+            for node in _nodes(code.co_filename)
             if isinstance(node, ast.FunctionDef | ast.Lambda)
-            and getattr(node, "name", "<lambda>") == function.__code__.co_name
-            and _first_line(node) == function.__code__.co_firstlineno
+            and getattr(node, "name", "<lambda>") == code.co_name
+            and _first_line(node) == code.co_firstlineno
         ]
         if len(nodes) == 1:
             return nodes[0]
@@ -151,16 +157,22 @@ def _first_line(node: ast.FunctionDef | ast.Lambda) -> int:
 
 
 def _class_node(value: type) -> ast.AST:
-    """A class knows no notebook cell, but its methods do."""
-    for method in _functions_of(value):
-        for node in ast.walk(_parsed(method)):
-            is_named = isinstance(node, ast.ClassDef) and node.name == value.__name__
-            if is_named and node.lineno <= method.__code__.co_firstlineno <= node.end_lineno:  # type: ignore[attr-defined]
+    """A class does not know where it stands, but its methods do."""
+
+    def definitions(file: str) -> list[Any]:
+        return [n for n in _nodes(file) if isinstance(n, ast.ClassDef) and n.name == value.__name__]
+
+    for code in (method.__code__ for method in _functions_of(value)):
+        for node in definitions(code.co_filename):
+            if node.lineno <= code.co_firstlineno <= node.end_lineno:
                 return node
-    try:
-        return ast.parse(inspect.getsource(value)).body[0]
-    except (OSError, TypeError, SyntaxError) as error:
-        raise NoSourceError(f"Python has not kept the text of {value.__name__}") from error
+    # One without methods is in its module's file, or in the latest notebook cell that has its name.
+    file = getattr(sys.modules.get(value.__module__), "__file__", None)
+    cells = [name for name, entry in linecache.cache.items() if entry[1:2] == (None,)]
+    for place in [file] if file else reversed(cells):
+        if len(found := definitions(place)) == 1:
+            return found[0]
+    raise NoSourceError(f"Python has not kept the text of {value.__name__}")
 
 
 def _outside_names(value: Any, node: ast.AST) -> Iterator[tuple[str, Any]]:
@@ -172,7 +184,7 @@ def _outside_names(value: Any, node: ast.AST) -> Iterator[tuple[str, Any]]:
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         around |= {name: cell.cell_contents for name, cell in cells}
     # The compiler knows which names are local, such as an argument called `x`.
-    tables = [symtable.symtable(ast.unparse(node), "excerpt", "exec")]
+    tables = [symtable.symtable(f"{LAZY_ANNOTATIONS}\n{ast.unparse(node)}", "excerpt", "exec")]
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():

@@ -21,6 +21,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from pipeline import refusals
 from pipeline.arrays import Array, RowForm
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
@@ -29,7 +30,6 @@ from pipeline.models.layout import Layout, Role, Tensor
 from pipeline.models.modules.source import ModuleSource
 from pipeline.models.rows import Batch, StackRows
 from pipeline.tasks import CLASSIFICATION, Task
-from pipeline.text import listing
 from pipeline.user_code import describe_error, describe_function
 
 TORCH_VERSION = str(torch.__version__)
@@ -156,9 +156,8 @@ def _build(network: TorchNetwork, seed: int = 0) -> nn.Module:
     seed_generators(seed)
     module = network.source.build(filled | {"outputs": network.outputs}, dict(network.settings))
     if not isinstance(module, nn.Module):
-        raise PipelineError(
-            f"{describe_function(network.source.factory)} returns {type(module).__name__}. It must "
-            "return a torch.nn.Module."
+        raise refusals.not_a_module(
+            describe_function(network.source.factory), type(module).__name__
         )
     if any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
         module.eval()(network.as_inputs(_trial_rows(row)))
@@ -207,7 +206,7 @@ def _windows(shape: tuple[int, ...], *geometry: tuple[int, ...]) -> torch.Tensor
     if any(span > length for span, length in zip(spans, places.shape[1:], strict=True)):
         return None
     axes = tuple(range(1, len(shape)))
-    places = np.lib.stride_tricks.sliding_window_view(places, spans, axes)  # type: ignore[call-overload]
+    places = np.lib.stride_tricks.sliding_window_view(places, spans, axes)
     places = places[:, *(slice(None, None, step) for step in (*stride, *dilation))]
     if places.size > SMALL_CONVOLUTION:
         return None
@@ -233,20 +232,18 @@ class _Facts(NamedTuple):
 @cache
 def _facts(network: TorchNetwork) -> _Facts:
     """Build the module and try it on a few made-up rows. One that fails is refused here."""
-    name, doing = network.source.name, "while it was built"
+    x = None
     try:
         with own_settings(np.dtype("float32")), torch.enable_grad():
             module = _build(network)
             x = network.as_inputs(_trial_rows(network.row))
-            doing = f"on a batch of {_described(x)}"
             return _try_out(network, module, x)
     except PipelineError:
         raise
     except (Exception, SystemExit) as error:
-        hint = ""
-        if network.row.tokens is not None and any(w in str(error).lower() for w in ("long", "int")):
-            hint = " Integers reach a module as they are. If they are quantities, pass floats."
-        raise PipelineError(f"{name} failed {doing}. {describe_error(error)}{hint}") from error
+        batch, has_tokens = None if x is None else _described(x), network.row.tokens is not None
+        name, cause = network.source.name, describe_error(error)
+        raise refusals.module_failed(name, batch, cause, has_tokens) from error
 
 
 def _described(x: Any) -> str:
@@ -263,17 +260,13 @@ def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Fact
     with _UseRecorder(trained) as uses:
         _check_outputs(network, module, x, module.train()(x.clone()))
     _convolve_by_products(module, needs_contiguous=False)
-    if needs_contiguous := not _works(
-        lambda: (module.eval()(x.clone()), module.train()(x.clone()))
-    ):
+    needs_contiguous = not _works(lambda: [module.train(on)(x.clone()) for on in (False, True)])
+    if needs_contiguous:
         _convolve_by_products(module.train(), needs_contiguous=True)
     with _WorkCounter() as counted:
         outputs = module(x.clone())
     if not trained or not outputs.requires_grad:
-        raise PipelineError(
-            f"{network.source.name} has no weights to train: its outputs depend on no parameter "
-            "that requires a gradient."
-        )
+        raise refusals.nothing_to_train(network.source.name)
     outputs.sum().backward()
     untouched = random.Random(0).random(), np.random.RandomState(0).rand()
     draws_elsewhere = (random.random(), np.random.rand()) != untouched
@@ -303,10 +296,8 @@ def _check_outputs(network: TorchNetwork, module: nn.Module, x: torch.Tensor, re
         return
     forward = type(module).forward
     culprit = network.source.factory if forward.__module__.startswith("torch.") else forward
-    raise PipelineError(
-        f"{describe_function(culprit)} returns {_described(result)} for a batch of "
-        f"{_described(x)}. It must return floats of shape {wanted}: for each row, a value for each "
-        "target or a logit for each class. A parameter called `outputs` is given that number."
+    raise refusals.wrong_outputs(
+        describe_function(culprit), _described(x), _described(result), wanted
     )
 
 
@@ -353,10 +344,7 @@ def _with_hidden(layout: Layout, patterns: Sequence[str]) -> Layout:
     hidden = set()
     for pattern in patterns:
         if not (named := {name for name in matrices if fnmatchcase(name, pattern)}):
-            raise PipelineError(
-                f"model.hidden_matrices: {pattern} names no matrix. The module has "
-                f"{listing(matrices, 30)}."
-            )
+            raise refusals.no_such_matrix(pattern, matrices)
         hidden |= named
 
     def role(tensor: Tensor) -> Role:

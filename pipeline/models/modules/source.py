@@ -7,6 +7,7 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -113,13 +114,18 @@ def load_module(given: str | Callable[..., Any], folders: Sequence[Path] = ()) -
     if not loaded.files:
         return _from_object(factory)
     _check_factory(factory)
+    return _packed(factory, name, loaded, *_whole_files(loaded, name))
+
+
+def _whole_files(loaded: user_code.Loaded, name: str) -> tuple[str, dict[str, bytes]]:
+    """The reference and the files of something that a file defines."""
     folder, own_file = Path(loaded.folder), Path(str(loaded.module.__file__))
     files = {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in sorted(loaded.files)
         if path.is_relative_to(folder)
     }
-    return _packed(factory, name, loaded, f"{own_file.name}:{name}", files)
+    return f"{own_file.name}:{name}", files
 
 
 def _from_object(factory: Any) -> ModuleSource:
@@ -128,6 +134,12 @@ def _from_object(factory: Any) -> ModuleSource:
     try:
         files = {EXCERPT_FILE: excerpt(factory).encode()}
     except NoSourceError as error:
+        # A file that was imported can be run again, unlike a script or a notebook.
+        home: Any = sys.modules.get(getattr(factory, "__module__", "__main__"))
+        if getattr(home, name, None) is factory and home.__name__ != "__main__":
+            with suppress(PipelineError):
+                whole = _whole_files(user_code.load(home.__file__), name)
+                return _packed(factory, name, None, *whole)
         _log.warning(
             f"Note: the code of {name} cannot be saved, as {error}. Its models will load in this "
             "process only. To keep them, put it in a file: model=net.py:NAME."
