@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - formula
+
+data:
+  name: circuit
+  train: bundled:formulas/circuit.csv

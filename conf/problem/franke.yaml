@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - formula
+
+data:
+  name: franke
+  train: bundled:formulas/franke.csv
