@@ -37,6 +37,7 @@ class Sweep:
     Attributes:
         ids: The sweeps' ids. There are none if a filter chose the runs.
         folder: Where its report, tables and figures are written.
+        store: The MLflow store that holds the runs. Its `uri` is what MLflow's own tools take.
 
     Example:
         >>> sweep = pipeline.run_sweep("optimizer=adam,lion", "seed=range(5)")
@@ -66,7 +67,11 @@ class Sweep:
 
     @property
     def experiment_id(self) -> str:
-        """The id of the MLflow experiment that holds the first run."""
+        """The id of the MLflow experiment that holds the first run.
+
+        Example:
+            >>> mlflow.search_runs([sweep.experiment_id])
+        """
         return self._runs[0].experiment_id
 
     @property
@@ -270,7 +275,13 @@ class Sweep:
 
     @cached_property
     def results(self) -> report.Results:
-        """Each comparison keeps its own verdict. The runs of all other sweeps are pooled."""
+        """What the table, the figures and the report are made from. Its form may change.
+
+        Each comparison keeps its own verdict. The runs of all other sweeps are pooled.
+
+        Raises:
+            PipelineError: If the store lacks the verdict of a comparison.
+        """
         comparisons = [_comparison(self.store, s) for s in self._sweeps if s.is_comparison]
         pooled = self._runs
         if comparisons:

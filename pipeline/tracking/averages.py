@@ -36,7 +36,7 @@ def predictions(runs: Sequence[Run]) -> tuple[Array, Array]:
     return _mean_predictions(*runs)
 
 
-@lru_cache(maxsize=1)  # The finding, the cautions and the marks ask for it in turn.
+@lru_cache(maxsize=8)  # The finding, the figures and the marks ask for it in turn.
 def _mean_predictions(*runs: Run) -> tuple[Array, Array]:
     measured, total = runs[0].predictions()
     for run in runs[1:]:

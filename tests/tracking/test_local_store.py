@@ -217,3 +217,27 @@ def test_the_store_of_format_2_still_opens(cli, project):
         predicted = sweep.predict("samples.csv").table[expected.columns]
         pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, rtol=1e-9)
         assert cli("report", *sweep.ids).code == 0
+
+
+@pytest.mark.parametrize(
+    ("archive", "name", "members"),
+    [("seeds_format_2", "seeds", 1), ("store_format_3", "classes", 2)],
+)
+def test_a_stored_sweep_of_several_seeds_predicts_as_it_did(cli, project, archive, name, members):
+    """Never regenerate these fixtures. Format 2 picked a seed, and format 3 averages them."""
+    shutil.rmtree(project / "outputs")
+    shutil.unpack_archive(FIXTURES / f"{archive}.zip", project)
+    assert cli("report").code == 0
+    sweep, expected = pipeline.load_sweep(), pd.read_csv(f"{name}_expected.csv")
+    predicted = sweep.predict("samples.csv").table[expected.columns]
+    pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, rtol=1e-4)
+    assert len(sweep.offer().model.members) == members
+    [listed] = mlflow.MlflowClient(sweep.store.uri).search_logged_models([sweep.experiment_id])
+    assert listed.source_run_id == sweep.offer().run.id
+
+
+def test_a_model_of_format_3_whose_members_are_scaled_differently_still_opens(tmp_path):
+    shutil.unpack_archive(FIXTURES / "store_format_3.zip", tmp_path)
+    model = mlflow.pyfunc.load_model(str(tmp_path / "comparison_model"))
+    expected = pd.read_csv(tmp_path / "comparison_expected.csv").predicted_y
+    assert_allclose(model.predict(pd.read_csv(tmp_path / "samples.csv")).y, expected, atol=1e-4)

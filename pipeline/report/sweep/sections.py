@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from pipeline.analysis import Analysis, Group, Splits
 from pipeline.analysis.groups import groups_of
 from pipeline.report.document import RATE, Section, terms
-from pipeline.report.sweep.cautions import cautions
-from pipeline.report.sweep.sentences import finding
+from pipeline.report.sweep.sentences import cautions, finding
 from pipeline.report.sweep.tables import shown_metrics, tables
 
 if TYPE_CHECKING:

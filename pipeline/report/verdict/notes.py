@@ -9,7 +9,7 @@ from pipeline.compare.summary import Comparison
 from pipeline.compare.verdict import DataSetVerdict, OverallVerdict, Verdict
 from pipeline.grouping import grouped
 from pipeline.report.numbers import number, percent
-from pipeline.report.sweep.cautions import unseen_classes
+from pipeline.report.sweep.sentences import unseen_classes
 from pipeline.text import count, listing
 
 FEW_TABLES = 6

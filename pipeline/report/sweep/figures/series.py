@@ -7,6 +7,7 @@ from pipeline.analysis import Group, Setting, findings
 from pipeline.arrays import Array
 from pipeline.report.drawing import MOST_OVERLAID, Pen, pen
 from pipeline.report.sweep.sentences import roles, top_word
+from pipeline.tracking import averages
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,9 @@ def predictions_to_show(
     criterion, note = group.criterion.name, choice_note(group)
     if shown != trained:
         note += f" Of {len(trained)}, the first by {criterion} and by the finding are drawn."
-    if any(len(one.setting.runs) > 1 for one in shown):
+    members = [group.members(one.setting) for one in shown]
+    if any(len(runs) > 1 for runs in members):
+        note += " Each panel shows the average of a setting's seeds."
+    elif any(len(one.setting.finished) > 1 for one in shown):
         note += f" Each panel shows the seed with the lowest {criterion}."
-    return shown, [one.setting.best_run(group.criterion).predictions() for one in shown], note
+    return shown, [averages.predictions(runs) for runs in members], note
