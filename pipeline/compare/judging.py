@@ -60,6 +60,9 @@ class DataSetJudge:
             unseen_classes=self._unseen_classes(),
             gradient_allowance=best.entry.job({}, best.entry.whole, 0).spec.train.max_gradients
             or 0,
+            is_one_gradient_a_step=all(
+                each.is_one_gradient_a_step for each in self.evidence.entrants.values()
+            ),
             patience=best.entry.patience,
             baselines={name: float(errors.mean()) for name, errors in baselines.errors.items()},
             baseline_ratios=ratios,

@@ -39,11 +39,15 @@ class Scored:
     leeway: float = 0.0  # as in `RateChoice`
 
     @property
+    def is_one_gradient_a_step(self) -> bool:
+        return all(score.cost == score.steps for score in self.scores)
+
+    @property
     def final(self) -> Job:
         """The run on all non-test rows. It is an ordinary run, which a command can repeat."""
         entry = self.entry
         spec = entry.job(self.settings, entry.whole, entry.spec.seed).spec
-        if all(score.cost == score.steps for score in self.scores):  # Epochs then say it all.
+        if self.is_one_gradient_a_step:  # Epochs then say it all.
             spec = replace(
                 spec, train=replace(spec.train, max_gradients=entry.spec.train.max_gradients)
             )

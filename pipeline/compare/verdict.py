@@ -122,6 +122,7 @@ class DataSetVerdict(Contest):
     targets: list[str]
     unseen_classes: list[str]  # in some fold's held-out rows, and not in its training rows
     gradient_allowance: int
+    is_one_gradient_a_step: bool  # for every entrant
     patience: int
     baselines: dict[str, float]
     baseline_ratios: Mapping[str, Ratio]  # the recommended entrant's error over each baseline's

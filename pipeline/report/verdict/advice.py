@@ -16,6 +16,8 @@ from pipeline.text import count, listing
 from pipeline.tracking import Run, as_param
 
 MOST_NAMED, MOST_SPELLED_OUT = 4, 3
+TOO_UNSURE = 0.25  # If another's error may be this much lower, the choice may well matter.
+MANY_TIMES = 3  # From here on, a factor reads better than a percentage.
 
 
 class Words(NamedTuple):
@@ -62,7 +64,9 @@ def in_pytorch(run: Run) -> list[str]:
 
 def work_unit(verdict: DataSetVerdict) -> str:
     same_batches = len({each.batch_rows for each in verdict.optimizers.values()}) == 1
-    return "steps" if same_batches else "passes over the rows"
+    if not same_batches:
+        return "passes over the rows"
+    return "steps" if verdict.is_one_gradient_a_step else "gradients"
 
 
 def _lines(verdict: Contest, words: Words) -> list[str]:
@@ -91,16 +95,15 @@ def _choice(verdict: Contest, words: Words) -> str:
         return f"Use {name}{settings}. It has the lowest {words.error}, but others may be as good."
     if reason == "quicker":
         return f"Use {name}{settings}: no {words.error} is clearly lower, and it is the quickest."
-    is_most_used = name in MOST_USED
-    text = (
-        f"It does not matter which of {listing(among, MOST_NAMED)} you use, as far as "
-        f"{words.evidence} can tell. Take {name}{settings}"
-        f"{', as it is the most widely used' if is_most_used else ''}."
-    )
-    if (bound := verdict.optimizers[name].bound) and verdict.optimizers[name].status == "undecided":
-        lower = math.ceil(100 * bound / (1 + bound))
-        text += f" Another's {words.error} could still be up to {lower} % lower."
-    return text
+    best, rivals = verdict.optimizers[name], listing(among, MOST_NAMED)
+    take = f"Take {name}{settings}{', as it is the most widely used' * (name in MOST_USED)}."
+    lower = best.bound / (1 + best.bound)
+    if lower > TOO_UNSURE:
+        return f"There is too little evidence to choose between {rivals}. {take}"
+    text = f"It does not matter which of {rivals} you use, as far as {words.evidence} can tell."
+    if best.status == "undecided":
+        take += f" Another's {words.error} could still be up to {math.ceil(100 * lower)} % lower."
+    return f"{text} {take}"
 
 
 def _rivals(verdict: Contest, words: Words) -> str:
@@ -178,6 +181,10 @@ def _boosting_record(name: str, parts: Mapping[str, DataSetVerdict], noun: str) 
 def _error_change(ratio: Ratio, words: Words) -> str:
     """As in `12 % higher RMSE (5 to 20 %)`. It says so where that may be chance."""
     mean, low, high = (100 * (end - 1) for end in ratio)
+    if ratio.high >= MANY_TIMES:
+        doubt = "" if ratio.is_clear else "perhaps by chance: "
+        ends = f"{factor(ratio.low)} to {factor(ratio.high)}"
+        return f"{factor(ratio.mean)}× the {words.error} ({doubt}{ends})"
     if not round(mean):
         return f"the same {words.error} ({low:+z,.0f} to {high:+z,.0f} %)"
     change = f"{abs(mean):,.0f} % {'higher' if mean > 0 else 'lower'} {words.error}"
