@@ -1,5 +1,6 @@
 """The averaged networks as scikit-learn estimators. They use no store and write no results."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -8,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,6 +22,7 @@ from pipeline.export.setting import stored_rule, stored_settings
 from pipeline.sweep import check_jobs
 from pipeline.sweep.stacks import make_stacks
 from pipeline.tables import TableFacts, prepare
+from pipeline.tables.cells import as_text
 from pipeline.tables.spec import MIN_ROWS
 from pipeline.tasks import CLASSIFICATION, REGRESSION
 from pipeline.text import count
@@ -99,6 +102,9 @@ class _Network(BaseEstimator):
         members = tuple(each.model for each in results if each.model)
         if not members:
             raise PipelineError(f"Every network diverged with {spec.optimizer.name}. Lower lr.")
+        if diverged := len(jobs) - len(members):
+            message = f"{diverged} of {len(jobs)} networks diverged, and are left out. Lower lr."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.model_ = Model(members)
 
     def _settings(self) -> dict[str, Any]:
@@ -257,7 +263,16 @@ def _text_columns(X: Any) -> list[int]:
     """Where a DataFrame has text or categories."""
     if not isinstance(X, pd.DataFrame):
         return []
-    return [at for at, dtype in enumerate(X.infer_objects().dtypes) if dtype.kind in "OU"]
+    places = [at for at, dtype in enumerate(X.infer_objects().dtypes) if dtype.kind in "OU"]
+    for name, column in X.iloc[:, places].items():
+        distinct = pd.Series(column.dropna().unique(), dtype=object)
+        # One cell such as "<0.1" makes pandas read a whole column of numbers as text.
+        if column.dtype != "category" and pd.to_numeric(distinct, "coerce").notna().mean() > 0.5:
+            raise PipelineError(
+                f"The column {name} holds numbers as text. Convert it with pandas.to_numeric, or "
+                'with astype("category") if they are labels.'
+            )
+    return places
 
 
 def _coded(X: Any, places: Sequence[int]) -> tuple[Any, Labels]:
@@ -267,7 +282,8 @@ def _coded(X: Any, places: Sequence[int]) -> tuple[Any, Labels]:
     table, labels = pd.DataFrame(X).copy(), {}
     for at in places:
         if at < table.shape[1]:  # A table that is too narrow is refused later.
-            codes, found = pd.factorize(table.iloc[:, at].astype("string"), sort=True)
+            texts = table.iloc[:, at].astype(object).map(as_text, na_action="ignore")
+            codes, found = pd.factorize(texts, sort=True)
             table.isetitem(at, np.where(codes < 0, np.nan, codes))
             labels[at] = tuple(found)
     return table, labels

@@ -157,8 +157,9 @@ def _training_data(
             return argument
         if not Path(data_file(path := str(given or stored))).is_file():
             raise PipelineError(
-                f"The script needs the run's rows, and there is no file {path}. Say where they are "
-                f"with --{argument} FILE, or in Python with export(FILE, {argument}=ROWS)."
+                f"The script needs the rows of {path}, and no such file is here. If it has moved, "
+                f"name it with --{argument} FILE. If the rows came from Python, pass them again: "
+                f'sweep.export("train.py", {argument}=ROWS).'
             )
         return path
 

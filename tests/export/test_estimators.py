@@ -48,6 +48,14 @@ def test_frame_with_text_and_gaps(samples):
     assert set(np.argsort(importance.importances_mean)[-3:]) == {0, 2, 4}
 
 
+def test_numbers_as_text_are_categories_only_if_marked_so(samples):
+    x, y = samples[["grade"]], samples["mass"]
+    with pytest.raises(PipelineError, match="grade holds numbers as text"):
+        NetworkRegressor().fit(x.astype(str).replace("2", "<2"), y)
+    estimator = NetworkRegressor(settings=BRIEF).fit(x.astype("category"), y)
+    assert estimator.score(x.astype(float), y) > 0.6  # 10.0 is the label 10.
+
+
 def test_any_optimizer_and_a_search_over_numpy_numbers(samples):
     def plain_descent(w, step, *, lr=0.001):
         return w - lr * step.grad(w)
