@@ -202,7 +202,7 @@ def class_results(
         counts = np.bincount(codes, minlength=len(labels))
         return {labels[code]: int(counts[code]) for code in np.unique(truth)}
 
-    commonest = labels[np.argmax(class_rows or measured.sum(axis=0))]
+    commonest = labels[int(np.argmax(class_rows or measured.sum(axis=0)))]
     return ClassResults(counted(truth), counted(truth[answer == truth]), counted(answer), commonest)
 
 

@@ -78,7 +78,8 @@ class Model:
 
     def to_files(self) -> dict[str, bytes]:
         """`model.json`, `weights.npz`, and any files that the architectures need."""
-        files, saved = {}, []
+        files: dict[str, bytes] = {}
+        saved = []
         for member in self.members:
             architecture, preprocessor = member.architecture, member.preprocessor
             arrays = _blocks(architecture, member.state)
@@ -141,7 +142,8 @@ class _SavedMember(NamedTuple):
 def _write_members(members: Sequence[_SavedMember]) -> dict[str, bytes]:
     """In weights.npz, the first member has `w1`, `b1`, …, the second `2/w1`, `2/b1`, …"""
     preprocessors: list[dict[str, Any]] = []
-    described, arrays = [], {}
+    arrays: dict[str, Array] = {}
+    described = []
     for number, member in enumerate(members, start=1):
         if member.preprocessor not in preprocessors:
             preprocessors.append(member.preprocessor)
