@@ -80,7 +80,9 @@ def not_a_module(function: str, kind: str) -> PipelineError:
     return PipelineError(f"{function} returns {kind}. It must return a torch.nn.Module.")
 
 
-def module_failed(name: str, batch: str | None, cause: str, has_tokens: bool) -> PipelineError:
+def module_failed(
+    name: str, batch: str | None, cause: str, has_tokens: bool = False
+) -> PipelineError:
     if batch is None:
         return PipelineError(f"{name} could not be built: {cause}")
     hint = (

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from pipeline.models import ModuleSpec
+from pipeline.sweep.stacks import step_microseconds
 from pipeline.training import REPORTED_STEPS, Job, run_stack, with_working_copies
 
 FEWEST_STEPS = 2
@@ -24,7 +26,12 @@ def seconds_by_kind(jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> Ite
         kinds.setdefault(jobs[stack[0]].stack_key(), []).append(stack)
     for alike in kinds.values():
         sample = [jobs[index] for index in alike[0]]
-        yield _stack_seconds(sample) * sum(map(len, alike)) / len(sample)
+        first, runs = sample[0], sum(map(len, alike))
+        if isinstance(first.spec.model, ModuleSpec):  # Timing one may take seconds and gigabytes.
+            steps = first.spec.train.epochs * first.steps_per_epoch
+            yield runs * steps * step_microseconds(first) / 1e6
+        else:
+            yield _stack_seconds(sample) * runs / len(sample)
 
 
 def early_fault(job: Job) -> BaseException | None:

@@ -187,12 +187,14 @@ def _state(architecture: Architecture, saved: _SavedMember) -> Array:
     dtype = saved.arrays[architecture.layout.tensors[0].name].dtype
     state = np.empty(architecture.layout.size + architecture.buffers.size, dtype)
     for name, values in _blocks(architecture, state).items():
-        values[:] = saved.arrays[name]
+        values[...] = saved.arrays[name]
     return state
 
 
 def _blocks(architecture: Architecture, state: Array) -> dict[str, Array]:
-    """Views of a state by name, shaped as they are stored: as matrices and columns."""
-    weights, buffers = np.hsplit(state[None], [architecture.layout.size])
-    blocks = architecture.layout.blocks(weights) + architecture.buffers.blocks(buffers)
-    return {block.name: block.values[0] for block in blocks}
+    """Views of a state by name, shaped as they are stored. A built-in bias is a column."""
+    layout, buffers = architecture.layout, architecture.buffers
+    if layout.biases_in_rows:
+        return {block.name: block.values[0] for block in layout.blocks(state[None])}
+    parts = layout.split(state[: layout.size]) + buffers.split(state[layout.size :])
+    return {t.name: part for t, part in zip(layout.tensors + buffers.tensors, parts, strict=True)}

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import pipeline
 from pipeline.errors import PipelineError
@@ -280,8 +280,8 @@ CELLS = [
 class Net(Base):
     def __init__(self, inputs, outputs, activation=nn.Tanh):
         super().__init__()
-        last = nn.Linear(SIZES.width, outputs)
-        self.layers = nn.Sequential(nn.Flatten(), nn.Linear(inputs, SIZES.width), activation(), last)
+        first, last = nn.Linear(inputs, SIZES.width), nn.Linear(SIZES.width, outputs)
+        self.layers = nn.Sequential(nn.Flatten(), first, activation(), last)
 build = lambda inputs, outputs: Net(inputs, outputs, nn.ReLU)
 """,
 ]
@@ -333,6 +333,12 @@ def test_bundled_modules_take_arrays(name, data):
     assert curve[-1] < curve[0]
 
 
+def test_a_token_without_an_embedding_is_named_as_the_cause():
+    [result] = run_stack(jobs("Tokens", "tokens"))
+    with pytest.raises(PipelineError, match=r"IndexError in .*networks\.py, line \d+"):
+        result.model.predict(TOKENS + 1.0)
+
+
 def test_the_cnn_takes_digits_as_images():
     [job] = jobs_for("model=cnn", "data=digits")
     assert job.architecture.layout.tensors[0].shape == (25, 1, 3, 3)
@@ -354,7 +360,8 @@ def test_a_stored_module_keeps_loading():
         [member] = Model.from_files(saved.read).members
         with saved.open("expected.npz") as file, np.load(file) as expected:
             assert_allclose(member.predict(expected["x"]), expected["predicted"], atol=1e-6)
-    assert_array_equal(member.preprocessor.row_form.shape, (2, 4, 5))
+        with saved.open("weights.npz") as file, np.load(file) as weights:
+            assert weights["first.weight"].shape == (3, 2, 3, 2)  # as in its `state_dict`
 
 
 def test_only_a_module_needs_pytorch(files):

@@ -131,7 +131,11 @@ class TorchNetwork:
         instance = _instance(self, state.dtype)
         with instance.in_mode(training=False), torch.no_grad():
             instance.load(*np.split(state, [self.layout.size]))
-            return instance.predict(x).numpy()
+            try:
+                return instance.predict(x).numpy()
+            except Exception as error:  # as for a token that it has no embedding for
+                batch, cause = _described(self.as_inputs(x)), describe_error(error)
+                raise refusals.module_failed(self.source.name, batch, cause) from error
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -166,7 +170,11 @@ def _build(network: TorchNetwork, seed: int = 0) -> nn.Module:
 
 def _trial_rows(row: RowForm) -> Array:
     rng, shape = np.random.default_rng(0), (TRIAL_ROWS, row.size)
-    return rng.normal(size=shape) if row.tokens is None else rng.integers(row.tokens, size=shape)
+    if row.tokens is None:
+        return rng.normal(size=shape)
+    x = rng.integers(row.tokens, size=shape)
+    x[0, 0] = row.tokens - 1  # An embedding that is too small shows only at the last token.
+    return x
 
 
 # Small convolutions
