@@ -44,12 +44,14 @@ class Section:
     is_subsection: bool = False  # of the section before it
     terms: Sequence[tuple[str, str]] = ()  # each with its meaning
     terminal_note: str = ""  # Where to find what the terminal leaves out.
+    tex_name: str = ""  # If it has one, its paragraphs are also written as a LaTeX file.
 
     def prefixed(self, number: int, name: str) -> "Section":
         """The same section, with file names that those of another number or name do not have."""
         prefix = f"{file_name(f'{number} {name}')}_"
         return replace(
             self,
+            tex_name=self.tex_name and prefix + self.tex_name,
             tables=[replace(table, name=prefix + table.name) for table in self.tables],
             folded=[replace(table, name=prefix + table.name) for table in self.folded],
             draw=lambda: [replace(chart, name=prefix + chart.name) for chart in self.draw()],

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pipeline.errors import PipelineError
 from pipeline.files import write_whole
 from pipeline.report.document import Document
-from pipeline.report.paper import latex, parts
+from pipeline.report.paper import latex, latex_prose, parts
 from pipeline.report.table import Table, columns_of
 from pipeline.text import listing, program
 
@@ -77,6 +77,8 @@ def write_page(document: Document, folder: Path, formats: Sequence[str] = ("png"
         for kind, content in forms.items():
             files[f"tables/{table.name}.{kind}"] = content
             _write(folder / "tables" / f"{table.name}.{kind}", content)
+    for section in (section for section in document.sections if section.tex_name):
+        _write(folder / f"{section.tex_name}.tex", latex_prose(section.paragraphs).encode())
     notes = _font_notes(charts)
     page = _template().render(
         document=document,

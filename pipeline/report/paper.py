@@ -5,20 +5,27 @@ Widths are in points, for type of 8 points.
 
 import math
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from pipeline.report.table import TIED_SIGN, Table, columns_of
+from pipeline.grouping import grouped
+from pipeline.report.table import SIGNS, Interval, Placed, Table, columns_of
 
-GAP = 6  # between columns
+GAP, TIGHT_GAP = 6, 4  # between columns
 LABELS_SHARE = 0.5  # of the width, if other columns need room too
+NARROWEST_LABELS = 48  # to which they wrap, if that keeps a table for a paper in one piece
+SMALL = 0.83  # the size of a spread or an interval that stands below its value
 WORDS_SHARE = 0.4  # for any other column of words
 # Widths in Computer Modern, rounded up. Times and most other fonts for text are narrower.
 NARROW, USUAL, BROAD, BROADEST = 3.4, 4.8, 6.9, 8.8
 
-# In points: the text of `article` on A4 paper, and one of its two columns.
-PAGE_WIDTH, COLUMN_WIDTH = 345, 221
-MOST_LINES = 48  # of one part, which cannot break across pages
+# In points: the text of `article` on A4 paper, one of its two columns, and both.
+PAGE_WIDTH, COLUMN_WIDTH, BOTH_COLUMNS = 345, 221, 452
+MOST_SHRINKING = 1.25
+MOST_LINES = 50  # of one part, which cannot break across pages
+STACKED_LINES = 1.6  # the height of a value with its spread below it
 WRAP_LOSS = 1.3  # Lines end early where the next word does not fit.
 _ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -33,7 +40,11 @@ _ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "²": r"$^2$",
         "×": r"$\times$",
-        TIED_SIGN: r"$^\dagger$",
+        "−": "$-$",
+        SIGNS["tied"]: r"$^\dagger$",
+        SIGNS["equivalent"]: r"$^\ddagger$",
+        SIGNS["unsuited"]: r"$^\S$",
+        SIGNS["failed"]: r"$^\P$",
     }
 )
 # The rules are those of booktabs if it is loaded, so no package is needed.
@@ -42,6 +53,32 @@ _OPENING = [
     rf"\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
     "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom")),
 ]
+_FOR_STACKS = [
+    rf"\fontsize{{8}}{{9}}\selectfont\setlength{{\tabcolsep}}{{{TIGHT_GAP / 2:g}pt}}",
+    r"\def\stack#1#2{\vtop{\baselineskip7pt\lineskiplimit-7pt\halign{\hfil##\cr",
+    r"  #1\cr\fontsize{7}{8}\selectfont#2\strut\cr}}}",
+]
+_FOR_WIDE_TABLES = [
+    "% In two columns this needs table*. With graphicx, it shrinks to fit a narrower float.",
+    r"\providecommand{\resizebox}[3]{#3}",
+]
+_SHRUNK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+
+
+class Layout(NamedTuple):
+    """In a stacked layout, each spread or interval stands below its value."""
+
+    width: float
+    is_stacked: bool = False
+
+
+# A table for a paper takes the first in which it is one piece.
+FOR_PAPER = (
+    Layout(COLUMN_WIDTH),
+    Layout(COLUMN_WIDTH, is_stacked=True),
+    Layout(BOTH_COLUMNS),
+    Layout(BOTH_COLUMNS * MOST_SHRINKING, is_stacked=True),
+)
 
 
 class FittedColumn(NamedTuple):
@@ -53,19 +90,19 @@ class FittedColumn(NamedTuple):
     wraps: bool
 
 
-def parts(table: Table, width: float) -> list[list[FittedColumn]]:
+def parts(table: Table, width: float, is_stacked: bool = False) -> list[list[FittedColumn]]:
     """Sets of columns that each fit the width. All of them start with the row's labels."""
-    texts = list(zip(*table.cells, strict=True))
-    natural = [_natural_width(heading, cells) for heading, *cells in texts]
-    widths = _limited(natural, table.labels, width)
+    header, gap = table.cells[0], TIGHT_GAP if is_stacked else GAP
+    natural = [_natural_width(table, at, is_stacked) for at in range(len(header))]
+    widths = _limited(natural, table, width - gap * (len(header) - 1), width)
     columns = [
         FittedColumn(at, widths[at], _broken(heading, widths[at]), widths[at] < natural[at])
-        for at, (heading, *_) in enumerate(texts)
+        for at, heading in enumerate(header)
     ]
     labels, values = columns[: table.labels], columns[table.labels :]
     found = [list(labels)]
     for column in values:
-        needed = sum(each.width + GAP for each in found[-1]) + column.width
+        needed = sum(each.width + gap for each in found[-1]) + column.width
         if needed > width and len(found[-1]) > len(labels):
             found.append(list(labels))
         found[-1].append(column)
@@ -79,13 +116,17 @@ def text_width(text: str) -> float:
 
 def _pieces(text: str) -> list[str]:
     """The text, cut wherever a line may end."""
-    return re.findall(r"[^\s_:/,;]*[\s_:/,;]+|[^\s_:/,;]+", text)
+    return re.findall(r"[^\s_:/,;=]*[\s_:/,;=]+|[^\s_:/,;=]+", text)
 
 
-def _limited(natural: list[float], labels: int, width: float) -> list[float]:
-    """The columns' widths. In a table that is too wide, long texts give way."""
-    if sum(natural) + GAP * (len(natural) - 1) <= width:
+def _limited(natural: list[float], table: Table, room: float, width: float) -> list[float]:
+    """The columns' widths. If they need more `room` than the gaps leave, long texts give way."""
+    labels = table.labels
+    if sum(natural) <= room:
         return natural
+    left = math.floor(room - sum(natural[labels:]))
+    if table.is_for_paper and labels == 1 and left >= NARROWEST_LABELS:
+        return [left, *natural[1:]]
     for_labels = width * LABELS_SHARE if labels < len(natural) else width
     limit = _fair_limit(natural[:labels], for_labels - GAP * (labels - 1))
     return [
@@ -101,9 +142,25 @@ def _letter_width(letter: str) -> float:
     return USUAL if letter in "/_" or re.fullmatch("[0-9a-ln-vx-z]", letter) else BROAD
 
 
-def _natural_width(heading: str, cells: list[str]) -> float:
+def _natural_width(table: Table, column: int, is_stacked: bool) -> float:
     """A heading may take several lines, so only its longest word counts."""
-    return max(map(text_width, [*cells, *(piece.strip() for piece in _pieces(heading))]), default=0)
+    widths = [text_width(piece.strip()) for piece in _pieces(table.cells[0][column])]
+    for row in range(len(table.rows)):
+        value, below = _cell_lines(table, row, column, is_stacked)
+        widths += [text_width(value), SMALL * text_width(below)]
+    return max(widths, default=0)
+
+
+def _cell_lines(table: Table, row: int, column: int, is_stacked: bool) -> tuple[str, str]:
+    """A cell's first line, and the one below it, which is empty unless it is stacked."""
+    text, cell = table.cells[row + 1][column], table.rows[row][column]
+    if is_stacked and isinstance(cell, Interval):
+        value, _, ends = text.removesuffix(")").partition(" (")
+        return value, f"[{ends.replace(' to', ',')}]"
+    if is_stacked and isinstance(cell, Placed) and cell.spread is not None:
+        value, _, spread = text.partition(" ± ")
+        return value, f"±{spread}"
+    return text, ""
 
 
 def _broken(heading: str, width: float) -> list[str]:
@@ -124,30 +181,67 @@ def _fair_limit(widths: list[float], total: float) -> float:
     return max(widths, default=0)
 
 
+def latex_prose(paragraphs: Sequence[str]) -> str:
+    return "\n\n".join(map(_prose, paragraphs)) + "\n"
+
+
+def _prose(text: str) -> str:
+    return " ".join(text.split()).translate(_ESCAPES).replace(r" \%", r"\,\%")
+
+
 def latex(table: Table) -> str:
     """The caption is a comment, ready to be used."""
-    width = COLUMN_WIDTH if table.is_for_paper else PAGE_WIDTH
+    groups = [row[0] if table.has_groups else "" for row in table.cells[1:]]
+    first = 1 if table.has_groups else 0
+    table = replace(
+        table,
+        header=[table.short_headings.get(heading, heading) for heading in table.header[first:]],
+        rows=[row[first:] for row in table.rows],
+        labels=table.labels - first,
+        decimals={table.short_headings.get(key, key): n for key, n in table.decimals.items()},
+    )
+    layout = _layout(table)
     blocks = [
-        _tabular(table, columns, rows)
-        for columns in parts(table, width)
-        for rows in _pages(table, columns)
+        _tabular(table, columns, {row: groups[row] for row in rows}, layout.is_stacked)
+        for columns in parts(table, *layout)
+        for rows in _pages(table, columns, layout.is_stacked)
     ]
-    caption = f"% {' '.join(table.caption.split()).translate(_ESCAPES)}"
-    body = "\n\\par\\medskip\n".join(blocks)
-    return "\n".join([caption, *_OPENING, body, r"\endgroup", ""])
+    lines = [f"% {_prose(table.caption)}", *_OPENING, *(_FOR_STACKS if layout.is_stacked else ())]
+    if table.is_for_paper and layout.width > COLUMN_WIDTH:
+        lines += _FOR_WIDE_TABLES
+        blocks = [f"{_SHRUNK}{{%\n{block}}}" for block in blocks]
+    lines.append("\n\\par\\medskip\n".join(rf"\noindent{block}" for block in blocks))
+    if table.footnotes:
+        notes = " ".join(map(_prose, table.footnotes))
+        lines.append(rf"\par\smallskip\noindent\parbox{{\linewidth}}{{\centering {notes}}}")
+    return "\n".join([*lines, r"\par\endgroup", ""])
 
 
-def _pages(table: Table, columns: list[FittedColumn]) -> list[list[int]]:
+def _layout(table: Table) -> Layout:
+    if not table.is_for_paper:
+        return Layout(PAGE_WIDTH)
+    for layout in FOR_PAPER:
+        columns, *further = parts(table, *layout)
+        has_wrapped_numbers = any(c.wraps and not table.holds_words[c.place] for c in columns)
+        if not further and not has_wrapped_numbers:
+            return layout
+    return Layout(BOTH_COLUMNS, is_stacked=True)
+
+
+def _pages(table: Table, columns: list[FittedColumn], is_stacked: bool) -> list[list[int]]:
     """The numbers of the rows, in runs that each fit on a page."""
 
-    def lines(row: list[str]) -> int:
-        wrapped = (WRAP_LOSS * text_width(row[c.place]) / c.width for c in columns if c.wraps)
-        return math.ceil(max([1, *wrapped]))
+    def lines(row: list[str]) -> float:
+        wrapped = (
+            math.ceil(WRAP_LOSS * text_width(row[c.place]) / c.width) for c in columns if c.wraps
+        )
+        # Stacked tables have closer lines.
+        return max([STACKED_LINES, *(0.9 * n for n in wrapped)] if is_stacked else [1, *wrapped])
 
     header, *rows = table.cells
     room = MOST_LINES - max(lines(header), *(len(column.lines) for column in columns))
     pages: list[list[int]] = [[]]
-    used = 0
+    used = 0.0
     for number, row in enumerate(rows):
         if pages[-1] and used + lines(row) > room:
             pages.append([])
@@ -157,7 +251,11 @@ def _pages(table: Table, columns: list[FittedColumn]) -> list[list[int]]:
     return pages
 
 
-def _tabular(table: Table, columns: list[FittedColumn], rows: list[int]) -> str:
+def _tabular(
+    table: Table, columns: list[FittedColumn], rows: dict[int, str], is_stacked: bool
+) -> str:
+    """`rows` holds each row's number, and the name of its group if it has one."""
+
     def side(column: FittedColumn) -> str:
         return "l" if table.holds_words[column.place] else "r"
 
@@ -165,26 +263,33 @@ def _tabular(table: Table, columns: list[FittedColumn], rows: list[int]) -> str:
         if column.wraps:
             return _wrapped(table.cells[0][column.place], column, "b")
         lines = r"\\".join(line.translate(_ESCAPES) for line in column.lines)
-        if len(column.lines) == 1:
-            return lines
-        return rf"\begin{{tabular}}[b]{{@{{}}{side(column)}@{{}}}}{lines}\end{{tabular}}"
+        return lines if len(column.lines) == 1 else rf"\shortstack[{side(column)}]{{{lines}}}"
 
     def cell(row: int, column: FittedColumn) -> str:
-        text = table.cells[row + 1][column.place]
+        lines = _cell_lines(table, row, column.place, is_stacked)
         if column.wraps:
-            return _wrapped(text, column, "t")
-        text = text.translate(_ESCAPES)
-        if not table.holds_words[column.place]:
-            text = re.sub(r"-(?=\d)", "$-$", text)
-        return rf"\textbf{{{text}}}" if table.is_bold(row, column.place) else text
+            text, below = _wrapped(table.cells[row + 1][column.place], column, "t"), ""
+        elif table.holds_words[column.place]:
+            text, below = lines[0].translate(_ESCAPES), ""
+        else:
+            text, below = (re.sub(r"-(?=\d)", "−", line).translate(_ESCAPES) for line in lines)
+        if table.is_bold(row, column.place):
+            text = rf"\textbf{{{text}}}"
+        return rf"\stack{{{text}}}{{{below}}}" if below else text
 
+    body = []
+    for group, members in grouped(rows, rows.__getitem__).items():
+        body.append(r"\midrule")
+        if group:
+            name = rf"\textit{{{_prose(group)}}}"
+            body.append(rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{{name}}} \\")
+        body += [" & ".join(cell(row, c) for c in columns) + r" \\" for row in members]
     return "\n".join(
         [
-            rf"\noindent\begin{{tabular}}{{@{{}}{''.join(map(side, columns))}@{{}}}}",
+            rf"\begin{{tabular}}{{@{{}}{''.join(map(side, columns))}@{{}}}}",
             r"\toprule",
             " & ".join(map(heading, columns)) + r" \\",
-            r"\midrule",
-            *(" & ".join(cell(row, c) for c in columns) + r" \\" for row in rows),
+            *body,
             r"\bottomrule",
             r"\end{tabular}",
         ]
@@ -193,11 +298,11 @@ def _tabular(table: Table, columns: list[FittedColumn], rows: list[int]) -> str:
 
 def _wrapped(text: str, column: FittedColumn, anchor: str) -> str:
     """A word that is wider than the column may break after any letter."""
-    words = (
-        (r"\allowbreak{}" if text_width(word) > column.width else "").join(
-            letter.translate(_ESCAPES) for letter in word
+    pieces = (
+        (r"\allowbreak{}" if text_width(piece.strip()) > column.width else "").join(
+            letter.translate(_ESCAPES) for letter in piece
         )
-        for word in text.split()
+        for piece in _pieces(text)
     )
-    content = rf"\raggedright\strut {' '.join(words)}\strut"
+    content = r"\raggedright\strut " + r"\allowbreak{}".join(pieces) + r"\strut"
     return rf"\parbox[{anchor}]{{{math.floor(column.width)}pt}}{{{content}}}"

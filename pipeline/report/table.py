@@ -13,8 +13,13 @@ from pipeline.report.numbers import common_format, factor
 from pipeline.text import as_cell
 
 WIDTH = 100
-TIED_SIGN = "†"
+Place = Literal["best", "tied", "equivalent", "worse", "unsuited", "failed", ""]
+SIGNS: Mapping[Place, str] = {"tied": "†", "equivalent": "‡", "unsuited": "§", "failed": "¶"}
 NARROW_CHANGE = 5  # per cent. A narrower interval gets a decimal.
+MANY_TIMES = 3  # From here on, a factor reads better than a percentage.
+TOO_WIDE = (
+    100  # An interval whose ends are this many times apart, on both sides of 1, says nothing.
+)
 
 
 class Spread(NamedTuple):
@@ -41,11 +46,16 @@ class Times(Interval):
     """A factor."""
 
 
-class Placed(NamedTuple):
-    """A result beside its rivals'. The best is shown in bold, and those tied with it are marked."""
+class Gain(Interval):
+    """By how many per cent something is lower."""
 
-    value: float
-    place: Literal["best", "tied", "worse"]
+
+class Placed(NamedTuple):
+    """A result or a name beside its rivals. The best is in bold, and some others get a sign."""
+
+    value: float | str
+    place: Place
+    spread: float | None = None
 
 
 Cell = str | int | float | Spread | Share | Interval | Placed | None
@@ -69,6 +79,10 @@ class Table:
     has_units_by_row: bool = False
     is_for_paper: bool = False  # Its LaTeX then fits one column of two.
     chosen_rows: Sequence[int] = ()
+    footnotes: Sequence[str] = ()
+    # In LaTeX: other headings for some columns, and the first column as headings over its rows.
+    short_headings: Mapping[str, str] = field(default_factory=dict)
+    has_groups: bool = False
 
     @cached_property
     def cells(self) -> list[list[str]]:
@@ -110,7 +124,8 @@ class Table:
         lines = self._aligned(rows)
         if max(map(len, lines)) > WIDTH:
             lines = self._aligned([[cell.replace(" ± ", "±") for cell in row] for row in rows])
-        return "\n".join(lines if rows == self.cells else [*lines, "* stands for bold."])
+        bold = [] if rows == self.cells else ["* stands for bold."]
+        return "\n".join([*lines, *bold, *self.footnotes])
 
     def csv(self) -> bytes:
         """Exact numbers. A cell that shows several things becomes several columns."""
@@ -121,9 +136,11 @@ class Table:
             further: dict[type | None, list[str]] = {
                 Spread: [self.spread],
                 Share: ["out of"],
-                **{interval: ["from", "to"] for interval in (Interval, Change, Times)},
+                **{interval: ["from", "to"] for interval in (Interval, Change, Times, Gain)},
                 Placed: ["place"],
             }
+            if any(isinstance(cell, Placed) and cell.spread is not None for cell in cells):
+                further[Placed] = ["place", self.spread]
             for at, part in enumerate(further.get(kind, []), start=1):
                 values = (cell[at] if isinstance(cell, tuple) else None for cell in cells)
                 columns.append([f"{name} {part}", *values])
@@ -133,7 +150,7 @@ class Table:
         header, *rows = self._with_bold("**{}**", markdown_text)
         rule = [":--" if holds_words else "--:" for holds_words in self.holds_words]
         lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        return "\n".join([*lines, "", markdown_text(self.caption), ""])
+        return "\n".join([*lines, "", markdown_text(" ".join([self.caption, *self.footnotes])), ""])
 
     def _with_bold(self, template: str, escape: Callable[[str], str]) -> list[list[str]]:
         header, *rows = ([escape(cell) for cell in row] for row in self.cells)
@@ -161,9 +178,9 @@ def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def _shown_alike(cells: Sequence[Cell], decimals: int | None = None) -> list[str]:
-    values = [cell for cell in cells if isinstance(cell, float)]
-    values += [cell[0] for cell in cells if isinstance(cell, Spread | Interval | Placed)]
-    spreads = [cell.spread for cell in cells if isinstance(cell, Spread)]
+    firsts = (cell[0] if isinstance(cell, Spread | Interval | Placed) else cell for cell in cells)
+    values = [first for first in firsts if isinstance(first, float)]
+    spreads = [c.spread for c in cells if isinstance(c, Spread | Placed) and c.spread is not None]
     style = common_format(values, spreads) if decimals is None else f".{decimals}f"
     return [_shown(cell, style) for cell in cells]
 
@@ -180,19 +197,31 @@ def _shown(cell: Cell, style: str) -> str:
             return f"{digits(cell.mean)} ± {digits(cell.spread)}"
         case Share():
             return f"{cell.part}/{cell.whole}"
+        case Change() if 1 + cell.high / 100 >= MANY_TIMES:
+            return _shown(Times(*(1 + end / 100 for end in cell)), style)
         case Change():
             decimals = 1 if cell.high - cell.low < NARROW_CHANGE else 0
-            ends = (format(end, "+.0e" if end >= 1e6 else f"+z,.{decimals}f") for end in cell)
-            return "{} % ({} to {})".format(*ends)
+            return "{} % ({} to {})".format(*(f"{end:+z,.{decimals}f}" for end in cell))
+        case Times() if _says_nothing(cell.low, cell.high):
+            return f"{factor(cell.mean)}× (unclear)"
+        case Gain() if _says_nothing(1 - cell.high / 100, 1 - cell.low / 100):
+            return f"{digits(cell.mean)} (unclear)"
         case Times():
             return "{}× ({} to {})".format(*map(factor, cell))
         case Interval():
             return "{} ({} to {})".format(*map(digits, cell))
-        case Placed():
-            return (TIED_SIGN if cell.place == "tied" else "") + digits(cell.value)
+        case Placed(str(name), place):
+            return _shown(name, style) + SIGNS.get(place, "")
+        case Placed(value, place, spread):
+            shown = value if spread is None else Spread(float(value), spread)
+            return SIGNS.get(place, "") + _shown(shown, style)
         case float():
             return digits(cell)
     return " ".join(str(cell).split())
+
+
+def _says_nothing(low: float, high: float) -> bool:
+    return low < 1 < high and high > TOO_WIDE * low
 
 
 def markdown_text(text: str) -> str:

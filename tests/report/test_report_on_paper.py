@@ -112,7 +112,7 @@ def test_any_table_fits_in_latex(tmp_path, is_for_paper):
         lambda value: value,
         lambda value: Spread(value, value / 7),
         lambda value: Interval(-value, -2 * value, value),
-        lambda value: Placed(value, random.choice(["best", "tied"])),
+        lambda value: Placed(value, random.choice(["best", "tied", "failed"]), value / 7),
         lambda value: Share(10, 200),
         lambda value: str(random.choice(AWKWARD)),
     ]
@@ -126,8 +126,8 @@ def test_any_table_fits_in_latex(tmp_path, is_for_paper):
             for _ in range(random.integers(1, 9))
         ]
         tables.append(Table("t", "Two\nlines}", header, rows, labels, is_for_paper=is_for_paper))
-    options = "twocolumn" if is_for_paper else "12pt"
-    assert compile_latex(tmp_path, "\n".join(map(latex, tables)), options)[0] == []
+    options, packages = ("twocolumn", r"\usepackage{graphicx}") if is_for_paper else ("12pt", "")
+    assert compile_latex(tmp_path, "\n".join(map(latex, tables)), options, packages)[0] == []
 
 
 @pytest.mark.filterwarnings("error:Glyph")

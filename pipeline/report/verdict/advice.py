@@ -11,13 +11,13 @@ from pipeline.errors import PipelineError
 from pipeline.export.setting import torch_call
 from pipeline.report.document import Command
 from pipeline.report.numbers import factor, number
+from pipeline.report.table import MANY_TIMES
 from pipeline.stats import SAME, Ratio
 from pipeline.text import count, listing
 from pipeline.tracking import Run, as_param
 
 MOST_NAMED, MOST_SPELLED_OUT = 4, 3
 TOO_UNSURE = 0.25  # If another's error may be this much lower, the choice may well matter.
-MANY_TIMES = 3  # From here on, a factor reads better than a percentage.
 
 
 class Words(NamedTuple):

@@ -19,7 +19,6 @@ from pipeline.compare.verdict import (
 from pipeline.grouping import grouped
 from pipeline.report.numbers import percent
 from pipeline.report.table import (
-    TIED_SIGN,
     Cell,
     Change,
     Interval,
@@ -172,7 +171,7 @@ def by_table(verdict: OverallVerdict, protocol: CompareSpec, parts: Parts) -> Ta
     errors = [f"{name} for {count(len(same), 'table')}" for name, same in by_error.items()]
     return Table(
         "by_table",
-        f"Cross-validated error: {', then '.join(errors)}. The lowest is in bold, and {TIED_SIGN} "
+        f"Cross-validated error: {', then '.join(errors)}. The lowest is in bold, and † "
         f"marks those that are not shown to be worse, at {percent(protocol.alpha)}.",
         ["table", *verdict.optimizers],
         [
