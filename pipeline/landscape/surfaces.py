@@ -105,7 +105,9 @@ class _SurfaceLoss:
 
     def curvature(self, w: Array, only: Array | None = None) -> Array:
         """The Hessian, for only a sum of squares has a Gauss–Newton matrix."""
-        return np.stack([_slopes(lambda at, i=i: self.gradient(at)[..., i], w) for i in (0, 1)], 1)
+        of_x = _slopes(lambda points: self.gradient(points)[..., 0], w)
+        of_y = _slopes(lambda points: self.gradient(points)[..., 1], w)
+        return np.stack([of_x, of_y], axis=1)
 
 
 def _slopes(function: Callable[[Array], Array], points: Array) -> Array:

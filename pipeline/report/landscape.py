@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -90,8 +91,8 @@ def draw_paths(
             values = _progress(surface, descent.points)
             remark = ", diverged" if descent.has_diverged else ""
             label = wrapped(_label(descent) + remark, LEGEND_WIDTH, 3)
-            ends = {"marker": look.marker, "markevery": [-1], "markeredgecolor": "white"}
-            [path] = map_.plot(*descent.points.T, markersize=6, **ends, **look.line)
+            [path] = map_.plot(*descent.points.T, **look.line)
+            path.set(marker=look.marker, markevery=[-1], markersize=6, markeredgecolor="white")
             [curve] = graph.plot(values, label=label, linewidth=1.1, **look.line)
             curves += [(line, np.array(line.get_data())) for line in (path, curve)]
         graph.legend(loc="upper left", bbox_to_anchor=(1.03, 1), handlelength=2.6)
@@ -104,15 +105,15 @@ def _label(descent: Descent) -> str:
 
 def _draw_surface(panel: Axes, surface: Surface) -> None:
     """Contours at quantiles suit values of any sign and range. They are closer near the bottom."""
-    xs, ys = np.linspace(*surface.view, GRID_POINTS).T
+    xs, ys = np.linspace(surface.view[0], surface.view[1], GRID_POINTS).T
     heights = np.ma.masked_invalid(surface.heights(np.dstack(np.meshgrid(xs, ys))))
     shares = np.linspace(0, 1, CONTOURS + 1) ** 2
     if len(levels := np.unique(np.quantile(heights.compressed(), shares))) > 1:
         greys = [str(grey) for grey in np.linspace(0.84, 1, len(levels) - 1)]
         panel.contourf(xs, ys, heights, levels, colors=greys)
         panel.contour(xs, ys, heights, levels, colors="#bbb", linewidths=0.4, linestyles="solid")
-    marks = {"color": INK, "linestyle": "", "zorder": 3, "markerfacecolor": "none"}
-    panel.plot(*surface.start, marker="o", markersize=7, **marks)  # type: ignore[arg-type]
+    marks: dict[str, Any] = {"color": INK, "linestyle": "", "zorder": 3, "markerfacecolor": "none"}
+    panel.plot(*surface.start, marker="o", markersize=7, **marks)
     key = "○ start"
     if surface.minima:
         panel.plot(*np.transpose(surface.minima), marker="*", markersize=11, mew=0.7, **marks)
