@@ -21,7 +21,7 @@ from pipeline.report.document import Document, Section
 from pipeline.report.sweep.sections import sweep_sections
 from pipeline.report.table import Table
 from pipeline.report.verdict.sections import verdict_sections
-from pipeline.text import count, listing
+from pipeline.text import count, listing, shell_command
 from pipeline.tracking import Run
 from pipeline.tracking.run import DOCSTRING_TAG
 from pipeline.tracking.sweeps import StoredSweep
@@ -70,6 +70,7 @@ def make_document(results: Results) -> Document:
         results.warnings,
         _joined(parts),
         lambda: _closing_sections(analyse(results.runs), ids),
+        shell_command(["report", *(ids or ["--filter", "FILTER"])]),
         results.comparisons[0].stored_page if len(ids) == 1 and results.comparisons else None,
     )
 

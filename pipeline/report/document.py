@@ -67,6 +67,7 @@ class Document:
     warnings: Sequence[str]
     sections: Sequence[Section]
     appendix: Callable[[], Sequence[Section]]
+    rebuild_command: str
     stored_page: bytes | None = None  # that of an earlier version, which is shown as it is
 
     def charts(self) -> list["Chart"]:

@@ -4,8 +4,8 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
-from itertools import accumulate, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from pipeline.errors import PipelineError
 from pipeline.files import write_whole
 from pipeline.report.document import Document
 from pipeline.report.paper import latex, latex_prose, parts
-from pipeline.report.table import Table, columns_of
+from pipeline.report.screen import keys_of, with_whole_numbers
 from pipeline.text import listing, program
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ OVERVIEW = "sse.png"  # The training curves of every data set.
 MOST_WITHOUT_CONTENTS = 8  # sections and figures
 # A4 has 510 points between the page's margins, but a browser's font may be a quarter wider.
 PRINTED_WIDTH = 410
-MOST_PINNED = 26  # letters, on a phone
 
 
 @dataclass(frozen=True)
@@ -87,26 +86,20 @@ def write_page(document: Document, folder: Path, formats: Sequence[str] = ("png"
         has_contents=len(sections) + len(charts) > MOST_WITHOUT_CONTENTS,
         embedded=lambda path: base64.b64encode(files[path]).decode(),
         printed_parts=lambda table: parts(table, PRINTED_WIDTH),
-        pinned_columns=_pinned_columns,
+        keys={table.name: keys_of(table) for table in tables},
     )
     _write(folder / "report.html", page.encode())
     return Report(folder / "report.html", notes)
-
-
-def _pinned_columns(table: Table) -> list[int]:
-    """The widths, in letters, of the labels that stay in view while a table scrolls."""
-    if table.labels == len(table.header):
-        return []
-    columns = islice(zip(*table.cells, strict=True), table.labels)
-    widths = [min(max(map(columns_of, column)), 16) for column in columns]
-    return [w for w, total in zip(widths, accumulate(widths), strict=True) if total <= MOST_PINNED]
 
 
 def _template() -> "Template":
     import jinja2
 
     source = files("pipeline.report").joinpath("page.html").read_text(encoding="utf-8")
-    return jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["prose"] = with_whole_numbers
+    environment.filters["words"] = partial(with_whole_numbers, breaks_names=True)
+    return environment.from_string(source)
 
 
 def _write(path: Path, content: bytes) -> None:

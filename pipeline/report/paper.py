@@ -93,7 +93,7 @@ class FittedColumn(NamedTuple):
 def parts(table: Table, width: float, is_stacked: bool = False) -> list[list[FittedColumn]]:
     """Sets of columns that each fit the width. All of them start with the row's labels."""
     header, gap = table.cells[0], TIGHT_GAP if is_stacked else GAP
-    natural = [_natural_width(table, at, is_stacked) for at in range(len(header))]
+    natural = [natural_width(table, at, is_stacked) for at in range(len(header))]
     widths = _limited(natural, table, width - gap * (len(header) - 1), width)
     columns = [
         FittedColumn(at, widths[at], _broken(heading, widths[at]), widths[at] < natural[at])
@@ -142,7 +142,7 @@ def _letter_width(letter: str) -> float:
     return USUAL if letter in "/_" or re.fullmatch("[0-9a-ln-vx-z]", letter) else BROAD
 
 
-def _natural_width(table: Table, column: int, is_stacked: bool) -> float:
+def natural_width(table: Table, column: int, is_stacked: bool = False) -> float:
     """A heading may take several lines, so only its longest word counts."""
     widths = [text_width(piece.strip()) for piece in _pieces(table.cells[0][column])]
     for row in range(len(table.rows)):

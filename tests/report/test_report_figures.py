@@ -165,8 +165,9 @@ def test_the_page_is_whole_and_keeps_text_as_text(tmp_path):
     page = report.path.read_text(encoding="utf-8")
     assert not re.search("<(b|i|script)>", page)
     for text in ("<b>$x_1", "<script>", "numpy 2.1.0", "go tracking.uri=postgresql://u:***@h/d"):
-        assert text in html.unescape(page)
-    assert set(re.findall(r'(?:src|href)="([^#].{4})', page)) == {"data:"}
+        assert text in html.unescape(re.sub("<.*?>", "", page))
+    assert set(re.findall(r'src="(.{5})', page)) == {"data:"}
+    assert set(re.findall(r'href="([^#]\w*.)', page)) == {"data:", "figures/"}
     assert page.count("<img") == 5
     kinds = Counter(path.suffix for path in tmp_path.glob("*/*"))
     assert kinds == {".png": 5, ".pdf": 5, ".svg": 5, ".csv": 3, ".md": 3, ".tex": 3}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from made_runs import document, figures, make_run
 from matplotlib import font_manager
+from screen_checks import WIDTHS, layout_faults, squeezed, tables_of
 
 from pipeline.report import write_page
 from pipeline.report.drawing import style
@@ -37,13 +38,7 @@ def wide_report(tmp_path_factory):
         for seed in range(2)
     ]
     made = document(runs, "s1")
-    sections = (*made.sections, *made.appendix())
-    tables = [table for section in sections for table in (*section.tables, *section.folded)]
-    return write_page(made, folder).path, tables
-
-
-def squeezed(text):
-    return re.sub(r"\s", "", text)
+    return write_page(made, folder).path, tables_of(made)
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
@@ -72,19 +67,17 @@ def test_every_cell_is_on_the_paper(wide_report, page, tmp_path, paper):
     assert {cell for table in tables for row in table.cells for cell in row} <= visible
 
 
-def test_on_a_phone_in_the_dark_a_row_keeps_its_name_and_a_table_can_be_saved(wide_report, page):
+def test_on_any_screen_rows_keep_their_keys_and_tables_and_figures_can_be_saved(
+    wide_report, page, tmp_path
+):
     path, tables = wide_report
-    page.set_viewport_size({"width": 375, "height": 700})
     page.emulate_media(color_scheme="dark")
-    page.goto(path.as_uri())
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    alone = tmp_path / "mailed.html"
+    alone.write_bytes(path.read_bytes())
+    page.goto(alone.as_uri())
+    assert layout_faults(page, tables) == []
     paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert max(map(int, re.findall(r"\d+", paper))) < 50
-    box = page.locator(".scroll").first
-    name, value = box.locator("td").first, box.locator("td.number").first
-    before = name.bounding_box()["x"], value.bounding_box()["x"]
-    box.evaluate("box => box.scrollLeft = 200")
-    assert (name.bounding_box()["x"], value.bounding_box()["x"]) == (before[0], before[1] - 200)
     for link in page.locator("nav a").all():
         assert page.locator(f"[id='{link.get_attribute('href')[1:]}']").count() == 1
     for label, kind in (("CSV", "csv"), ("LaTeX", "tex")):
@@ -93,6 +86,22 @@ def test_on_a_phone_in_the_dark_a_row_keeps_its_name_and_a_table_can_be_saved(wi
         beside = path.parent / "tables" / f"{tables[0].name}.{kind}"
         assert saving.value.path().read_bytes() == beside.read_bytes()
     assert "*" not in (path.parent / "tables" / "settings.csv").read_text("utf-8")
+
+    figure = page.locator("figure#test_error")
+    with page.expect_download() as saving:
+        figure.get_by_role("link", name="PNG").click()
+    assert saving.value.path().read_bytes() == (path.parent / "figures/test_error.png").read_bytes()
+    figure.get_by_role("link", name="PDF").click()
+    assert page.locator(":target pre").inner_text().endswith("report s1 --format pdf")
+    for width in WIDTHS:
+        page.set_viewport_size({"width": width, "height": 800})
+        image = figure.locator("img")
+        image.scroll_into_view_if_needed()
+        before = image.bounding_box()
+        page.mouse.click(200, before["y"] + before["height"] / 2)
+        assert image.bounding_box()["width"] > 1.25 * before["width"]
+        page.mouse.click(200, 400)
+        assert image.bounding_box() == before
 
 
 def test_a_wide_report_fits_a4_in_latex_without_packages(wide_report, tmp_path):
