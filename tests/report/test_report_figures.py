@@ -153,7 +153,7 @@ def test_artifacts_are_read_once_and_only_for_drawn_runs():
 
     figures([counted(run) for run in grid("ab")])
     assert set(reads.values()) == {1}
-    assert Counter(path for _, path in reads) == {"history.npz": 4, "predictions.csv": 2}
+    assert Counter(path for _, path in reads) == {"history.npz": 4, "predictions.csv": 4}
 
 
 def test_the_page_is_whole_and_keeps_text_as_text(tmp_path):

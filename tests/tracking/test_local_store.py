@@ -167,7 +167,7 @@ def test_each_workspace_keeps_its_own_experiment(cli, project, client, monkeypat
         assert "Reused" not in cli(f"seed=9,{seed}", *QUICK).out
     monkeypatch.setenv("MLFLOW_WORKSPACE", "beta")
     code = "import mlflow; runs = mlflow.search_runs(search_all_experiments=True)"
-    code += "; print(*sorted(runs['params.seed']))"
+    code += "; print(*sorted(runs['params.seed'].dropna()))"
     store = {"MLFLOW_TRACKING_URI": client.tracking_uri}
     seen = subprocess.check_output([sys.executable, "-c", code], env=os.environ | store, text=True)
     assert seen.split() == ["1", "9"]

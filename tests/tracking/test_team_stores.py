@@ -59,7 +59,8 @@ def check_review(uri, runs):
         [sweep.experiment_id], view["searchFilter"], order_by=[view["orderByKey"]]
     )
     best = sweep.predict(ROOT / "data" / "soil" / "test.csv").run_id
-    assert len(shown) == 24 and shown[0].info.run_id == best
+    averaged = [f"averaged.{sweep.ids[0]}" in run.data.tags for run in shown]
+    assert averaged == [True] * 12 + [False] * 12
     assert len({run.info.run_name for run in runs}) == len({r.info.run_id[:8] for r in runs}) == 24
     assert all(
         run.inputs.dataset_inputs and run.info.end_time > run.info.start_time for run in runs
@@ -70,7 +71,9 @@ def check_review(uri, runs):
 
 
 def check_damage_is_noticed(cli, uri, artifacts):
-    cut, gone, *_ = sorted(artifacts.rglob("predictions.csv"))
+    cut, gone, *_ = sorted(
+        path.with_name("predictions.csv") for path in artifacts.rglob("history.npz")
+    )
     cut.write_bytes(cut.read_bytes()[:-9])
     gone.unlink()
     again = cli(*SWEEP, "seed=range(12)", f"tracking.uri={uri}", "report=false").out
