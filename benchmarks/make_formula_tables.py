@@ -1,6 +1,6 @@
 """Writes data/formulas/: six well-known test functions at random points, without noise.
 
-    python -m benchmarks.make_formula_tables
+python -m benchmarks.make_formula_tables
 """
 
 import numpy as np

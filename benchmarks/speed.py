@@ -5,10 +5,13 @@ Needs the `benchmark` extra and a quiet machine. Prints the tables of docs/perfo
 """
 
 import compileall
+import io
 import os
 import re
 import shutil
+import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from functools import partial
@@ -36,6 +39,7 @@ from benchmarks.timing import (
 )
 
 THREE = "optimizer=rmsprop,adamax,nadam"
+README_FIELD, LAST_RELEASE = "optimizer=adam,sgd,rmsprop", "9e59962"
 RATES, DECAYS, SEEDS = "0.0003,0.001,0.003,0.01,0.03", "0.9,0.999", "seed=range(20)"
 GRID = ("-m", THREE, f"optimizer.lr={RATES}", f"optimizer.decay={DECAYS}", SEEDS)
 JOBLIB = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
@@ -189,12 +193,42 @@ def comparisons():
         [own] = alternate(
             3, partial(pipeline, *ours, "train.epochs=198", FRESH, BARE, folder=folder)
         )
-        errors = [
-            min(map(float, re.findall(r"^(?:adam|sgd|nesterov) +([\d.]+)(?: ±|$)", t.output, re.M)))
-            for t in (own, peer)
-        ]
+        errors = lowest_error(own), lowest_error(peer)
         times = seconds(peer), seconds(own), f"{peer.seconds / own.seconds:.1f}×", memory(own)
         row(f"`compare` on `{name}`", *times, f"{errors[0] / errors[1]:.2f}")
+
+
+def beside_optuna():
+    """Three optimizers on the CNN. The errors are the test log loss of each side's model."""
+    heading(*VERSUS, "Their error", "Ours")
+    folder, rows = with_store(), ROOT / "data" / "mnist1d"
+    network, tables = f"{ROOT / 'conf/model/cnn.py'}:Cnn", (rows / "train.csv", rows / "test.csv")
+    own = pipeline("compare", README_FIELD, "model=cnn", "data=mnist1d", BARE, folder=folder)
+    [error] = re.findall(r"Its test log loss is ([\d.]+\d)", " ".join(own.output.split()))
+    peer = python(PEERS / "optuna_pruning.py", network, *tables, 110, 30, folder=folder)
+    times = seconds(peer), seconds(own), f"{peer.seconds / own.seconds:.2f}×", memory(own)
+    row("`compare` on `mnist1d`", *times, f"{float(peer.output.split()[-1]):.3f}", error)
+
+
+def beside_last_release():
+    """The README's comparison. The release is taken from git, and run in this environment."""
+    heading("Work", "0.2.0", "Ours", "Ratio", "Our error over its")
+    release, folder = new_folder(), with_store()
+    archive = subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=ROOT)
+    tarfile.open(fileobj=io.BytesIO(archive)).extractall(release, filter="data")
+    compileall.compile_dir(release / "pipeline", quiet=1)
+    command = "compare", README_FIELD, "data=concrete", FRESH
+    sides = partial(pipeline, *command, folder=release), partial(pipeline, *command, folder=folder)
+    alternate(1, *sides)  # This compiles the networks.
+    before, now = alternate(3, *sides)
+    errors = [lowest_error(each) for each in (now, before)]
+    times = seconds(before), seconds(now), f"{before.seconds / now.seconds:.1f}×"
+    row("The README's comparison", *times, f"{errors[0] / errors[1]:.3f}")
+
+
+def lowest_error(timed):
+    pattern = r"^(?:adam|sgd|nesterov|rmsprop) +([\d.]+)(?: ±|$)"
+    return min(map(float, re.findall(pattern, timed.output, re.M)))
 
 
 def stacks_of(*overrides):
@@ -328,6 +362,8 @@ SECTIONS = [
     mini_batch,
     first_result,
     comparisons,
+    beside_last_release,
+    beside_optuna,
     rules,
     adapters,
     suite,
