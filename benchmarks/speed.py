@@ -5,13 +5,11 @@ Needs the `benchmark` extra and a quiet machine. Prints the tables of docs/perfo
 """
 
 import compileall
-import io
 import os
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from functools import partial
@@ -214,8 +212,10 @@ def beside_last_release():
     """The README's comparison. The release is taken from git, and run in this environment."""
     heading("Work", "0.2.0", "Ours", "Ratio", "Our error over its")
     release, folder = new_folder(), with_store()
-    archive = subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=ROOT)
-    tarfile.open(fileobj=io.BytesIO(archive)).extractall(release, filter="data")
+    subprocess.run(
+        ["git", "archive", "-o", release / "old.zip", LAST_RELEASE], cwd=ROOT, check=True
+    )
+    shutil.unpack_archive(release / "old.zip", release)
     compileall.compile_dir(release / "pipeline", quiet=1)
     command = "compare", README_FIELD, "data=concrete", FRESH
     sides = partial(pipeline, *command, folder=release), partial(pipeline, *command, folder=folder)

@@ -67,7 +67,11 @@ class Entry:
             epochs = min(epochs, max(FEWEST_EPOCHS, math.ceil(short)))
         allowance = min(spec.train.max_gradients or math.inf, epochs * batches)
         train = replace(
-            spec.train, epochs=epochs, max_gradients=int(allowance), patience=self.patience
+            spec.train,
+            epochs=epochs,
+            max_gradients=int(allowance),
+            patience=self.patience,
+            trace=False,
         )
         tuned = tuple((dict(spec.optimizer.settings) | dict(settings)).items())
         optimizer = replace(spec.optimizer, settings=tuned)

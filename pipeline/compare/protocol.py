@@ -47,11 +47,10 @@ class Scored:
         """The run on all non-test rows. It is an ordinary run, which a command can repeat."""
         entry = self.entry
         spec = entry.job(self.settings, entry.whole, entry.spec.seed).spec
+        train = replace(spec.train, trace=entry.spec.train.trace)
         if self.is_one_gradient_a_step:  # Epochs then say it all.
-            spec = replace(
-                spec, train=replace(spec.train, max_gradients=entry.spec.train.max_gradients)
-            )
-        return Job(replace(spec, curve_of_saved=False), entry.whole)
+            train = replace(train, max_gradients=entry.spec.train.max_gradients)
+        return Job(replace(spec, train=train, curve_of_saved=False), entry.whole)
 
     def by_fold(self, values: Iterable[float]) -> Array:
         """One value for each run, as (folds, seeds)."""
