@@ -23,7 +23,7 @@ FILES = ("history.npz", "predictions.csv", "model/MLmodel", "model/model.json", 
 
 
 def whole_runs(folder: Path) -> int:
-    """Check the store with plain SQL, and count its runs."""
+    """Check the store with plain SQL, and count its trained runs."""
     if not (path := folder / "outputs" / "mlflow.db").exists():
         return 0
     with closing(sqlite3.connect(path)) as db:
@@ -31,6 +31,7 @@ def whole_runs(folder: Path) -> int:
         assert not db.execute("PRAGMA foreign_key_check").fetchall()
         runs = db.execute("SELECT run_uuid, name, status FROM runs").fetchall()
         assert len({name for _, name, _ in runs}) == len(runs), "a run stands twice"
+        trained = 0
         for run_id, _, status in runs:
             params, latest = (
                 dict(db.execute(f"SELECT key, value FROM {table} WHERE run_uuid = ?", [run_id]))
@@ -41,10 +42,14 @@ def whole_runs(folder: Path) -> int:
             files = folder / "outputs" / "artifacts" / "1" / run_id / "artifacts"
             assert status == "FINISHED"
             assert "test_rmse" in latest
+            if "members" in params:  # The average that the sweep ends with has no curve.
+                assert (files / "model" / "weights.npz").stat().st_size
+                continue
             assert len(curve) == int(params["train.epochs"])
             assert all((files / name).stat().st_size for name in FILES)
             assert np.load(files / "history.npz")["sse"].tolist() == curve
-    return len(runs)
+            trained += 1
+    return trained
 
 
 def survive(root: Path, kills: int, seeds: int) -> int:

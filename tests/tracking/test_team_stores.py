@@ -122,7 +122,7 @@ def test_a_server_that_works_then_goes_away(cli, spawn, project, tmp_path, empty
     sweep = ("optimizer=sgd", "seed=range(60)", *QUICK, "tracking.experiment=optimizers")
     with MlflowServer(tmp_path) as server:
         check_round_trip(cli, project, server.uri.replace("//", f"//lab:{PASSWORD}@"))
-        assert len(list((tmp_path / "served").rglob("model/MLmodel"))) == 24
+        assert len(list((tmp_path / "served").rglob("model/MLmodel"))) == 24 + 2  # averages
         check_damage_is_noticed(cli, server.uri, tmp_path / "served")
         running = spawn(*sweep, f"tracking.uri={server.uri}")
         wait_until(lambda: len(list((tmp_path / "served").rglob("model/MLmodel"))) > 28)

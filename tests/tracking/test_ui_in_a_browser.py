@@ -60,12 +60,13 @@ def test_the_links_show_every_curve_and_the_best_model_can_be_registered(cli, sp
     page.goto(table_link)
     best = small.predict(ROOT / "data" / "soil" / "test.csv")
     first_row = page.locator("[row-index='0']")
-    first_row.get_by_text("the best seed of the best").wait_for()
-    assert best.run_id in first_row.locator("a").first.get_attribute("href")
+    first_row.get_by_text("the one of 6 settings").wait_for()
+    assert f"seeds of {first_row.locator('a').first.inner_text().split()[0]}" in best.model
 
     page.goto(link.partition("/runs")[0] + "/models?workflowType=machine_learning")
     [output] = client.get_run(best.run_id).outputs.model_outputs
     page.locator(f"a[href*='{output.model_id}']").first.click()
+    page.get_by_text("Its test RMSE is").wait_for()
     page.get_by_role("button", name="Register model").click()
     dialog = page.get_by_role("dialog")
     dialog.get_by_role("combobox").click()
