@@ -32,6 +32,30 @@ def listing(items: Iterable[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def shortened(names: Sequence[str], letters: int) -> list[str]:
+    """The names, cut to a length. Each keeps the word that tells it from the most similar one.
+
+    If that leaves two alike, all are numbered.
+    """
+
+    def cut(name: str, room: int) -> str:
+        return name if len(name) <= room else f"{name[: room - 1]}…"
+
+    def short(name: str) -> str:
+        starts = (os.path.commonprefix([name, other]) for other in names if other != name)
+        shared = max(starts, key=len, default="")
+        if len(name) <= letters or len(shared) < letters * 2 // 3:
+            return cut(name, letters)
+        from_its_word = name[len(re.sub(r"[^\W_]{1,8}$", "", shared)) :]
+        head = cut(name, letters // 3)
+        return head + cut(from_its_word, letters - len(head))
+
+    found = [short(name) for name in names]
+    if len(set(found)) < len(set(names)):
+        return [cut(f"{number}: {name}", letters) for number, name in enumerate(found, start=1)]
+    return found
+
+
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, this leaves an abbreviation in capitals."""
     return text[:1].upper() + text[1:]

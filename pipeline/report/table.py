@@ -131,8 +131,10 @@ class Table:
         """Exact numbers. A cell that shows several things becomes several columns."""
         columns: list[list[object]] = []
         for name, *cells in zip(self.header, *self.rows, strict=True):
-            columns.append([name, *(c[0] if isinstance(c, tuple) else c for c in cells)])
             kind = next((type(cell) for cell in cells if isinstance(cell, tuple)), None)
+            if kind in (Change, Gain) and "%" not in name:
+                name += " (%)"
+            columns.append([name, *(c[0] if isinstance(c, tuple) else c for c in cells)])
             further: dict[type | None, list[str]] = {
                 Spread: [self.spread],
                 Share: ["out of"],

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.datasets import Dataset, Source
 from pipeline.grouping import grouped
 from pipeline.sweep.baselines import baseline_scores
-from pipeline.text import storable
+from pipeline.text import shortened, storable
 from pipeline.tracking import MAX_NAME, MAX_TAG, NAME_TAG, Run, as_param
 from pipeline.tracking.pyfunc_files import mlflow_version
 from pipeline.training import RunSpec
@@ -19,7 +19,7 @@ from pipeline.version import __version__
 
 GROUPS = ("data", "model", "schedule")
 NAME_PARTS_TAG = "name_parts"  # A RunName as JSON, to which a later sweep can add.
-LONGEST_LABEL = 30  # characters
+ROOM_FOR_LABELS, LONGEST_LABEL = 1800, 100  # characters, for all together and for each
 MOST_CLASSES = 60  # whose names a report can show
 
 
@@ -118,4 +118,5 @@ def describe_data(source: Source, dataset: Dataset) -> str:
 
 
 def _shortened(labels: Sequence[str]) -> list[str]:
-    return [storable(label)[:LONGEST_LABEL] for label in labels]
+    letters = ROOM_FOR_LABELS // min(max(len(labels), 1), MOST_CLASSES)
+    return shortened(list(map(storable, labels)), min(letters, LONGEST_LABEL))

@@ -22,11 +22,13 @@ from pipeline.report.drawing.style import (
     INK,
     LETTERS_PER_INCH,
     LINE,
+    MOST_LINES,
     ROW_LABEL,
     Pen,
     families_for,
     house_style,
     wrapped,
+    wrapped_apart,
 )
 
 UPRIGHT_LABEL = 1.6  # inches
@@ -105,8 +107,9 @@ class Scale:
             axis.set_major_formatter(self._tick_label)
             return
         marks = list(self.marks.items())[:: math.ceil(0.9 * len(self.marks) * LINE / inches)]
-        room, lines = (UPRIGHT_LABEL, 1) if is_across else (for_names, 2)
-        names = [wrapped(name, room, lines) for _, name in marks]
+        fitting = min(max(int(inches / len(marks) / LINE), 1), MOST_LINES)
+        room, lines = (UPRIGHT_LABEL, 1) if is_across else (for_names, fitting)
+        names = wrapped_apart([name for _, name in marks], room, lines)
         axis.set_ticks([at for at, _ in marks], names, parse_math=False)
         if is_across and self._stands_upright(inches):
             axis.set_tick_params(labelrotation=90)
@@ -186,7 +189,7 @@ class Canvas:
         wide = (width - left) / columns
         if tall is None:
             wide = tall = min(wide, 2.8 if rows == 1 else 2)
-        titles = [wrapped(title, wide, 3) for title in titles]
+        titles = wrapped_apart(titles, wide, MOST_LINES)
         title_lines = max(len(title.splitlines()) for title in titles)
         x_label = wrapped(x.label, columns * wide, 3)
         height = rows * (tall + LINE * (title_lines + 1)) + x.room_below(wide)
@@ -237,12 +240,11 @@ class Canvas:
 
     def _add_legend(self, legend: Legend) -> None:
         width, height = self.figure.get_size_inches()
-        labels = [wrapped(label, width - MARGIN, 1) for label in legend]
+        labels = wrapped_apart(list(legend), width - MARGIN, MOST_LINES)
+        lengths = [max(map(len, label.split("\n"))) for label in labels]
 
         def fits(rows: int) -> bool:
-            columns = np.array_split(
-                [len(label) for label in labels], math.ceil(len(labels) / rows)
-            )
+            columns = np.array_split(lengths, math.ceil(len(labels) / rows))
             return sum(column.max() / LETTERS_PER_INCH + 0.6 for column in columns) <= width
 
         rows = next(filter(fits, range(1, len(labels))), len(labels))
@@ -254,7 +256,8 @@ class Canvas:
             ncols=math.ceil(len(labels) / rows),
             handlelength=1 if all(line.get_linestyle() == "None" for line in samples) else 2.6,
         )
-        self.figure.set_figheight(height + 1.3 * LINE * rows)
+        further_lines = sum(label.count("\n") for label in labels)
+        self.figure.set_figheight(height + LINE * (1.3 * rows + further_lines))
 
 
 class Panels(Canvas):
@@ -295,7 +298,8 @@ class Strip(NamedTuple):
 
 def rows(x: Scale, labels: Sequence[str], legend: Mapping[str, dict[str, Any]]) -> Canvas:
     """One panel in which `labels` stand at y = 0, 1, 2 and so on, from the top."""
-    tallest = LINE * max(len(wrapped(label, ROW_LABEL).splitlines()) for label in labels)
+    lines = (wrapped(label, ROW_LABEL, MOST_LINES).splitlines() for label in labels)
+    tallest = LINE * max(map(len, lines))
     step = max(0.36 if len(labels) <= 8 else 0.22, tallest + LINE / 3)
     y = Scale.of_names("", labels, downward=True)
     return Canvas(x, y, tall=step * len(labels), legend=legend, grid="x")

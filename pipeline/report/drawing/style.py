@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from matplotlib.ft2font import FT2Font
 
 from pipeline.report.colours import COLOURS
 from pipeline.report.table import columns_of
+from pipeline.text import shortened
 
 DPI = 200
 FONT = "DejaVu Sans"  # ships with Matplotlib
@@ -56,6 +57,8 @@ PREFERRED_FONTS = (FONT, "Noto Sans CJK SC", "Source Han Sans SC", "Microsoft Ya
 
 LETTERS_PER_INCH = 12  # A safe number for the usual font and size.
 ROW_LABEL = 2.6  # inches
+MOST_LINES = 4  # of a label
+FILLED_SHARE = 0.8  # of a wrapped line
 
 
 class Pen(NamedTuple):
@@ -134,6 +137,15 @@ def wrapped(text: str, inches: float, lines: int = 2) -> str:
     if lines == 1:
         return f"{text[: letters // 2]}…{text[1 - letters // 2 :]}"
     return "\n".join([*parts[: lines - 1], f"…{text[1 - letters :]}"])
+
+
+def wrapped_apart(texts: Sequence[str], inches: float, lines: int) -> list[str]:
+    """Wrap texts that stand together, so that those that differ still do."""
+    found = [wrapped(text, inches, lines) for text in texts]
+    if len(set(found)) == len(set(texts)):
+        return found
+    letters = int(FILLED_SHARE * lines * inches * LETTERS_PER_INCH)
+    return [wrapped(text, inches, lines) for text in shortened(texts, letters)]
 
 
 def _letter_width(text: str) -> float:
