@@ -138,7 +138,8 @@ def test_without_test_rows_all_are_used_and_no_test_error_is_given(cli):
     made_table(rare_class).to_csv("rows.csv", index=False)
     data = ("data.train=rows.csv", "data.test_fraction=0", "train.epochs=5", "engine.workers=1")
     for command in (("-m", "seed=0,1"), ("compare", *SMALL, "report=false")):
-        assert "There is no test error" in words(cli(*command, *data).out)
+        said = words(cli(*command, *data).out)
+        assert "There is no test error" in said and "diverged" not in said
         said = cli("predict", "rows.csv").out
         assert "no test error" in said and "240 of 240 rows are training rows" in said
 

@@ -75,5 +75,5 @@ def test_a_skewed_target_is_offered_its_logarithm(cli):
 def test_what_the_recipe_fits_to_a_rule_is_said_once(project):
     rules = "optimizer=adam,levenberg_marquardt"
     text = " ".join(str(pipeline.run_sweep("data=diabetes", rules, "train.epochs=3")).split())
-    assert "The recipe fitted model.hidden to each rule" in text
+    assert text.count("adam uses layers of [64,64] units, and levenberg_marquardt uses") == 1
     assert "grids are unequal" not in text

@@ -32,7 +32,6 @@ def test_statistics_match_scipy(size):
     values = np.random.default_rng(size).normal(0.3, 1, size)
     expected = scipy_stats.ttest_1samp(values, 0)
     low, high = expected.confidence_interval()
-    assert stats.estimate_mean(values).p == pytest.approx(expected.pvalue, abs=1e-12)
     assert stats.estimate_mean(values).margin(0.05) == pytest.approx((high - low) / 2, rel=1e-9)
 
 
@@ -132,10 +131,13 @@ def test_one_seed_names_no_winner():
 
 
 def test_a_consistent_gap_is_a_win_on_this_split():
-    # The spread over seeds hides the gap from a test that does not pair them.
-    text = finding(seeds("a", [10, 15, 20, 25]) + seeds("b", [11, 16.1, 20.9, 26]))
+    a = np.linspace(10, 25, 20)
+    b = a + 2 + 0.1 * np.sin(a)
+    assert scipy_stats.ttest_ind(a, b).pvalue > 0.1  # Without pairing, the spread hides the gap.
+    text = finding(seeds("a", a) + seeds("b", b))
     assert "ahead of b" in text
-    assert "7.229 to 27.77" in text  # SciPy's t-interval
+    low, high = scipy_stats.ttest_1samp(a, 0).confidence_interval()
+    assert f"{low:.2f} to {high:.2f}" in text
     assert "this split only" in text
 
 

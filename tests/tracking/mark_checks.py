@@ -204,7 +204,6 @@ def check_an_average_of_the_seeds_that_are_there(uri):
 
 CHECKS = (
     check_ui_while_a_sweep_trains,
-    check_no_average_is_stored_while_a_sweep_trains,
     check_deleting_and_restoring,
     check_colours_of_reused_runs,
     check_an_average_of_the_seeds_that_are_there,

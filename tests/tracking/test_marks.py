@@ -8,7 +8,12 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pytest
-from mark_checks import CHECKS, DESCRIPTION, Experiment
+from mark_checks import (
+    CHECKS,
+    DESCRIPTION,
+    Experiment,
+    check_no_average_is_stored_while_a_sweep_trains,
+)
 
 import pipeline
 from pipeline.api.marking import sweep_links
@@ -60,7 +65,7 @@ def test_the_best_run_is_marked_and_listed_once_and_the_summary_is_described(cli
     assert "rmsprop fits the training rows" in text and "optimizer=rmsprop,adamax seed=0,1" in text
 
 
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("check", [*CHECKS, check_no_average_is_stored_while_a_sweep_trains])
 def test_marks_describe_the_sweep_as_it_is_now(client, check):
     check(client.tracking_uri)
 

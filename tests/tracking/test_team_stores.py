@@ -125,7 +125,7 @@ def test_a_server_that_works_then_goes_away(cli, spawn, project, tmp_path, empty
         assert len(list((tmp_path / "served").rglob("model/MLmodel"))) == 24 + 2  # averages
         check_damage_is_noticed(cli, server.uri, tmp_path / "served")
         running = spawn(*sweep, f"tracking.uri={server.uri}")
-        wait_until(lambda: len(list((tmp_path / "served").rglob("model/MLmodel"))) > 28)
+        wait_until(lambda: len(list((tmp_path / "served").rglob("model/MLmodel"))) > 31)
     assert "The next command that reaches the store delivers them" in running.communicate()[1]
     assert running.returncode == 1
     with server:

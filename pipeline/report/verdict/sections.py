@@ -104,6 +104,7 @@ def _on_data_set(
         answer += [f"{ready} This predicts the rows of any FILE:", Command(details["predict"])]
     if name in finals and not verdict.advice.simpler:
         answer += advice.in_pytorch(finals[name])
+    is_tested = all(run.has_test_rows for run in finals.values())
     speeds = [tables.data_set_speeds(verdict)]
     first = Section(
         title,
@@ -115,7 +116,7 @@ def _on_data_set(
             *neglected_classes(classes_of([model] if model else [])),
         ],
         tables=[
-            tables.data_set_errors(verdict, protocol),
+            tables.data_set_errors(verdict, protocol, is_tested),
             *(speeds if verdict.speed_matters else []),
             *tables.set_apart(verdict),
         ],

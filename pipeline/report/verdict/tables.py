@@ -41,7 +41,7 @@ def confidence(protocol: CompareSpec) -> str:
     return f"{percent(1 - protocol.alpha)} interval"
 
 
-def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Table:
+def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec, is_tested: bool) -> Table:
     task, ranked = verdict.task, _ranked(verdict)
     *rows, untuned = _error_rows(verdict)
     for row, name in zip(rows, ranked, strict=True):
@@ -64,7 +64,7 @@ def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Table:
         rows,
         spread="margin",
         chosen_rows=[list(ranked).index(verdict.recommended)],
-    )
+    ).without([] if is_tested else [task.test_error.heading])
 
 
 def overall_errors(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
