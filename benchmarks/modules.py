@@ -19,7 +19,7 @@ from benchmarks.timing import PEERS, ROOT, alternate, heading, pipeline, python,
 
 NETWORKS, TABLE = PEERS / "networks.py", ROOT / "data" / "mnist1d" / "train.csv"
 RUNS = 32
-EPOCHS = {"NormedMlp": 60, "Cnn": 20, "Transformer": 10}  # The peer takes about as long for each.
+EPOCHS = {"NormedMlp": 100, "Cnn": 35, "Transformer": 15}  # The peer takes about as long for each.
 COMMON = ("optimizer=adam", "engine.workers=2", "tracking.reuse=false", "report=false")
 
 

@@ -1,7 +1,6 @@
 """The rows of a stack of runs, and the batches that are cut from them."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -85,20 +84,30 @@ class Batch:
     seeds: Array | None = None  # of the runs
     buffers: Array | None = None  # as they were before this step
 
-    def of_run(self, run: int, fewest: int = 1) -> tuple[Array, Array]:
-        """One run's inputs and targets in this step.
+    def of_run(self, run: int) -> tuple[Array, Array]:
+        """One run's inputs and targets in this step. The last batch of an epoch may be short."""
+        if not self.rows.counts[run]:
+            return self.rows.of_run(run)
+        [(_, x, y)] = self.by_length(np.array([run]))
+        return x[0], y[0]
 
-        The last batch of an epoch may be short. Below `fewest` rows, earlier ones fill it up.
+    def by_length(self, runs: Array, fewest: int = 1) -> Iterator[tuple[Array, Array, Array]]:
+        """Those of the runs whose batches are equally long, with their inputs and targets.
+
+        If a last batch has under `fewest` rows, earlier rows fill it up.
         """
-        x, y = self.rows.of_run(run)
-        if self.size is None or not len(x):
-            return x, y
-        order = self.rows.order[self.rows.order_starts[run] :][: len(x)]
-        start = self.step % math.ceil(len(x) / self.size) * self.size
-        if len(x) - start < fewest:
-            start = max(0, len(x) - self.size)
-        chosen = order[start : start + self.size]
-        return x[chosen], y[chosen]
+        rows, (x_starts, y_starts, order_starts, counts) = self.rows, self.rows.sources[runs].T
+        size = self.size or rows.most
+        starts = self.step % -(-counts // size) * size
+        starts = np.where(counts - starts < fewest, np.maximum(0, counts - size), starts)
+        lengths = np.minimum(size, counts - starts)
+        for length in set(lengths.tolist()):
+            alike = lengths == length
+            chosen = starts[alike, None] + np.arange(length)
+            if self.size:
+                chosen = rows.order[order_starts[alike, None] + chosen]
+            x = rows.x.take(x_starts[alike, None] + chosen, axis=0)
+            yield runs[alike], x, rows.y.take(y_starts[alike, None] + chosen, axis=0)
 
     def take(self, runs: Array) -> "Batch":
         seeds = None if self.seeds is None else self.seeds[runs]

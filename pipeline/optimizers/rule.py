@@ -32,7 +32,7 @@ ALLOWED_VALUES = {
 def requires(
     *, full_batch: bool | None = None, max_weights: int | None = None, max_width: int | None = None
 ) -> Callable[[Function], Function]:
-    """Mark an optimizer's limits, so that a sweep beyond them is refused before it starts.
+    """Mark an optimizer's limits, so that a sweep skips it where it would not fit.
 
     Args:
         full_batch: Whether it needs all rows in every step, and a gradient that is not clipped.

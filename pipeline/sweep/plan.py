@@ -116,7 +116,9 @@ def why_unfit(job: Job) -> str | None:
                 f"{how_to_shrink(job)}, or leave this optimizer out."
             )
     # The checks of a plug-in use the built-in network, which has only matrices and biases.
-    if rule.digest and not isinstance(job.spec.model, ModelSpec) and (error := early_fault(job)):
+    # And a module is first tried in float32, which some rules do not use.
+    is_untried = rule.digest or job.spec.train.dtype != "float32"
+    if is_untried and not isinstance(job.spec.model, ModelSpec) and (error := early_fault(job)):
         from pipeline.user_code import describe_error
 
         return f"{optimizer.name} cannot train {job.spec.model.name}: {describe_error(error)}"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import pipeline
 from pipeline.errors import PipelineError
@@ -331,6 +331,15 @@ def test_a_module_without_text_trains_and_says_what_is_lost(project, monkeypatch
 def test_bundled_modules_take_arrays(name, data):
     curve = run_stack(jobs(name, data))[0].history["loss"]
     assert curve[-1] < curve[0]
+
+
+def test_runs_do_not_share_a_module_from_outside(files):
+    (files / "tuned.py").write_text(
+        "from torch import nn\nBACKBONE = nn.Linear(5, 1)\ndef build():\n    return BACKBONE\n"
+    )
+    [job] = jobs("tuned.py:build", "values")
+    first, second = run_stack([job]), run_stack([job])
+    assert_array_equal(first[0].model.state, second[0].model.state)
 
 
 def test_a_token_without_an_embedding_is_named_as_the_cause():

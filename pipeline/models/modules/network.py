@@ -151,7 +151,7 @@ class TorchNetwork:
     def as_inputs(self, x: Array) -> torch.Tensor:
         """Flat rows in their own shape, as a copy that the module may change."""
         dtype = torch.get_default_dtype() if self.row.tokens is None else torch.int64
-        return torch.tensor(x.reshape(*x.shape[:-1], *self.row.shape), dtype=dtype)
+        return torch.from_numpy(x.reshape(*x.shape[:-1], *self.row.shape)).to(dtype, copy=True)
 
 
 def _build(network: TorchNetwork, seed: int = 0) -> nn.Module:
@@ -492,18 +492,18 @@ class _Instance:
         w, buffers = np.hsplit(states.astype(self._dtype), [network.layout.size])
         x = np.array([_trial_rows(network.row)] * 2)
         loss = ModuleLoss(network, CLASSIFICATION, self._dtype, is_mean=True)
-        runs = _EqualBatches(
-            w, buffers, x, np.ones((*x.shape[:2], network.outputs), self._dtype), [0, 1]
-        )
-
-        def compare() -> None:
-            with warnings.catch_warnings(action="error"):
-                together = loss.in_one_pass(runs, 1.0)
-            for ours, theirs in zip(together, loss.one_by_one(runs, 1.0), strict=True):
-                assert np.allclose(ours, theirs, rtol=1e-3, atol=1e-4 * abs(theirs).max(initial=0))
-
+        y = np.ones((*x.shape[:2], network.outputs), self._dtype)
+        runs = _EqualBatches(w, buffers, x, y, seeds=[0, 1])
         with self.in_mode(training=True), torch.enable_grad():
-            return not self.facts.draws_elsewhere and _works(compare)
+            try:
+                with warnings.catch_warnings(action="error"):
+                    together = loss.in_one_pass(runs, 1.0)
+            except Exception:
+                return False
+            return not self.facts.draws_elsewhere and all(
+                np.allclose(ours, theirs, rtol=1e-3, atol=1e-4 * abs(theirs).max(initial=0))
+                for ours, theirs in zip(together, loss.one_by_one(runs, 1.0), strict=True)
+            )
 
 
 _instance = lru_cache(maxsize=2)(_Instance)
@@ -542,27 +542,26 @@ class ModuleLoss(StackLoss):
         self._instance = _instance(network, dtype)
 
     def evaluate(self, w: Array, batch: Batch, gradient: bool, only: Array | None) -> BatchLoss:
-        sums, factors = np.full((2, len(w)), np.nan, self._dtype)
-        gradients = np.full_like(w, np.nan) if gradient else None
+        instance, (sums, factors) = self._instance, np.full((2, len(w)), np.nan, self._dtype)
+        gradients = np.empty_like(w)
         buffers = np.empty((len(w), 0)) if batch.buffers is None else batch.buffers.copy()
-        fewest = 1 if self._instance.facts.takes_one_row else 2
-        batches = {run: batch.of_run(run, fewest) for run in _wanted(batch.rows, only)}
-        seeds = [0] * len(w) if batch.seeds is None else batch.seeds.tolist()
-        with self._instance.in_mode(training=True), torch.set_grad_enabled(gradient):
-            for rows, chosen in grouped(batches, lambda run: len(batches[run][0])).items():
-                x, y = (np.array([batches[run][part] for run in chosen]) for part in (0, 1))
-                step_seeds = [hash((seeds[run], batch.step, 1)) % 2**32 for run in chosen]
+        wanted, fewest = _wanted(batch.rows, only), 1 if instance.facts.takes_one_row else 2
+        if len(wanted) < len(w):
+            gradients[:] = np.nan
+        with instance.in_mode(training=True), torch.set_grad_enabled(gradient):
+            for chosen, x, y in batch.by_length(wanted, fewest):
                 at: Any = slice(None) if len(chosen) == len(w) else chosen  # A slice is no copy.
-                runs = _EqualBatches(w[at], buffers[at], x, y, step_seeds)
-                is_stacked = self._network.cost.gains_from_stack(len(chosen), rows)
-                take = (
-                    self.in_one_pass if is_stacked and self._instance.can_stack else self.one_by_one
+                seeds = [0] * len(chosen) if batch.seeds is None else batch.seeds[at].tolist()
+                seeds = [hash((seed, batch.step, 1)) % 2**32 for seed in seeds]
+                runs = _EqualBatches(w[at], buffers[at], x, y, seeds)
+                is_stacked = (
+                    instance.facts.cost.gains_from_stack(*x.shape[:2]) and instance.can_stack
                 )
-                factors[at] = factor = self._factor(rows)
-                sums[at], found, buffers[at] = take(runs, self.task.loss_share * factor)
-                if gradients is not None:
-                    gradients[at] = found
-        return BatchLoss(sums, factors, gradients, None if batch.buffers is None else buffers)
+                take = self.in_one_pass if is_stacked else self.one_by_one
+                factors[at] = factor = self._factor(x.shape[1])
+                sums[at], gradients[at], buffers[at] = take(runs, self.task.loss_share * factor)
+        moved = None if batch.buffers is None else buffers
+        return BatchLoss(sums, factors, gradients if gradient else None, moved)
 
     def one_by_one(self, runs: _EqualBatches, scale: float) -> tuple[Array, Array, Array]:
         """The summed losses, the gradients of `scale` times these, and the new buffers."""
@@ -576,7 +575,7 @@ class ModuleLoss(StackLoss):
                 loss = self._summed(instance.outputs(x[rows]), y[rows])
                 sums[run] += loss.item()
                 if loss.requires_grad:
-                    gradients[run] += _gradient(loss, instance.parameters, scale)
+                    gradients[run] += _gradient(scale * loss, instance.parameters)
             if buffers.size:
                 buffers[run] = _joined(instance.buffers()).numpy(force=True)
         return sums, gradients, buffers
@@ -593,12 +592,12 @@ class ModuleLoss(StackLoss):
                     outputs = instance.module(x)
                 return outputs, _joined(instance.buffers()) if runs.buffers.size else buffers
 
-        w, inputs = torch.tensor(runs.w, requires_grad=True), network.as_inputs(runs.x)
-        given = w, torch.tensor(runs.buffers), inputs, torch.arange(count)
+        w, inputs = torch.from_numpy(runs.w.copy()).requires_grad_(), network.as_inputs(runs.x)
+        given = w, torch.from_numpy(runs.buffers), inputs, torch.arange(count)
         outputs, buffers = torch.func.vmap(one_run)(*given)
         sums = self._summed(outputs.reshape(runs.y.shape), runs.y)
         if sums.requires_grad:
-            [w] = torch.autograd.grad(sums, w, torch.full_like(sums, scale))
+            [w] = torch.autograd.grad(scale * sums.sum(), w)
         return sums.numpy(force=True), w.numpy(force=True), buffers.numpy(force=True)
 
     def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:
@@ -643,14 +642,14 @@ class ModuleLoss(StackLoss):
         return (outputs - targets).square().sum(dim=(-2, -1))
 
 
-def _wanted(rows: StackRows, only: Array | None) -> list[int]:
+def _wanted(rows: StackRows, only: Array | None) -> Array:
     has_rows = rows.counts > 0
-    return np.flatnonzero(has_rows if only is None else has_rows & only.reshape(-1)).tolist()
+    return np.flatnonzero(has_rows if only is None else has_rows & only.reshape(-1))
 
 
-def _gradient(loss: torch.Tensor, weights: Sequence[Any], scale: float) -> Array:
-    """That of `scale * loss`, as a flat array. An unused weight's is zero."""
-    found = torch.autograd.grad(loss, weights, torch.tensor(scale), materialize_grads=True)
+def _gradient(loss: torch.Tensor, weights: Sequence[Any]) -> Array:
+    """As a flat array. An unused weight's is zero."""
+    found = torch.autograd.grad(loss, weights, materialize_grads=True)
     return np.concatenate([part.to_dense().numpy() for part in found], axis=None)
 
 
