@@ -67,7 +67,9 @@ class ModuleSource:
         }
 
     def build(self, filled: Mapping[str, Any], settings: Mapping[str, Any]) -> Any:
-        return self.factory(**self.arguments(filled, settings))
+        # A fresh copy, or runs would share a module that it takes from outside, such as a backbone.
+        factory, _ = pickle.loads(self.pickled)
+        return factory(**self.arguments(filled, settings))
 
     def arguments(self, filled: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
         arguments = {name: value for name, value in filled.items() if name in self.parameters}
