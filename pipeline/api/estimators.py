@@ -27,11 +27,12 @@ from pipeline.tables.spec import MIN_ROWS
 from pipeline.tasks import CLASSIFICATION, REGRESSION
 from pipeline.text import count
 from pipeline.tracking import Run
-from pipeline.training import Model, member_jobs, run_stack
+from pipeline.training import Job, Model, RunSpec, member_jobs, run_stack
+from pipeline.training.members import MEMBERS
 
 Labels = dict[int, tuple[str, ...]]  # of each categorical column, by its place
 # The estimators do a little better with these than with the recipe alone. See docs/export.md.
-ACTIVATION, ADAM_LR = "gelu", 0.003
+ACTIVATION, ADAM_LR = "gelu", 0.01
 CLASS_COLUMN = "y[:]"  # a name that no input is likely to have
 
 
@@ -91,10 +92,9 @@ class _Network(BaseEstimator):
             np.arange(len(rows.lines)),
             np.arange(0),
             validation=spec.data.validation,
-            split_seed=spec.seed,
             fill="median",
         )
-        jobs = member_jobs(spec, source, self.networks)
+        jobs = _jobs(spec, source, self.networks)
         check_jobs(jobs)
         results = [
             each for stack in make_stacks(jobs) for each in run_stack([jobs[at] for at in stack])
@@ -150,7 +150,7 @@ class NetworkRegressor(RegressorMixin, _Network):
     Args:
         optimizer: A name such as "adamw" or "torch.optim:Adam", a rule function, a PyTorch
             optimizer's class or an Optax factory.
-        lr: The learning rate. By default 0.003 for "adam", and any other optimizer's own.
+        lr: The learning rate. By default 0.01 for "adam", and any other optimizer's own.
         hidden: The units of each hidden layer. By default those of the recipe.
         networks: How many networks are averaged.
         settings: Any others, under their keys on the command line: `optimizer.*`, `model`,
@@ -249,6 +249,15 @@ def fitted_estimator(model: Model, run: Run) -> NetworkRegressor | NetworkClassi
         labels = _typed_labels(preprocessor.classes)
         estimator.classes_, estimator._output_of_class = np.unique(labels, return_index=True)
     return estimator
+
+
+def _jobs(spec: RunSpec, source: Source, networks: int) -> list[Job]:
+    """In rounds, as many networks cannot all have enough validation rows of their own."""
+    jobs = []
+    for first in range(0, networks, MEMBERS):
+        seed, size = (spec.seed + first) % 2**32, min(MEMBERS, networks - first)
+        jobs += member_jobs(replace(spec, seed=seed), replace(source, split_seed=seed), size)
+    return jobs
 
 
 def _typed_labels(labels: Sequence[str]) -> Array:

@@ -45,10 +45,9 @@ def stored_settings(run: Run) -> dict[str, Any]:
 def stored_group(run: Run, group: str) -> dict[str, Any]:
     """A group's settings, under their names in it. The hashes of users' code are no settings."""
     return {
-        name: stored_value(text)
+        key.removeprefix(f"{group}."): stored_value(text)
         for key, text in run.setting.items()
         if key.startswith(f"{group}.") and key not in ("optimizer.function", "model.module")
-        for name in [key.removeprefix(f"{group}.")]
     }
 
 
@@ -68,17 +67,18 @@ def stored_rule(run: Run) -> str:
 
 def torch_call(run: Run) -> TorchCall:
     rule, settings = stored_rule(run), stored_group(run, "optimizer")
-    if rule.startswith(TORCH_COLLECTIONS):
-        twin = _of_pytorch(rule, settings)
-    elif rule in RULES:
+    if rule in WITHOUT_TWIN:
+        raise NoTwinError(f"PyTorch has no optimizer that matches {rule}. {WITHOUT_TWIN[rule]}")
+    if rule in RULES:
         settings = RULES[rule].defaults | settings
-        if not (twin_or_none := twin_of(rule, settings)):
-            raise NoTwinError(f"PyTorch has no optimizer that matches {rule}. {WITHOUT_TWIN[rule]}")
-        twin = twin_or_none
-    else:
-        raise NoTwinError(
-            f"{run.setting['optimizer']} is in neither torch.optim nor pytorch-optimizer."
-        )
+    twin = (
+        _of_pytorch(rule, settings)
+        if rule.startswith(TORCH_COLLECTIONS)
+        else twin_of(rule, settings)
+    )
+    if twin is None:
+        name = run.setting["optimizer"]
+        raise NoTwinError(f"{name} is in neither torch.optim nor pytorch-optimizer.")
     return TorchCall(twin, twin.call(settings))
 
 

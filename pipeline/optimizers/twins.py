@@ -37,7 +37,7 @@ class Twin:
 
     def call(self, settings: Mapping[str, Any], params: str = "model.parameters()") -> str:
         """One line of Python that builds the optimizer, from all of the rule's settings."""
-        values = {**settings, "params": params, "root_of_eps": settings.get("eps", 0) ** 0.5}
+        values = {**settings, "params": params, "root_of_eps": (settings.get("eps") or 0) ** 0.5}
         penalty = self.penalty if settings["weight_decay"] else ""
         return f"{self.name}({(self.arguments + penalty).format_map(values)})"
 

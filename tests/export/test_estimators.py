@@ -40,8 +40,8 @@ def test_defaults_learn_a_curve_in_a_pipeline_and_write_nothing(tmp_path, monkey
 
 def test_frame_with_text_and_gaps(samples):
     x, y = samples.iloc[:, :5], samples["mass"]
-    estimator = pickle.loads(pickle.dumps(NetworkRegressor(settings=BRIEF).fit(x, y)))
-    assert len({each.preprocessor.input_columns for each in estimator.model_.members}) == 5
+    estimator = pickle.loads(pickle.dumps(NetworkRegressor(networks=7, settings=BRIEF).fit(x, y)))
+    assert len({each.preprocessor.input_columns for each in estimator.model_.members}) == 7
     np.testing.assert_array_equal(estimator.predict(x[7:9]), estimator.predict(x)[7:9])
     importance = permutation_importance(estimator, x, y, n_repeats=2, random_state=0)
     # The second column is noise, and the fourth is constant.

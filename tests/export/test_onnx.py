@@ -71,7 +71,7 @@ def test_each_network_of_an_average_keeps_its_own_scaling_and_categories(tmp_pat
     assert len({each.architecture.widths for each in estimator.model_.members}) > 1
     (tmp_path / "model.onnx").write_bytes(onnx_file(estimator.model_, "", "outside"))
     predicted = run_onnx(str(tmp_path / "model.onnx"), x).iloc[:, -1]
-    np.testing.assert_allclose(predicted, estimator.predict(x), rtol=2e-5)
+    np.testing.assert_allclose(predicted, estimator.predict(x), atol=1e-5 * samples["mass"].std())
 
 
 def test_command_names_a_missing_extra_and_replaces_nothing_unasked(cli, project, monkeypatch):
