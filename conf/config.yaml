@@ -43,3 +43,4 @@ compare:
   margin: 0.05  # an error this close to the best is equivalent
   target: null  # the training error at which speed is measured; null: set from untuned Adam
   baseline: null  # across several data sets, the entrant that gains are measured from; null: the first
+  names: []  # what tables and figures call the entrants, in the order in which they are entered

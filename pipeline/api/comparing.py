@@ -112,6 +112,9 @@ def _announce(call: Call, plan: Plan) -> None:
     for reason in dict.fromkeys(plan.skipped.values()):
         call.console.say(f"Skipped: {reason}")
     names, folds = dict.fromkeys(entry.name for entry in plan.entries), len(plan.entries[0].folds)
+    if plan.protocol.names:
+        labels = dict.fromkeys(f"{e.name} is {e.entrant.label}" for e in plan.entries)
+        call.console.say(f"In tables and figures, {listing(labels, len(labels))}.")
     budgets = sorted({entry.entrant.trials for entry in plan.entries})
     call.console.say(
         f"Comparing {listing(names)} with untuned Adam: {listing(map(str, budgets))} trials each, "

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from pipeline.compare.space import SearchSpace
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
-from pipeline.text import listing
+from pipeline.text import count, listing
 from pipeline.training import RunSpec
 
 REFERENCE = "untuned Adam"  # What a user would train with, without a comparison.
 _NAMES_THE_RULE = ("optimizer", "optimizer.name", "optimizer.function")
+_TRIALS = "compare.trials"
 _NOT_ENTRANTS = {
     "seed": "compare.seeds sets the number of seeds",
     "data.split_seed": "compare.repeats sets the number of splits",
@@ -19,7 +20,10 @@ _NOT_ENTRANTS = {
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """One optimizer, with the other settings that it was entered with, on one data set."""
+    """One optimizer, with the other settings that it was entered with, on one data set.
+
+    Tables and figures show its short `label`. Those of one `family` differ only in their trials.
+    """
 
     name: str
     spec: RunSpec
@@ -28,6 +32,8 @@ class Entrant:
     are_trials_auto: bool = False
     space: SearchSpace = field(default_factory=dict)  # empty if there are no trials
     overrides: Mapping[str, str] = field(default_factory=dict)  # that select it alone, by key
+    label: str = ""
+    family: str = ""
 
     @property
     def data(self) -> str:
@@ -43,8 +49,11 @@ class Field:
     auto_keys: frozenset[str] = frozenset()
 
 
-def named(entrants: Sequence[Entrant]) -> list[Entrant]:
-    """Each with a name that tells it from its rivals: the optimizer's, and what else is swept."""
+def named(entrants: Sequence[Entrant], labels: Sequence[str] = ()) -> list[Entrant]:
+    """Each with a name that tells it from its rivals: the optimizer's, and what else is swept.
+
+    `labels` are the user's own, in the order of the entrants.
+    """
     found = []
     for data, rivals in grouped(entrants, lambda entrant: entrant.data).items():
         if len({entrant.spec.data.train for entrant in rivals}) > 1:
@@ -60,7 +69,8 @@ def named(entrants: Sequence[Entrant]) -> list[Entrant]:
         rivals = [replace(entrant, name=_name(entrant, swept)) for entrant in rivals]
         if len({entrant.name for entrant in rivals}) < len(rivals):
             raise PipelineError("Two entrants have the same name. Set optimizer.name for each.")
-        found += rivals
+        rivals = _with_short_labels(rivals, swept)
+        found += _with_labels(rivals, labels) if labels else rivals
     return found
 
 
@@ -94,3 +104,37 @@ def _name(entrant: Entrant, swept: Sequence[str]) -> str:
     words = (entrant.overrides[key].lstrip("+") for key in swept if key in entrant.overrides)
     short = (word.removeprefix("optimizer.").removeprefix("compare.") for word in words)
     return " ".join([entrant.spec.optimizer.name, *short])
+
+
+def _with_short_labels(rivals: Sequence[Entrant], swept: Sequence[str]) -> list[Entrant]:
+    """As in `adam cosine`, `hidden=8` or `sgd untuned`. What all of them share is left out."""
+    is_one_rule = len({entrant.spec.optimizer.name for entrant in rivals}) == 1
+
+    def label(entrant: Entrant, keys: Sequence[str]) -> str:
+        rule = entrant.spec.optimizer.name
+        words = [_short_setting(entrant, key) for key in keys if key in entrant.overrides]
+        return " ".join(words if words and is_one_rule else [rule, *words])
+
+    besides_trials = [key for key in swept if key != _TRIALS]
+    short = [replace(e, label=label(e, swept), family=label(e, besides_trials)) for e in rivals]
+    if len({entrant.label for entrant in short}) == len(short):
+        return short
+    return [replace(e, label=e.name, family=_name(e, besides_trials)) for e in rivals]
+
+
+def _short_setting(entrant: Entrant, key: str) -> str:
+    if key == _TRIALS and not entrant.are_trials_auto:
+        return count(entrant.trials, "trial") if entrant.trials else "untuned"
+    _, dot, setting = key.rpartition(".")
+    value = entrant.overrides[key].partition("=")[2]
+    return f"{setting}={value}" if dot else value
+
+
+def _with_labels(rivals: Sequence[Entrant], given: Sequence[str]) -> list[Entrant]:
+    labels = [" ".join(label.split()) for label in given]
+    if len(labels) != len(rivals) or len(set(labels) - {""}) < len(labels):
+        raise PipelineError(
+            f"compare.names needs {len(rivals)} different names, one for each entrant in this "
+            f"order: {', '.join(entrant.name for entrant in rivals)}."
+        )
+    return [replace(entrant, label=label) for entrant, label in zip(rivals, labels, strict=True)]

@@ -9,15 +9,21 @@ import numpy as np
 
 from pipeline import stats
 from pipeline.compare.decision import Decision, Design, Runs
+from pipeline.compare.plan import Entry
 from pipeline.compare.protocol import Evidence, Scored
 from pipeline.compare.space import USUAL_SEARCH, Span, given_ranges, starting_point
 from pipeline.compare.spec import ABOUT_EQUAL, CompareSpec
-from pipeline.compare.verdict import DataSetStanding, DataSetVerdict, Standing
+from pipeline.compare.verdict import DataSetStanding, DataSetVerdict, Recipe, Sensitivity, Standing
+from pipeline.datasets import Dataset
 from pipeline.errors import PipelineError
+from pipeline.models import ModuleSpec
+from pipeline.training import Job
 
 # An allowance does not suit a rule if it buys so few steps, because each costs so many gradients.
 FEW_STEPS, COSTLY_STEP = 20, 10
 CURVE_POINTS = 40
+# The `data.*` keys that decide how rows are split and prepared.
+PREPARATION = ("group", "time", "transform", "missing")
 GOOD_RATE = 1.1  # A rate is good if its error is at most this many times the least.
 
 
@@ -52,14 +58,18 @@ class DataSetJudge:
             for name, standing in contest.optimizers.items()
         }
         advice = replace(contest.advice, simpler=self._simpler_baseline(ratios))
+        whole = best.entry.whole
         return DataSetVerdict(
             **vars(replace(contest, optimizers=standings, advice=advice)),
             data=self.data,
             task=baselines.task,
-            targets=list(best.entry.whole.preprocessor.targets),
+            targets=list(whole.preprocessor.targets),
+            rows=len(whole.train) + len(whole.validation or ()),
+            test_rows=len(whole.test),
+            inputs=_inputs(whole),
+            classes=len(whole.preprocessor.classes),
             unseen_classes=self._unseen_classes(),
-            gradient_allowance=best.entry.job({}, best.entry.whole, 0).spec.train.max_gradients
-            or 0,
+            gradient_allowance=best.entry.job({}, whole, 0).spec.train.max_gradients or 0,
             is_one_gradient_a_step=all(
                 each.is_one_gradient_a_step for each in self.evidence.entrants.values()
             ),
@@ -128,6 +138,9 @@ class DataSetJudge:
         moved = [key for key in ranges if key == "lr" or chosen[key] != start[key]]
         return DataSetStanding(
             **vars(standing),
+            label=entrant.label,
+            family=entrant.family,
+            recipe=_recipe(scored.entry),
             settings={k: v for k, v in final.spec.optimizer.settings if _is_plain(v)},
             changed=[key for key in chosen if key == "lr" or chosen[key] != defaults[key]],
             test_error=None,
@@ -142,12 +155,15 @@ class DataSetJudge:
             },
             edges={key: edge for key in moved if (edge := ranges[key].edge(chosen[key]))},
             fold_errors=self.runs[entrant.name].errors.mean(axis=1).tolist(),
+            fold_accuracies=_fold_accuracies(scored),
             steps=float(np.median([score.steps for score in scored.scores])),
             diverged_trials=sum(trial.score.diverged for trial in trials),
+            diverged_in_scan=sum(t.score.diverged for t in trials if t.stage == "scan"),
             diverged_retrains=sum(score.diverged for score in scored.scores),
             tuning_runs=len(trials),
             batch_rows=final.spec.train.batch_size if final.steps_per_epoch > 1 else None,
             rates=self._rate_profile(scored),
+            sensitivity=self._sensitivity(scored),
             curves=_tuned_curves(scored),
         )
 
@@ -167,6 +183,56 @@ class DataSetJudge:
             high += 1
         return {"lr": rates, "errors": errors.tolist(), "good": [rates[low], rates[high]]}
 
+    def _sensitivity(self, scored: Scored) -> dict[str, Sensitivity]:
+        """From the screen. Its first run has the defaults, and each other changes one setting."""
+        screen, found = [trial for trial in scored.trials if trial.stage == "screen"], {}
+        for key, searched in scored.entry.entrant.space.items():
+            runs = screen[:1] + [t for t in screen if t.settings[key] != screen[0].settings[key]]
+            if len(runs) < 2:
+                continue
+            if isinstance(searched, Span):
+                runs.sort(key=lambda trial: trial.settings[key])
+            errors = np.array([trial.score.held_out_error for trial in runs])
+            found[key] = Sensitivity(
+                values=[trial.settings[key] for trial in runs],
+                errors=self.evidence.baselines.bounded(errors).tolist(),
+                spacing=searched.spacing if isinstance(searched, Span) else "choices",
+            )
+        return found
+
+
+def _inputs(dataset: Dataset) -> int:
+    """A table's columns, or the values in a row of an array."""
+    preprocessor = dataset.preprocessor
+    return preprocessor.input_width if preprocessor.takes_arrays else len(preprocessor.inputs)
+
+
+def _recipe(entry: Entry) -> Recipe:
+    spec, job = entry.spec, Job(entry.spec, entry.whole)
+    model, module = dict(vars(spec.model)), None
+    if isinstance(spec.model, ModuleSpec):
+        settings = {key: value for key, value in model.pop("settings") if _is_plain(value)}
+        module = {"name": model.pop("module").name, "settings": settings}
+    batch_size = spec.train.batch_size if job.steps_per_epoch > 1 else None
+    untuned = (item for item in spec.optimizer.settings if item[0] not in entry.entrant.space)
+    return Recipe(
+        data={key: getattr(spec.data, key) for key in PREPARATION},
+        model=model,
+        train=vars(spec.train) | {"batch_size": batch_size, "patience": entry.patience},
+        schedule={"name": spec.schedule.name, **vars(spec.schedule)},
+        module=module,
+        weights=job.architecture.layout.size,
+        fixed={k: v for k, v in untuned if _is_plain(v) and v != spec.optimizer.rule.defaults[k]},
+    )
+
+
+def _fold_accuracies(scored: Scored) -> list[float]:
+    """A run that diverged gets no row right."""
+    if not scored.entry.whole.preprocessor.classes:
+        return []
+    accuracies = scored.by_fold(score.held_out_accuracy or 0 for score in scored.scores)
+    return list(map(float, accuracies.mean(axis=1)))
+
 
 def _tried(scored: Scored) -> dict[str, list[Any]]:
     tried = {}
@@ -178,7 +244,7 @@ def _tried(scored: Scored) -> dict[str, list[Any]]:
 
 
 def _tuned_curves(scored: Scored) -> dict[str, list[float]]:
-    """The median losses of the scored runs, for each row, until half of the runs have stopped."""
+    """Quartiles of the scored runs' losses for each row, until half of the runs have stopped."""
     runs = zip(scored.jobs, scored.scores, strict=True)
     if not (finished := [(job, score) for job, score in runs if not score.diverged]):
         return {}
@@ -190,11 +256,10 @@ def _tuned_curves(scored: Scored) -> dict[str, list[float]]:
         rows, validation_rows = (1, 1) if dataset.task.curve_is_mean else sizes
         training.append(np.interp(costs, score.costs, score.losses) / rows)
         validation.append(np.interp(costs, score.costs, score.validation_losses) / validation_rows)
-    curves = {
-        "costs": costs,
-        "training": np.median(training, 0),
-        "validation": np.median(validation, 0),
-    }
+    curves = {"costs": costs, "passes": costs / finished[0][0].steps_per_epoch}
+    for name, losses in (("training", training), ("validation", validation)):
+        quartiles = np.percentile(losses, [25, 50, 75], axis=0)
+        curves |= dict(zip([f"{name}_low", name, f"{name}_high"], quartiles, strict=True))
     return {
         name: [float(f"{value:.5g}") for value in np.nan_to_num(curve)]
         for name, curve in curves.items()
@@ -203,4 +268,6 @@ def _tuned_curves(scored: Scored) -> dict[str, list[float]]:
 
 def _is_plain(setting: object) -> bool:
     """A plug-in's default may be any object, and JSON holds few."""
+    if isinstance(setting, tuple):
+        return all(map(_is_plain, setting))
     return math.isfinite(setting) if isinstance(setting, float) else isinstance(setting, int | str)

@@ -22,3 +22,4 @@ class CompareSpec:
     margin: Annotated[float, Range(0, 1, "(]")] = 0.05
     target: Annotated[float, POSITIVE] | None = None
     baseline: str | None = None
+    names: tuple[str, ...] = ()

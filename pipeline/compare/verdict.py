@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from types import UnionType
+from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
+from pipeline.compare.space import Spacing
 from pipeline.compare.spec import CompareSpec
 from pipeline.stats import Ratio
 from pipeline.tasks import TASKS, Task
@@ -64,7 +66,32 @@ class Standing(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Sensitivity:
+    """The errors of single runs that differ in one setting. `spacing` is that of its range."""
+
+    values: list[Any]
+    errors: list[float]
+    spacing: Spacing | Literal["choices"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What an entrant was trained with. The dicts hold config keys, without their group."""
+
+    data: dict[str, Any]
+    model: dict[str, Any]
+    train: dict[str, Any]
+    schedule: dict[str, Any]
+    module: dict[str, Any] | None  # a PyTorch module's `name`, and its `settings`
+    weights: int
+    fixed: dict[str, Any]  # the optimizer's untuned settings that differ from the rule's defaults
+
+
+@dataclass(frozen=True, kw_only=True)
 class DataSetStanding(Standing):
+    label: str  # its name in tables and figures
+    family: str  # the same for entrants that differ only in their trials
+    recipe: Recipe
     settings: dict[str, Any]
     changed: list[str]  # the settings that tuning chose or moved from their defaults
     test_error: float | None
@@ -73,25 +100,29 @@ class DataSetStanding(Standing):
     limits: dict[str, list[Any]]  # of the usual settings that were fixed, or given their own range
     edges: dict[str, str]
     fold_errors: list[float]
+    fold_accuracies: list[float]  # for classes
     steps: float  # the median, until a run stopped
     diverged_trials: int
+    diverged_in_scan: int  # of those
     diverged_retrains: int
     tuning_runs: int
     batch_rows: int | None  # None: all rows
     rates: dict[str, list[float]]
+    sensitivity: Mapping[str, Sensitivity]  # to each setting other than the rate
     curves: dict[str, list[float]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class OverallStanding(Standing):
-    mean_rank: float
+    mean_rank: float | None  # None: it is unsuited to some table
     wins: int
     ties: int
     losses: int
     # Beside the baseline: the share by which its error is lower, how many times less work it
-    # needs, and the tables that it wins, ties and loses.
-    gain: Sequence[float]
-    speed_up: Ratio
+    # needs, and the tables that it wins, ties and loses. All leave out the tables that do not
+    # suit it, and the first two are None if fewer than two are left.
+    gain: Sequence[float] | None
+    speed_up: Ratio | None
     record: Sequence[int]
     # On each table, as multiples of the least there.
     table_errors: Sequence[float]
@@ -113,6 +144,28 @@ class Contest:
     untuned_adam: Result
     pairs: list[Pair]
 
+    @property
+    def ranked(self) -> list[str]:
+        """All but those that are set apart, unless all are."""
+        names = [name for name, each in self.optimizers.items() if not each.set_apart]
+        return names or list(self.optimizers)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        def each(old: Sequence[str]) -> list[str]:
+            return [names[name] for name in old]
+
+        return replace(
+            self,
+            recommended=names[self.recommended],
+            advice=replace(self.advice, among=each(self.advice.among)),
+            winner=self.winner and names[self.winner],
+            tied=each(self.tied),
+            slower=each(self.slower),
+            speed_ranking=each(self.speed_ranking),
+            optimizers={names[name]: standing for name, standing in self.optimizers.items()},
+            pairs=[replace(p, lower=names[p.lower], higher=names[p.higher]) for p in self.pairs],
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class DataSetVerdict(Contest):
@@ -120,6 +173,10 @@ class DataSetVerdict(Contest):
     data: str
     task: Task
     targets: list[str]
+    rows: int  # that are cut into folds
+    test_rows: int
+    inputs: int
+    classes: int
     unseen_classes: list[str]  # in some fold's held-out rows, and not in its training rows
     gradient_allowance: int
     is_one_gradient_a_step: bool  # for every entrant
@@ -130,6 +187,11 @@ class DataSetVerdict(Contest):
     speed_target: float  # as a training error
     speed_targets: list[float]  # by fold, as values of the training curve
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """What tables and figures call each entrant."""
+        return {name: standing.label for name, standing in self.optimizers.items()}
+
 
 @dataclass(frozen=True, kw_only=True)
 class OverallVerdict(Contest):
@@ -138,7 +200,16 @@ class OverallVerdict(Contest):
     optimizers: Mapping[str, OverallStanding]
     baseline: str
     sharing_rows: list[list[str]]  # problems that count as one in the tests
-    tied_groups: list[list[str]]  # in the order of mean ranks
+    tied_groups: list[list[str]]  # of neighbours among those that are ranked
+
+    @property
+    def noun(self) -> str:
+        """What reports call each of the data sets."""
+        return "problem" if self.sharing_rows else "table"
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        groups = [[names[name] for name in group] for group in self.tied_groups]
+        return replace(super().renamed(names), baseline=names[self.baseline], tied_groups=groups)
 
 
 @dataclass(frozen=True)
@@ -149,6 +220,11 @@ class Verdict:
     data_sets: dict[str, DataSetVerdict]
     overall: OverallVerdict | None
     skipped: dict[str, str]
+    versions: dict[str, str]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return next(iter(self.data_sets.values())).labels
 
     def with_test_errors(self, errors: Mapping[str, Mapping[str, float | None]]) -> "Verdict":
         """The same verdict with its final runs' test errors, which have no say in it."""
@@ -162,8 +238,9 @@ class Verdict:
     def to_json(self) -> Json:
         parts = {data: _written(part, part.task) for data, part in self.data_sets.items()}
         common = {
-            "protocol": dict(vars(self.protocol)),
+            "protocol": vars(self.protocol) | {"names": list(self.protocol.names)},
             "skipped": self.skipped,
+            "versions": self.versions,
             "format_version": FORMAT_VERSION,
         }
         if self.overall is None:
@@ -186,7 +263,8 @@ class Verdict:
         }
         task = next(iter(parts.values())).task
         overall = _read(OverallVerdict, content, task) if len(parts) > 1 else None
-        return cls(CompareSpec(**content["protocol"]), parts, overall, content["skipped"])
+        protocol = content["protocol"] | {"names": tuple(content["protocol"]["names"])}
+        return cls(CompareSpec(**protocol), parts, overall, content["skipped"], content["versions"])
 
 
 def parts_of(content: Json) -> dict[str, Json]:
@@ -227,6 +305,8 @@ def _read(kind: Any, value: Any, task: Task) -> Any:
         hints = get_type_hints(kind)
         names = (field.name for field in fields(kind))
         return kind(**{n: _read(hints[n], value[json_key(n, task)], task) for n in names})
+    if get_origin(kind) is UnionType and value is not None:
+        return _read(get_args(kind)[0], value, task)
     if get_origin(kind) is Mapping:
         return {name: _read(get_args(kind)[1], item, task) for name, item in value.items()}
     if get_origin(kind) is list:

@@ -48,7 +48,8 @@ def read_lineup(reader: Reader) -> Lineup:
             references[entrant.data] = replace(
                 entrant, name=REFERENCE, spec=adam, trials=0, are_trials_auto=False, space={}
             )
-    field = Field(named(list(entrants.values())), list(references.values()), frozenset(auto_keys))
+    rivals = named(list(entrants.values()), request.compare.names)
+    field = Field(rivals, list(references.values()), frozenset(auto_keys))
     return Lineup(request, field)
 
 

@@ -36,7 +36,7 @@ OPTIMIZING_KEYS = {"direction", "optim", "ax_config"}
 
 _DATA_TYPES = {f"data.{name}": hint for name, hint in field_types(DataSpec).items()}
 LISTS = {key for key, hint in _DATA_TYPES.items() if hint == tuple[str, ...]}
-LISTS |= {"model.hidden_matrices"}
+LISTS |= {"model.hidden_matrices", "compare.names"}
 PATHS = {"data.train", "data.test"}
 NEVER_SWEPT = {"tracking.uri", "tracking.experiment", "engine.address", "compare.baseline"}
 NEVER_SWEPT |= {"data.date_format", "data.separator"}  # Their commas belong to the value.
@@ -262,6 +262,8 @@ def quote_value(key: str, value: str) -> str:
     key = re.sub(r"\.\d+$", "", key)  # An item of a list is text if the list's items are.
     if key not in TEXT or not value or _HYDRA_SYNTAX.fullmatch(value):
         return value
+    if key == "compare.names" and not value.startswith("["):  # It is never swept.
+        value = f"[{value}]"
     if key in NEVER_SWEPT or (key in PATHS and exists(expanduser(value))):  # noqa: PTH110, PTH111
         return _quote_item(value)
     return ",".join(_quote_choice(key, choice) for choice in _split(value))

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.grouping import grouped
-from pipeline.report.table import SIGNS, Interval, Placed, Table, columns_of
+from pipeline.report.table import SIGNS, Interval, Placed, Spread, Table, columns_of
 
 GAP, TIGHT_GAP = 6, 4  # between columns
 LABELS_SHARE = 0.5  # of the width, if other columns need room too
@@ -157,7 +157,7 @@ def _cell_lines(table: Table, row: int, column: int, is_stacked: bool) -> tuple[
     if is_stacked and isinstance(cell, Interval):
         value, _, ends = text.removesuffix(")").partition(" (")
         return value, f"[{ends.replace(' to', ',')}]"
-    if is_stacked and isinstance(cell, Placed) and cell.spread is not None:
+    if is_stacked and isinstance(cell, Spread | Placed) and cell.spread is not None:
         value, _, spread = text.partition(" ± ")
         return value, f"±{spread}"
     return text, ""

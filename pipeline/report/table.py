@@ -199,8 +199,10 @@ def _shown(cell: Cell, style: str) -> str:
             return f"{digits(cell.mean)} ± {digits(cell.spread)}"
         case Share():
             return f"{cell.part}/{cell.whole}"
-        case Change() if 1 + cell.high / 100 >= MANY_TIMES:
+        case Change() if 1 + cell.mean / 100 >= MANY_TIMES:
             return _shown(Times(*(1 + end / 100 for end in cell)), style)
+        case Change() if _says_nothing(1 + cell.low / 100, 1 + cell.high / 100):
+            return f"{cell.mean:+z,.0f} % (unclear)"
         case Change():
             decimals = 1 if cell.high - cell.low < NARROW_CHANGE else 0
             return "{} % ({} to {})".format(*(f"{end:+z,.{decimals}f}" for end in cell))

@@ -40,7 +40,7 @@ def on_one_table(verdict: DataSetVerdict) -> list[str]:
 
 
 def across_tables(verdict: OverallVerdict, parts: Mapping[str, DataSetVerdict]) -> list[str]:
-    noun = "problem" if verdict.sharing_rows else "table"
+    noun = verdict.noun
     first, *rest = _lines(verdict, Words("error", "passes over the rows", f"these {noun}s"))
     return [
         f"On {noun}s like these {len(parts)}, {first[0].lower()}{first[1:]}",

@@ -8,42 +8,13 @@ from pipeline.compare.space import USUAL_SEARCH
 from pipeline.compare.summary import Comparison
 from pipeline.compare.verdict import DataSetVerdict, OverallVerdict, Verdict
 from pipeline.grouping import grouped
-from pipeline.report.numbers import number, percent
+from pipeline.report.numbers import number
 from pipeline.report.sweep.sentences import unseen_classes
 from pipeline.text import count, listing
 
 FEW_TABLES = 6
 SLOW_STEP = 3  # A gradient that takes this many times as long as a quick one is pointed out.
 LEAST_SECONDS = 0.2  # Less processor time than this is too little to trust.
-ACROSS_TABLES = (
-    "Across the tables, each gives one log ratio for a pair of entrants: the mean over its folds. "
-    "The same test runs on those, with the tables as independent units."
-)
-
-
-def method(verdict: Verdict) -> list[str]:
-    protocol, first = verdict.protocol, next(iter(verdict.data_sets.values()))
-    budgets = sorted({each.trials for each in first.optimizers.values()})
-    tuning = (
-        f"Each entrant was tuned once, by a scan of learning rates and "
-        f"{listing(map(str, budgets))} trials. Among rates that were about equally good on error "
-        "it took the quickest, and its other settings stayed at their defaults unless a change "
-        "won by more than noise."
-    )
-    return [
-        "The test rows were set aside, and the rest were cut into "
-        f"{protocol.folds} × {protocol.repeats} folds, with scaling fitted inside each. "
-        f"{percent(protocol.inner_validation)} of a fold's other rows were its validation rows. "
-        f"{tuning if any(budgets) else 'No entrant was tuned.'} That setting was trained on every "
-        f"fold with {count(protocol.seeds, 'fresh seed')}, as was Adam at its defaults, and scored "
-        "on the held-out rows at its best epoch on the validation rows. The same runs give the "
-        "speed. Its target is the training error that untuned Adam had when its validation error "
-        "came within 5 % of its best, unless compare.target gives one.",
-        "Entrants were compared fold by fold on log ratios, with Nadeau and Bengio's corrected "
-        f"variance, at {percent(protocol.alpha)} shared among all pairs. The test error is that of "
-        "a final run on the non-test rows, and took no part in the verdict.",
-        *([ACROSS_TABLES] if verdict.overall else []),
-    ]
 
 
 def on_one_table(verdict: DataSetVerdict) -> list[str]:

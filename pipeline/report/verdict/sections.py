@@ -1,14 +1,16 @@
 """The sections of a comparison's report."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.summary import Comparison
 from pipeline.compare.verdict import Contest, DataSetVerdict, OverallVerdict, Verdict
-from pipeline.report.document import GRADIENT, RATE, UNTUNED, Command, Section, terms
+from pipeline.report.document import GRADIENT, RATE, UNTUNED, Command, Section, Terms, terms
 from pipeline.report.offer import advised_model, classes_of, neglected_classes
 from pipeline.report.verdict import advice, notes, tables
+from pipeline.report.verdict.methods import methods
 from pipeline.tracking import Run
 
 if TYPE_CHECKING:
@@ -22,14 +24,19 @@ TO_REPEAT = "To repeat the final runs, lowest error first:"
 def verdict_sections(comparison: Comparison) -> list[Section]:
     if (verdict := comparison.verdict) is None:
         return [_of_earlier_format(comparison)]
-    paragraphs = [*notes.method(verdict), *notes.skipped(verdict)]
-    method = Section("Method", paragraphs=paragraphs, in_terminal="nothing")
+    method = Section(
+        "Methods",
+        cautions=notes.skipped(verdict),
+        paragraphs=[methods(verdict)],
+        in_terminal="nothing",
+        tex_name="methods",
+    )
     if verdict.overall is None:
         [part] = verdict.data_sets.values()
         return [*_on_data_set(comparison, part, verdict.protocol, "Verdict"), method]
     sections = [
         _across_tables(comparison, verdict, verdict.overall),
-        _pairs(verdict.overall, verdict.protocol),
+        _pairs(verdict.overall.renamed(verdict.labels), verdict.protocol),
     ]
     is_brief = len(verdict.data_sets) > MOST_IN_FULL
     for number, (data, part) in enumerate(verdict.data_sets.items(), start=1):
@@ -62,24 +69,32 @@ def _of_earlier_format(comparison: Comparison) -> Section:
 def _across_tables(comparison: Comparison, verdict: Verdict, overall: OverallVerdict) -> Section:
     protocol, parts = verdict.protocol, verdict.data_sets
     times = notes.gradient_times(comparison, list(parts))
-    by_table = tables.by_table(overall, protocol, parts)
+    labelled = overall.renamed(verdict.labels)
+    labelled_parts = {data: part.renamed(verdict.labels) for data, part in parts.items()}
+    first = next(iter(labelled_parts.values()))
+    in_words = (labelled, labelled_parts) if protocol.names else (overall, parts)
+    by_table = tables.by_table(labelled, protocol, labelled_parts)
     tasks = dict.fromkeys(part.task for part in parts.values())
-    shown = [tables.overall_errors(overall, protocol), tables.overall_speeds(overall)]
+    shown = [tables.overall_errors(labelled, protocol), tables.overall_speeds(labelled)]
     is_wide = len(overall.optimizers) > MOST_IN_FULL
 
     def draw() -> list["Chart"]:
         from pipeline.report.verdict.figures import overall_charts  # This imports Matplotlib.
 
-        return overall_charts(overall, protocol)
+        return overall_charts(labelled, protocol, first)
 
     return Section(
         "All data sets",
-        answer=advice.across_tables(overall, parts),
-        cautions=[*notes.across_tables(overall, parts), *notes.slow_steps(times)],
-        tables=[*shown, tables.gains(overall, protocol), *([] if is_wide else [by_table])],
+        answer=advice.across_tables(*in_words),
+        cautions=[*notes.across_tables(*in_words), *notes.slow_steps(times)],
+        tables=[*shown, tables.gains(labelled, protocol), *([] if is_wide else [by_table])],
         folded=[by_table] if is_wide else [],
         draw=draw,
-        terms=[UNTUNED, *(term for task in tasks for term in terms(task, [task.error]))],
+        terms=[
+            *_given_names(verdict.labels, protocol),
+            UNTUNED,
+            *(term for task in tasks for term in terms(task, [task.error])),
+        ],
         terminal_note="Each table's own verdict is in the report." * (len(parts) > MOST_IN_FULL),
     )
 
@@ -94,7 +109,9 @@ def _on_data_set(
     data, name = verdict.data, verdict.recommended
     commands, finals = comparison.commands[data], comparison.final_runs(data)
     details, best = comparison.details[data][name], comparison.ranked_runs(data)[0]
-    answer, model = advice.on_one_table(verdict), comparison.model(data)
+    labelled = verdict.renamed(verdict.labels)
+    in_words = labelled if protocol.names else verdict
+    answer, model = advice.on_one_table(in_words), comparison.model(data)
     if "linear_command" in details:
         answer += ["This trains the linear model:", Command(details["linear_command"])]
     else:
@@ -104,31 +121,41 @@ def _on_data_set(
         answer += [f"{ready} This predicts the rows of any FILE:", Command(details["predict"])]
     if name in finals and not verdict.advice.simpler:
         answer += advice.in_pytorch(finals[name])
-    is_tested = all(run.has_test_rows for run in finals.values())
-    speeds = [tables.data_set_speeds(verdict)]
+    speeds = [tables.data_set_speeds(labelled)]
     first = Section(
         title,
         answer=answer,
         cautions=[
             *(next(iter(finals.values())).data.get("cautions", []) if finals else []),
             *notes.slow_steps(notes.gradient_times(comparison, [data])),
-            *notes.on_one_table(verdict),
+            *notes.on_one_table(in_words),
             *neglected_classes(classes_of([model] if model else [])),
         ],
         tables=[
-            tables.data_set_errors(verdict, protocol, is_tested),
+            tables.data_set_errors(labelled, protocol),
             *(speeds if verdict.speed_matters else []),
-            *tables.set_apart(verdict),
+            *tables.set_apart(labelled),
         ],
         folded=[] if verdict.speed_matters else speeds,
-        draw=lambda: _data_set_charts(verdict, protocol, best, is_brief),
-        terms=[RATE, UNTUNED, *terms(verdict.task, [verdict.task.error]), GRADIENT],
+        draw=lambda: _data_set_charts(labelled, protocol, best, is_brief),
+        terms=[
+            *_given_names(verdict.labels, protocol),
+            RATE,
+            UNTUNED,
+            *terms(verdict.task, [verdict.task.error]),
+            GRADIENT,
+        ],
         commands_label=TO_REPEAT,
         commands=[commands[name] for name in verdict.optimizers],
     )
-    chosen = [tables.settings(verdict)]
+    chosen = [tables.settings(labelled)]
     last = Section("Final runs", tables=chosen, in_terminal="nothing", is_subsection=True)
-    return [first, _pairs(verdict, protocol), last]
+    return [first, _pairs(labelled, protocol), last]
+
+
+def _given_names(labels: Mapping[str, str], protocol: CompareSpec) -> Terms:
+    """Sentences use the user's names too, but not our short ones, which do not say what to run."""
+    return [(label, name) for name, label in labels.items() if protocol.names and label != name]
 
 
 def _data_set_charts(

@@ -1,13 +1,16 @@
 """A verdict's tables. Their ratios are over the recommended entrant's, as in its sentences."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
+from pipeline import stats
 from pipeline.compare.entrants import REFERENCE
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.summary import Comparison
 from pipeline.compare.verdict import (
     Contest,
+    DataSetStanding,
     DataSetVerdict,
     OverallStanding,
     OverallVerdict,
@@ -19,9 +22,11 @@ from pipeline.compare.verdict import (
 from pipeline.grouping import grouped
 from pipeline.report.numbers import percent
 from pipeline.report.table import (
+    SIGNS,
     Cell,
     Change,
-    Interval,
+    Gain,
+    Place,
     Placed,
     Share,
     Spread,
@@ -30,7 +35,7 @@ from pipeline.report.table import (
 )
 from pipeline.report.verdict.advice import work_unit
 from pipeline.stats import SAME, Ratio
-from pipeline.text import count, listing
+from pipeline.text import capital, count, listing
 from pipeline.tracking import as_param
 
 Parts = Mapping[str, DataSetVerdict]
@@ -43,7 +48,7 @@ def confidence(protocol: CompareSpec) -> str:
 
 def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec, is_tested: bool) -> Table:
     task, ranked = verdict.task, _ranked(verdict)
-    *rows, untuned = _error_rows(verdict)
+    *rows, untuned = _error_rows(verdict, has_margin=True)
     for row, name in zip(rows, ranked, strict=True):
         test_error = verdict.optimizers[name].test_error
         row.append("diverged" if test_error is None else test_error)
@@ -51,18 +56,23 @@ def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec, is_tested: b
     for key, error in sorted(verdict.baselines.items(), key=lambda item: item[1]):
         change = _change(verdict.baseline_ratios[key].inverse())
         rows.append([f"({task.baseline_names[key]})", error, change, None, None])
+    header = ["optimizer", task.cross_validated_error.heading, *_versus(verdict)]
+    header.append(task.test_error.heading)
+    if verdict.classes:
+        header.append("CV accuracy")
+        accuracies = [stats.mean(verdict.optimizers[name].fold_accuracies) for name in ranked]
+        for row, accuracy in zip_longest(rows, accuracies):
+            row.append(accuracy)
     return Table(
         "errors",
         f"Cross-validated (CV) {task.error.name} of {listing(verdict.targets, 3)}, with "
         f"{confidence(protocol)}s. Lower is better.",
-        [
-            "optimizer",
-            task.cross_validated_error.heading,
-            *_versus(verdict),
-            task.test_error.heading,
-        ],
+        header,
         rows,
         spread="margin",
+        decimals={"CV accuracy": 3},
+        is_for_paper=True,
+        short_headings={"CV accuracy": "CV acc."},
         chosen_rows=[list(ranked).index(verdict.recommended)],
     ).without([] if is_tested else [task.test_error.heading])
 
@@ -70,11 +80,11 @@ def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec, is_tested: b
 def overall_errors(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
     return Table(
         "errors",
-        "Error as a share of that of ignoring the inputs: the geometric mean over the tables, with "
-        f"{confidence(protocol)}s.",
+        "Error as a share of that of ignoring the inputs: the geometric mean over the "
+        f"{verdict.noun}s. Differences have {confidence(protocol)}s.",
         ["optimizer", "error", *_versus(verdict)],
-        _error_rows(verdict),
-        spread="margin",
+        _error_rows(verdict, has_margin=False),
+        is_for_paper=True,
         chosen_rows=[list(_ranked(verdict)).index(verdict.recommended)],
     )
 
@@ -107,16 +117,25 @@ def settings(verdict: DataSetVerdict) -> Table:
         is_range = len(values) == 2 and all(type(value) in (int, float) for value in values)
         return (" to " if is_range else ", ").join(map(as_param, values))
 
+    def good(key: str, each: DataSetStanding) -> str | None:
+        return tried(sorted(set(each.rates["good"]))) if key == "lr" and each.rates else None
+
     rows: list[list[Cell]] = [
-        [name, key, as_param(each.settings.get(key)), tried(values)]
+        [name, key, as_param(each.settings.get(key)), tried(values), good(key, each)]
         for name, each in verdict.optimizers.items()
         for key, values in each.search.items()
     ]
     rows += [
-        [name, None, "untuned", None] for name, e in verdict.optimizers.items() if not e.search
+        [name, None, "untuned", None, None]
+        for name, e in verdict.optimizers.items()
+        if not e.search
     ]
-    caption = "The chosen settings, and what was tried."
-    return Table("recommended", caption, ["optimizer", "setting", "chosen", "tried"], rows, 2)
+    caption = (
+        "The chosen settings, and what was tried. Good rates came within 10 % of the lowest error "
+        "in the scan, whose runs are short."
+    )
+    header = ["optimizer", "setting", "chosen", "tried", "good rates"]
+    return Table("recommended", caption, header, rows, 2)
 
 
 def pairs(verdict: Contest, protocol: CompareSpec) -> Table:
@@ -138,49 +157,70 @@ def pairs(verdict: Contest, protocol: CompareSpec) -> Table:
 
 def gains(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
     def row(name: str, each: OverallStanding) -> list[Cell]:
-        if each.set_apart and name not in _ranked(verdict):
-            return [name, None, None, None, None, None, None, each.set_apart]
-        status = "best" if name == verdict.winner else each.status
+        label = Placed(name, _place(verdict, name))
+        rank = each.mean_rank if name in verdict.ranked else None
         if name == verdict.baseline:
-            return [name, None, None, None, None, None, each.mean_rank, status]
-        gain = Interval(*(100 * share for share in each.gain))
-        return [name, gain, *each.record, Interval(*each.speed_up), each.mean_rank, status]
+            return [label, 0.0, None, None, None, None, rank]
+        gain = Gain(*(100 * share for share in each.gain)) if each.gain else None
+        # Beside a miss, a ratio would rest on what a miss is counted as.
+        is_timed = None not in (each.cost, verdict.optimizers[verdict.baseline].cost)
+        speed_up = Times(*each.speed_up) if each.speed_up and is_timed else None
+        if not any(each.record):  # No table suits it.
+            return [label, *[None] * 6]
+        return [label, gain, *each.record, "missed" if each.cost is None else speed_up, rank]
 
-    header = ["optimizer", "gain %", "wins", "ties", "losses", "speed-up", "mean rank"]
+    noun, rows = verdict.noun, [row(*item) for item in verdict.optimizers.items()]
     return Table(
         "gains",
-        f"Beside {verdict.baseline}: the gain is the share by which the error is lower, and the "
-        "speed-up how many times less work reaches the target. Both are geometric means over the "
-        f"tables, each with its own {confidence(protocol)}. A win or a loss is a table on which "
-        "the folds show a difference.",
-        [*header, "beside the best"],
-        [row(name, each) for name, each in verdict.optimizers.items()],
-        decimals={"gain %": 1, "speed-up": 2, "mean rank": 2},
+        f"Gains over {verdict.baseline}: the share by which the error is lower, and how many times "
+        f"less work reaches the target, as geometric means over the {noun}s with "
+        f"{confidence(protocol)}s. Wins (W), ties (T) and losses (L) count {noun}s. The lowest "
+        "error is in bold.",
+        ["optimizer", "gain %", "wins", "ties", "losses", "speed-up", "mean rank"],
+        rows,
+        decimals={"gain %": 1, "mean rank": 2},
         is_for_paper=True,
+        footnotes=_footnotes(rows, protocol, f" on some {noun}s, which its row leaves out"),
+        short_headings={"wins": "W", "ties": "T", "losses": "L", "mean rank": "rank"},
     )
 
 
 def by_table(verdict: OverallVerdict, protocol: CompareSpec, parts: Parts) -> Table:
-    def cell(part: DataSetVerdict, name: str) -> Placed:
-        each = part.optimizers[name]
-        if each.error == min(other.error for other in part.optimizers.values()):
-            return Placed(each.error, "best")
-        return Placed(each.error, "worse" if each.status == "worse" else "tied")
+    def over_folds(values: Sequence[float], place: Place) -> Placed:
+        return Placed(stats.mean(values), place, stats.deviation(values))
+
+    def errors(part: DataSetVerdict) -> list[Cell]:
+        standings = part.optimizers
+        cells = (over_folds(standings[n].fold_errors, _place(part, n)) for n in verdict.optimizers)
+        return [capital(part.task.error.name), part.data, *cells]
+
+    def accuracies(part: DataSetVerdict) -> list[Cell]:
+        shares = {n: [100 * a for a in e.fold_accuracies] for n, e in part.optimizers.items()}
+        highest = max(stats.mean(shares[name]) for name in part.ranked)
+
+        def place(name: str) -> Place:
+            if name not in part.ranked:
+                return _place(part, name)
+            return "best" if stats.mean(shares[name]) == highest else ""
+
+        cells = (over_folds(shares[name], place(name)) for name in verdict.optimizers)
+        return ["Accuracy (%)", part.data, *cells]
 
     by_error = grouped(parts.values(), lambda part: part.task.error.name)
-    errors = [f"{name} for {count(len(same), 'table')}" for name, same in by_error.items()]
+    rows = [errors(part) for same in by_error.values() for part in same]
+    rows += [accuracies(part) for part in parts.values() if part.classes]
+    is_tested = " Accuracy is not tested." * any(part.classes for part in parts.values())
     return Table(
         "by_table",
-        f"Cross-validated error: {', then '.join(errors)}. The lowest is in bold, and † "
-        f"marks those that are not shown to be worse, at {percent(protocol.alpha)}.",
-        ["table", *verdict.optimizers],
-        [
-            [part.data, *(cell(part, name) for name in verdict.optimizers)]
-            for same in by_error.values()
-            for part in same
-        ],
+        f"Held-out results: the mean ± the standard deviation over "
+        f"{count(protocol.folds * protocol.repeats, 'fold')}. The best is in bold.{is_tested}",
+        ["metric", verdict.noun, *verdict.optimizers],
+        rows,
+        labels=2,
         has_units_by_row=True,
         is_for_paper=True,
+        footnotes=_footnotes(rows, protocol, ""),
+        has_groups=True,
     )
 
 
@@ -199,20 +239,39 @@ def of_earlier_format(comparison: Comparison) -> Table:
 
 
 def _ranked(verdict: Contest) -> dict[str, Standing]:
-    """All but those that are set apart, unless all are."""
-    standings = dict(verdict.optimizers)
-    return {name: each for name, each in standings.items() if not each.set_apart} or standings
+    return {name: verdict.optimizers[name] for name in verdict.ranked}
+
+
+def _place(verdict: Contest, name: str) -> Place:
+    each = verdict.optimizers[name]
+    if each.set_apart and name not in verdict.ranked:
+        return each.set_apart
+    if name == verdict.ranked[0]:
+        return "best"
+    return "tied" if each.status == "undecided" else each.status
+
+
+def _footnotes(rows: Sequence[Sequence[Cell]], protocol: CompareSpec, unsuited: str) -> list[str]:
+    """For the signs that the rows hold."""
+    notes: dict[Place, str] = {
+        "tied": f"Not shown to be worse than the best, at {percent(protocol.alpha)}.",
+        "equivalent": f"Shown to be within {percent(protocol.margin)} of the best.",
+        "unsuited": f"Not ranked: {WHY_APART['unsuited']}{unsuited}.",
+        "failed": f"Not ranked: {WHY_APART['failed']}.",
+    }
+    used = {cell.place for row in rows for cell in row if isinstance(cell, Placed)}
+    return [f"{SIGNS[place]} {note}" for place, note in notes.items() if place in used]
 
 
 def _versus(verdict: Contest) -> list[str]:
     return [f"vs. {verdict.recommended}", f"vs. {REFERENCE}"]
 
 
-def _error_rows(verdict: Contest) -> list[list[Cell]]:
+def _error_rows(verdict: Contest, has_margin: bool) -> list[list[Cell]]:
     """The ranked entrants, and last untuned Adam."""
 
     def row(name: str, each: Result, vs_untuned: Ratio = SAME) -> list[Cell]:
-        error = Spread(each.error, each.interval[1] - each.error)
+        error = Spread(each.error, each.interval[1] - each.error) if has_margin else each.error
         return [name, error, _change(each.error_ratio), _change(vs_untuned)]
 
     rows = [row(name, each, each.error_vs_untuned) for name, each in _ranked(verdict).items()]
@@ -244,4 +303,5 @@ def _speeds(verdict: Contest, caption: str, counted: str, decimals: int) -> Tabl
         ["optimizer", "median cost", counted, *_versus(verdict)],
         [*rows, row(f"({REFERENCE})", untuned)],
         decimals={"median cost": decimals},
+        is_for_paper=True,
     )
