@@ -13,7 +13,8 @@ from typing import NamedTuple
 from pipeline.grouping import grouped
 from pipeline.report.table import SIGNS, Interval, Placed, Spread, Table, columns_of
 
-GAP, TIGHT_GAP = 6, 4  # between columns
+GAP = 6  # between columns
+TIGHT_GAP, WIDE_GAP = 4, 10  # the least and the most in a stacked table
 LABELS_SHARE = 0.5  # of the width, if other columns need room too
 NARROWEST_LABELS = 48  # to which they wrap, if that keeps a table for a paper in one piece
 SMALL = 0.83  # the size of a spread or an interval that stands below its value
@@ -23,7 +24,7 @@ NARROW, USUAL, BROAD, BROADEST = 3.4, 4.8, 6.9, 8.8
 
 # In points: the text of `article` on A4 paper, one of its two columns, and both.
 PAGE_WIDTH, COLUMN_WIDTH, BOTH_COLUMNS = 345, 221, 452
-MOST_SHRINKING = 1.25
+MOST_SHRINKING = 1.2
 MOST_LINES = 50  # of one part, which cannot break across pages
 STACKED_LINES = 1.6  # the height of a value with its spread below it
 WRAP_LOSS = 1.3  # Lines end early where the next word does not fit.
@@ -50,16 +51,17 @@ _ESCAPES = str.maketrans(
 # The rules are those of booktabs if it is loaded, so no package is needed.
 _OPENING = [
     r"\begingroup",
-    rf"\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
+    r"\fontsize{8}{10}\selectfont",
     "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom")),
 ]
 _FOR_STACKS = [
-    rf"\fontsize{{8}}{{9}}\selectfont\setlength{{\tabcolsep}}{{{TIGHT_GAP / 2:g}pt}}",
+    r"\fontsize{8}{9}\selectfont",
     r"\def\stack#1#2{\vtop{\baselineskip7pt\lineskiplimit-7pt\halign{\hfil##\cr",
     r"  #1\cr\fontsize{7}{8}\selectfont#2\strut\cr}}}",
 ]
-_FOR_WIDE_TABLES = [
-    "% In two columns this needs table*. With graphicx, it shrinks to fit a narrower float.",
+_FOR_BOTH_COLUMNS = "% In a paper with two columns, put this in table*."
+_FOR_SHRINKING = [
+    "% With graphicx, it shrinks if its float is too narrow.",
     r"\providecommand{\resizebox}[3]{#3}",
 ]
 _SHRUNK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
@@ -76,6 +78,7 @@ class Layout(NamedTuple):
 FOR_PAPER = (
     Layout(COLUMN_WIDTH),
     Layout(COLUMN_WIDTH, is_stacked=True),
+    Layout(COLUMN_WIDTH * MOST_SHRINKING, is_stacked=True),
     Layout(BOTH_COLUMNS),
     Layout(BOTH_COLUMNS * MOST_SHRINKING, is_stacked=True),
 )
@@ -94,7 +97,13 @@ def parts(table: Table, width: float, is_stacked: bool = False) -> list[list[Fit
     """Sets of columns that each fit the width. All of them start with the row's labels."""
     header, gap = table.cells[0], TIGHT_GAP if is_stacked else GAP
     natural = [natural_width(table, at, is_stacked) for at in range(len(header))]
-    widths = _limited(natural, table, width - gap * (len(header) - 1), width)
+    room = width - gap * (len(header) - 1)
+    if table.is_for_paper and (spare := room - sum(natural)) > 0:  # Headings get some of it.
+        more = spare / len(header) / 2
+        natural = [
+            max(w, min(w + more, text_width(h))) for w, h in zip(natural, header, strict=True)
+        ]
+    widths = _limited(natural, table, room, width)
     columns = [
         FittedColumn(at, widths[at], _broken(heading, widths[at]), widths[at] < natural[at])
         for at, heading in enumerate(header)
@@ -201,14 +210,17 @@ def latex(table: Table) -> str:
         decimals={table.short_headings.get(key, key): n for key, n in table.decimals.items()},
     )
     layout = _layout(table)
+    pieces = parts(table, *layout)
     blocks = [
         _tabular(table, columns, {row: groups[row] for row in rows}, layout.is_stacked)
-        for columns in parts(table, *layout)
+        for columns in pieces
         for rows in _pages(table, columns, layout.is_stacked)
     ]
     lines = [f"% {_prose(table.caption)}", *_OPENING, *(_FOR_STACKS if layout.is_stacked else ())]
+    gap = min(_stacked_gap(columns, layout) for columns in pieces) if layout.is_stacked else GAP
+    lines.append(rf"\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}")
     if table.is_for_paper and layout.width > COLUMN_WIDTH:
-        lines += _FOR_WIDE_TABLES
+        lines += [_FOR_BOTH_COLUMNS] * (layout.width >= BOTH_COLUMNS) + _FOR_SHRINKING
         blocks = [f"{_SHRUNK}{{%\n{block}}}" for block in blocks]
     lines.append("\n\\par\\medskip\n".join(rf"\noindent{block}" for block in blocks))
     if table.footnotes:
@@ -226,6 +238,12 @@ def _layout(table: Table) -> Layout:
         if not further and not has_wrapped_numbers:
             return layout
     return Layout(BOTH_COLUMNS, is_stacked=True)
+
+
+def _stacked_gap(columns: list[FittedColumn], layout: Layout) -> int:
+    float_width = BOTH_COLUMNS if layout.width >= BOTH_COLUMNS else COLUMN_WIDTH
+    spare = (float_width - sum(column.width for column in columns)) / max(1, len(columns) - 1)
+    return min(max(TIGHT_GAP, math.floor(spare)), WIDE_GAP)
 
 
 def _pages(table: Table, columns: list[FittedColumn], is_stacked: bool) -> list[list[int]]:
@@ -305,4 +323,6 @@ def _wrapped(text: str, column: FittedColumn, anchor: str) -> str:
         for piece in _pieces(text)
     )
     content = r"\raggedright\strut " + r"\allowbreak{}".join(pieces) + r"\strut"
+    if anchor == "t" and text_width(text) > column.width:
+        content += r"\vspace{2pt}"  # This keeps its last line apart from the next row.
     return rf"\parbox[{anchor}]{{{math.floor(column.width)}pt}}{{{content}}}"

@@ -255,7 +255,7 @@ def test_report_and_predict_need_only_the_store(cli, project):
     assert rebuilt.out.partition("\nReport:")[0] in first.out
     assert latest() == verdict
     drawn = {path.stem for path in (sweep.folder / "figures").iterdir()}
-    assert drawn >= {"cv_error", "improvement", "tuned_curves", "learning_rates", "predictions"}
+    assert drawn >= {"cv_error", "improvement", "tuned_curves", "sensitivity", "predictions"}
     assert "Nadeau and Bengio" in (sweep.folder / "report.html").read_text(encoding="utf-8")
     leader = verdict["recommended"]
     predicted = cli("predict", SOIL / "test.csv").out

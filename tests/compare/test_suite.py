@@ -71,7 +71,7 @@ def test_gains_tables_and_figures(cli, project, tmp_path):
     )
     assert overfull == [] and "phishing" in pages[0]
     source = (sweep.folder / "tables" / "by_table.tex").read_text(encoding="utf-8")
-    assert source.count(r"\textbf") == 7 and r"$^\dagger$" in source.partition(r"\midrule")[2]
+    assert source.count(r"\textbf") == 7 + 1 and r"$^\dagger$" in source.partition(r"\midrule")[2]
 
 
 def test_an_unknown_baseline_is_refused_before_training(cli, project):

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from statistics import mode
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from pipeline.analysis.settings import in_order
 from pipeline.compare.entrants import REFERENCE
@@ -32,10 +34,9 @@ from pipeline.report.drawing import (
     pen,
 )
 from pipeline.report.drawing.canvas import COLUMN_WIDTH, WIDTH, Strip, rows, strips
-from pipeline.report.drawing.style import LINE
-from pipeline.report.verdict.tables import confidence
+from pipeline.report.drawing.style import LINE, wrapped
+from pipeline.report.verdict.tables import as_typed, confidence
 from pipeline.text import capital, listing
-from pipeline.tracking import as_param
 
 MOST_NUMBERED = 8  # A larger matrix has no room for numbers in its cells.
 # Per cent. An axis that followed the intervals further would hide the differences that matter.
@@ -174,7 +175,8 @@ def _tuned_curves(verdict: DataSetVerdict) -> Iterator[Chart]:
         name: "averaged weights" if each.recipe.train["ema"] else "current weights"
         for name, each in drawn.items()
     }
-    is_mixed, pens = len(set(weights.values())) > 1, _pens(verdict.optimizers)
+    usual, pens = mode(weights.values()), _pens(verdict.optimizers)
+    title = capital(usual) + ", unless noted" * (len(set(weights.values())) > 1)
     # A gradient counts as one whatever its batch, so counts compare at one batch size only.
     is_one_size = len({each.batch_rows for each in drawn.values()}) == 1
     cost, unit = (
@@ -188,13 +190,13 @@ def _tuned_curves(verdict: DataSetVerdict) -> Iterator[Chart]:
         axes[part] = x, Scale.around(label, np.hstack(list(bands)), log=True)
     legend = {}
     for name, each in drawn.items():
-        facts = [f"{key}={as_param(each.settings.get(key))}" for key in each.changed]
-        facts += [weights[name]] * is_mixed
+        facts = [f"{key}={as_typed(each.settings.get(key))}" for key in each.changed]
+        facts += [weights[name]] * (weights[name] != usual)
         legend[f"{name} ({', '.join(facts)})" if facts else name] = pens[name].line
     batches = [shown for all_ in _batches(pens) if (shown := [n for n in all_ if n in drawn])]
     canvas = Panels([list(axes.values())] * len(batches), tall=1.8, legend=legend)
     for panel, (batch, part) in zip(canvas.panels, product(batches, axes), strict=True):
-        panel.set_title("" if is_mixed else capital(weights[batch[0]]))
+        panel.set_title(title)
         for name in batch:
             curves, colour = drawn[name].curves, pens[name].colour
             band = curves[f"{part}_low"], curves[f"{part}_high"]
@@ -210,39 +212,51 @@ def _tuned_curves(verdict: DataSetVerdict) -> Iterator[Chart]:
     )
 
 
-def _sensitivity(verdict: DataSetVerdict) -> Iterator[Chart]:
-    """A panel for each tuned setting, in which the optimizers that have it lie over each other."""
-    standings, pens = verdict.optimizers, _pens(verdict.optimizers)
-    batch_of = {name: at for at, batch in enumerate(_batches(pens)) for name in batch}
-    panels: dict[tuple[str, str, int], dict[str, Sensitivity]] = {}
-    for name, each in standings.items():
-        for key, profile in _profiles(each).items():
-            panels.setdefault((key, profile.spacing, batch_of[name]), {})[name] = profile
-    if not panels:
-        return
-    order = sorted(panels, key=lambda panel: (panel[0] != "lr", panel))
-    worst = 1.5 * verdict.baselines[verdict.task.trivial_baseline]
-    axes, drawing = [], []
-    for key, spacing, batch in order:
-        profiles = panels[key, spacing, batch]
-        chosen = {name: standings[name].settings.get(key) for name in profiles}
+class _SettingPanel:
+    """Error against one setting. The optimizers that have it lie over each other."""
+
+    def __init__(
+        self, verdict: DataSetVerdict, key: str, profiles: Mapping[str, Sensitivity]
+    ) -> None:
+        self._profiles, self._pens = profiles, _pens(verdict.optimizers)
+        self._chosen = {name: verdict.optimizers[name].settings.get(key) for name in profiles}
         values = [value for profile in profiles.values() for value in profile.values]
-        x, place = _setting_axis(key, spacing, [*values, *(v for v in chosen.values() if v)])
-        top = max(worst, *(1.1 * min(profile.errors) for profile in profiles.values()))
-        errors = [min(error, top) for profile in profiles.values() for error in profile.errors]
+        values += [value for value in self._chosen.values() if value is not None]
+        self._spacing = next(iter(profiles.values())).spacing
+        x, self._place = _setting_axis(key, self._spacing, values)
+        worst = 1.5 * verdict.baselines[verdict.task.trivial_baseline]
+        self._top = max(worst, *(1.1 * min(profile.errors) for profile in profiles.values()))
+        errors = [min(error, self._top) for each in profiles.values() for error in each.errors]
         # An axis of less than a tenth would make the noise of single runs look like an effect.
         y = Scale.around(capital(verdict.task.error.name), [*errors, 1.1 * min(errors)], pad=0.1)
-        axes.append((x, y))
-        drawing.append((profiles, chosen, place, top))
-    names = [name for name in standings if any(name in each for each in panels.values())]
-    canvas = _grid(axes, {name: _with_points(pens[name]) for name in names})
-    for panel, (profiles, chosen, place, top) in zip(canvas.panels, drawing, strict=True):
-        for name, profile in profiles.items():
-            look, is_named = _with_points(pens[name]), profile.spacing == "choices"
-            at, errors = list(map(place, profile.values)), np.minimum(profile.errors, top)
-            panel.plot(at, errors, **look | ({"linestyle": ""} if is_named else {}))
-            if chosen[name] in profile.values or not is_named:
-                panel.axvline(place(chosen[name]), ymax=0.07, color=pens[name].colour)
+        self.axes = x, y
+
+    def draw(self, panel: Axes) -> None:
+        for name, profile in self._profiles.items():
+            look = _with_points(self._pens[name])
+            if self._spacing == "choices":
+                look["linestyle"] = ""
+            places = list(map(self._place, profile.values))
+            panel.plot(places, np.minimum(profile.errors, self._top), **look)
+            if (chosen := self._chosen[name]) is not None:
+                panel.axvline(self._place(chosen), ymax=0.07, color=look["color"])
+
+
+def _sensitivity(verdict: DataSetVerdict) -> Iterator[Chart]:
+    standings, pens = verdict.optimizers, _pens(verdict.optimizers)
+    batch_of = {name: at for at, batch in enumerate(_batches(pens)) for name in batch}
+    by_panel: dict[tuple[str, str, int], dict[str, Sensitivity]] = {}
+    for name, each in standings.items():
+        for key, profile in _profiles(each).items():
+            by_panel.setdefault((key, profile.spacing, batch_of[name]), {})[name] = profile
+    if not by_panel:
+        return
+    rate_first = sorted(by_panel, key=lambda panel: (panel[0] != "lr", panel))
+    plans = [_SettingPanel(verdict, panel[0], by_panel[panel]) for panel in rate_first]
+    legend = {name: _with_points(pens[name]) for name, each in standings.items() if _profiles(each)}
+    canvas = _grid([plan.axes for plan in plans], legend)
+    for plan, panel in zip(plans, canvas.panels, strict=True):
+        plan.draw(panel)
     yield canvas.chart(
         "sensitivity",
         "Error against each tuned setting",
@@ -266,8 +280,8 @@ def _setting_axis(
     """An axis that is spaced as the search was, and what gives a value's place on it."""
     label = "Learning rate" if key == "lr" else key
     if spacing == "choices":
-        names = in_order(map(as_param, values))
-        return Scale.of_names(label, names), lambda value: names.index(as_param(value))
+        names = in_order(map(as_typed, values))
+        return Scale.of_names(label, names), lambda value: names.index(as_typed(value))
     if spacing == "near_one" and max(values) < 1:
 
         def nines(value: float) -> float:
@@ -299,7 +313,8 @@ def _budgets(
 ) -> Iterator[Chart]:
     """Only if compare.trials was swept."""
     standings, untuned = verdict.optimizers, verdict.untuned_adam.error
-    by_budget = sorted(verdict.ranked, key=lambda name: standings[name].trials)
+    suited = (name for name, each in standings.items() if each.set_apart != "unsuited")
+    by_budget = sorted(suited, key=lambda name: standings[name].trials)
     budgets = list(dict.fromkeys(standings[name].trials for name in by_budget))
     if len(budgets) < 2:
         return
@@ -320,14 +335,15 @@ def _budgets(
         for number, family in enumerate(batch):
             names, shift = families[family], 0.06 * (number - (len(batch) - 1) / 2)
             at = [budgets.index(standings[name].trials) + shift for name in names]
-            panel.vlines(at, *np.transpose([bars[n] for n in names]), pens[family].colour, lw=0.7)
+            lows, highs = np.transpose([bars[name] for name in names])
+            panel.vlines(at, lows, highs, color=pens[family].colour, linewidth=0.7)
             panel.plot(at, [standings[name].error for name in names], **legend[family])
     yield canvas.chart(
         "tuning_budget",
         "Error against the tuning budget",
         f"Lower is better. Each bar is the {confidence(protocol)} of the paired difference from "
         f"{REFERENCE}, so one that misses the dotted line shows a difference. Any tuning starts "
-        "with a scan of rates, which the trials do not count." + _left_out(verdict),
+        "with a scan of rates, which the trials do not count.",
     )
 
 
@@ -340,7 +356,10 @@ def _divergence(verdict: DataSetVerdict, protocol: CompareSpec) -> Iterator[Char
     [panel], folds = canvas.panels, protocol.folds * protocol.repeats
     for row, (name, standing) in enumerate(verdict.optimizers.items()):
         lost, trials = standing.diverged_trials, standing.tuning_runs
-        label, share = f"{lost:,} of {trials:,}", 100 * lost / max(trials, 1)
+        label, share = (
+            f"{lost:,} of {trials:,}" if trials else "untuned",
+            100 * lost / max(trials, 1),
+        )
         if standing.diverged_retrains:
             label += f"; {standing.diverged_retrains} of {folds * protocol.seeds} retrains"
         panel.broken_barh([(0, share)], (row - 0.35, 0.7), facecolors=pens[name].colour)
@@ -354,10 +373,13 @@ def _divergence(verdict: DataSetVerdict, protocol: CompareSpec) -> Iterator[Char
     )
 
 
-def _narrow_rows(x: Scale, names: Sequence[str]) -> Canvas:
+def _narrow_rows(x: Scale, names: Sequence[str], direction: str) -> Canvas:
     y = Scale.of_names("", names, downward=True)
     step = 0.3 if len(names) <= MOST_OVERLAID else 1.15 * LINE
-    return Canvas(x, y, tall=step * len(names), grid="x", width=COLUMN_WIDTH)
+    tall = step * len(names) + LINE
+    canvas = Canvas(replace(x, label=direction), y, tall=tall, grid="x", width=COLUMN_WIDTH)
+    canvas.figure.supxlabel(wrapped(x.label, COLUMN_WIDTH))  # The names leave a panel little room.
+    return canvas
 
 
 def _gains(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
@@ -367,16 +389,18 @@ def _gains(verdict: OverallVerdict, protocol: CompareSpec) -> Chart:
     largest = max((abs(gain[0]) for gain in gains.values()), default=0)
     most = min(MOST_GAIN, max(USUAL_GAIN, 1.2 * largest))
     shown = np.clip(list(gains.values()), -most, most)
-    label = f"Error lower than {verdict.baseline}'s (%); right is better"
+    label = f"Error lower than {verdict.baseline}'s (%)"
     x = Scale.around(label, [0, *shown.ravel()], log=False)
-    canvas, pens = _narrow_rows(x, verdict.ranked), _pens(verdict.optimizers)
+    canvas, pens = _narrow_rows(x, verdict.ranked, "better →"), _pens(verdict.optimizers)
     [panel] = canvas.panels
     panel.axvline(0, color=INK, linewidth=0.8)
     for name, (mean, low, high) in gains.items():
         row, look = verdict.ranked.index(name), pens[name].points
         if name != verdict.baseline:
             panel.hlines(row, max(low, x.low), high, color=pens[name].colour, linewidth=1.2)
-        panel.plot(max(mean, -most), row, **look | ({"marker": "<"} if mean < -most else {}))
+        if mean < -most:
+            look["marker"] = "<"
+        panel.plot(max(mean, -most), row, **look)
     caption = (
         f"By how much each error is lower than that of {verdict.baseline}, as a geometric mean "
         f"over the {verdict.noun}s, with its {confidence(protocol)}."
@@ -402,10 +426,8 @@ def _ranks(verdict: OverallVerdict) -> Chart:
     gap = span * min(0.06, 0.5 / max(len(ends), 1))
     ticks = sorted({1, *range(0, most + 1, 1 if most <= 6 else 5 if most <= 20 else 10)} - {0})
     marks = {float(rank): str(rank) for rank in ticks}
-    x = Scale(
-        "Mean rank; left is better", 1 - 0.05 * span, most + gap * (len(ends) + 1.5), marks=marks
-    )
-    canvas, pens = _narrow_rows(x, names), _pens(verdict.optimizers)
+    x = Scale("Mean rank", 1 - 0.05 * span, most + gap * (len(ends) + 1.5), marks=marks)
+    canvas, pens = _narrow_rows(x, names, "← better"), _pens(verdict.optimizers)
     [panel] = canvas.panels
     for name in ranks.keys() & names:
         panel.hlines(names.index(name), x.low, ranks[name], **_OTHERS)

@@ -8,12 +8,12 @@ from pipeline.compare.spec import ABOUT_EQUAL
 from pipeline.compare.verdict import DataSetStanding, DataSetVerdict, Recipe, Verdict
 from pipeline.grouping import grouped
 from pipeline.report.numbers import percent
+from pipeline.report.verdict.tables import as_typed
 from pipeline.text import count, listing
-from pipeline.tracking import as_param
 
 Parts = Sequence[DataSetVerdict]
 
-MOST_SPELLED_OUT = 6  # Of more entrants, the chosen settings are left to the table.
+MOST_SPELLED_OUT = 6  # More chosen settings than these are left to the table.
 ACTIVATIONS = {"relu": "ReLU", "gelu": "GELU"}
 STARTS = {"he": "He's", "glorot": "Glorot's", "article": "a Nguyen-Widrow-like"}
 LOSSES = {
@@ -58,6 +58,9 @@ def _data(verdict: Verdict, parts: Parts) -> Iterator[str]:
         f"{label} ({name})" if is_named and label != name else name
         for name, label in verdict.labels.items()
     )
+    families = dict.fromkeys(each.family for each in parts[0].optimizers.values())
+    if not is_named and len(families) < len(verdict.labels):
+        entrants = f"several budgets of tuning for {_all(families)}"
     sizes = (
         f"{_span(p.rows + p.test_rows for p in parts)} rows and {_span(p.inputs for p in parts)}"
     )
@@ -197,8 +200,8 @@ def _tuning(parts: Parts) -> Iterator[str]:
         yield "No optimizer was tuned."
     else:
         yield from _search(parts, tuned)
-        if untuned := [name for name in standings if name not in tuned]:
-            yield f"We did not tune {_all(standings[name].label for name in untuned)}."
+        if idle := [each.label for each in standings.values() if each.trials and not each.search]:
+            yield f"There was no setting to tune for {_all(idle)}."
     fixed = grouped(standings.values(), lambda each: _assignments(each.recipe.fixed))
     given = [
         settings + f" for {_all(each.label for each in same)}" * (len(fixed) > 1)
@@ -211,7 +214,8 @@ def _tuning(parts: Parts) -> Iterator[str]:
 
 
 def _search(parts: Parts, tuned: Mapping[str, DataSetStanding]) -> Iterator[str]:
-    budgets = " or ".join(map(str, sorted({each.trials for each in tuned.values()})))
+    trials = sorted({each.trials for each in parts[0].optimizers.values()})
+    budgets = " or ".join(str(budget or "0 (no tuning)") for budget in trials)
     once = "once" if len(parts) == 1 else "once for each problem"
     rates = [lr for p in parts for each in p.optimizers.values() for lr in each.rates.get("lr", ())]
     yield f"Optimizers were tuned {once}, with a budget of {budgets} trials."
@@ -229,13 +233,13 @@ def _search(parts: Parts, tuned: Mapping[str, DataSetStanding]) -> Iterator[str]
             "was kept only if full runs showed a lower error, or under half the work at no more "
             "error, and the rate was then chosen again."
         )
-    chosen = [
-        f"{_assignments({key: each.settings.get(key) for key in each.changed})} for {each.label}"
-        for each in tuned.values()
-        if each.changed
-    ]
+    chosen = grouped(
+        (each for each in tuned.values() if each.changed),
+        lambda each: _assignments({key: each.settings.get(key) for key in each.changed}),
+    )
     if len(parts) == 1 and 0 < len(chosen) <= MOST_SPELLED_OUT:
-        yield f"This gave {'; '.join(chosen)}."
+        texts = (f"{text} for {_all(each.label for each in same)}" for text, same in chosen.items())
+        yield f"This gave {'; '.join(texts)}."
 
 
 def _scoring(verdict: Verdict, parts: Parts) -> Iterator[str]:
@@ -319,9 +323,7 @@ def _span(values: Iterable[float]) -> str:
 
 
 def _assignments(settings: Mapping[str, Any]) -> str:
-    # Tuples come back from JSON as lists.
-    values = {k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()}
-    return ", ".join(f"{key}={as_param(value)}" for key, value in values.items())
+    return ", ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
 
 
 def _all(items: Iterable[str]) -> str:

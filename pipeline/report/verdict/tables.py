@@ -46,7 +46,12 @@ def confidence(protocol: CompareSpec) -> str:
     return f"{percent(1 - protocol.alpha)} interval"
 
 
-def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec, is_tested: bool) -> Table:
+def as_typed(setting: Any) -> str:
+    """A setting as on the command line. Tuples come back from verdict.json as lists."""
+    return as_param(tuple(setting) if isinstance(setting, list) else setting)
+
+
+def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec) -> Table:
     task, ranked = verdict.task, _ranked(verdict)
     *rows, untuned = _error_rows(verdict, has_margin=True)
     for row, name in zip(rows, ranked, strict=True):
@@ -74,7 +79,7 @@ def data_set_errors(verdict: DataSetVerdict, protocol: CompareSpec, is_tested: b
         is_for_paper=True,
         short_headings={"CV accuracy": "CV acc."},
         chosen_rows=[list(ranked).index(verdict.recommended)],
-    ).without([] if is_tested else [task.test_error.heading])
+    ).without([] if verdict.test_rows else [task.test_error.heading])
 
 
 def overall_errors(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
@@ -115,13 +120,13 @@ def set_apart(verdict: DataSetVerdict) -> list[Table]:
 def settings(verdict: DataSetVerdict) -> Table:
     def tried(values: list[Any]) -> str:
         is_range = len(values) == 2 and all(type(value) in (int, float) for value in values)
-        return (" to " if is_range else ", ").join(map(as_param, values))
+        return (" to " if is_range else ", ").join(map(as_typed, values))
 
     def good(key: str, each: DataSetStanding) -> str | None:
         return tried(sorted(set(each.rates["good"]))) if key == "lr" and each.rates else None
 
     rows: list[list[Cell]] = [
-        [name, key, as_param(each.settings.get(key)), tried(values), good(key, each)]
+        [name, key, as_typed(each.settings.get(key)), tried(values), good(key, each)]
         for name, each in verdict.optimizers.items()
         for key, values in each.search.items()
     ]
@@ -161,7 +166,11 @@ def gains(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
         rank = each.mean_rank if name in verdict.ranked else None
         if name == verdict.baseline:
             return [label, 0.0, None, None, None, None, rank]
-        gain = Gain(*(100 * share for share in each.gain)) if each.gain else None
+        gain = (
+            Gain(*(100 * share for share in each.gain))
+            if each.gain and label.place != "failed"
+            else None
+        )
         # Beside a miss, a ratio would rest on what a miss is counted as.
         is_timed = None not in (each.cost, verdict.optimizers[verdict.baseline].cost)
         speed_up = Times(*each.speed_up) if each.speed_up and is_timed else None
@@ -186,12 +195,14 @@ def gains(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
 
 
 def by_table(verdict: OverallVerdict, protocol: CompareSpec, parts: Parts) -> Table:
-    def over_folds(values: Sequence[float], place: Place) -> Placed:
+    def over_folds(each: DataSetStanding, values: Sequence[float], place: Place) -> Placed:
+        if each.diverged_retrains == each.reached[1]:
+            return Placed("diverged", place)
         return Placed(stats.mean(values), place, stats.deviation(values))
 
     def errors(part: DataSetVerdict) -> list[Cell]:
-        standings = part.optimizers
-        cells = (over_folds(standings[n].fold_errors, _place(part, n)) for n in verdict.optimizers)
+        standings = {name: part.optimizers[name] for name in verdict.optimizers}
+        cells = (over_folds(e, e.fold_errors, _place(part, n)) for n, e in standings.items())
         return [capital(part.task.error.name), part.data, *cells]
 
     def accuracies(part: DataSetVerdict) -> list[Cell]:
@@ -203,7 +214,7 @@ def by_table(verdict: OverallVerdict, protocol: CompareSpec, parts: Parts) -> Ta
                 return _place(part, name)
             return "best" if stats.mean(shares[name]) == highest else ""
 
-        cells = (over_folds(shares[name], place(name)) for name in verdict.optimizers)
+        cells = (over_folds(part.optimizers[n], shares[n], place(n)) for n in verdict.optimizers)
         return ["Accuracy (%)", part.data, *cells]
 
     by_error = grouped(parts.values(), lambda part: part.task.error.name)
