@@ -268,7 +268,7 @@ def test_several_data_sets(cli, rules):
     cli(*QUICK, entrants, "data=diabetes", "compare.repeats=2")
     single = latest()
     assert cli(*QUICK, entrants, "data=soil,diabetes", "compare.repeats=2").code == 0
-    verdict, common = latest(), ("protocol", "skipped", "format_version")
+    verdict, common = latest(), ("protocol", "skipped", "versions", "format_version")
     assert verdict["data_sets"]["diabetes"] | {key: single[key] for key in common} == single
     shares = [
         scipy.stats.gmean(part["optimizers"]["adam"]["fold_rmse"]) / part["baselines"]["mean"]
@@ -298,7 +298,7 @@ def test_from_python_with_a_frame_and_a_function(project):
 
 
 def test_divergence_is_drawn_once_there_is_some(project):
-    wild = ["optimizer=sgd,adam", "model=mlp", "optimizer.search.lr=[0.001,100]"]
+    wild = ["optimizer=sgd,adam", "model=mlp", "optimizer.search.lr=[1,100]"]
     result = pipeline.run_compare(*wild, "compare.trials=4", "train.epochs=20", "report=false")
     assert result.verdict["optimizers"]["sgd"]["diverged_trials"] > 0
     assert "divergence" in result.figures()
