@@ -68,7 +68,8 @@ class Race:
 
     `logs` holds each contender's logarithm in each unit, or NaN where it has none. `difficulty`
     holds those of a bystander, which show how hard each unit is for all. `leeway` is how much lower
-    a contender's logs might have been, with better luck in tuning.
+    a contender's logs might have been, with better luck in tuning. Without `is_capped`, it is
+    the plain paired test, which a very bad run weakens.
     """
 
     def __init__(
@@ -78,9 +79,10 @@ class Race:
         units: Units = INDEPENDENT,
         difficulty: Array | float = 0.0,
         leeway: Mapping[str, float] | None = None,
+        is_capped: bool = True,
     ) -> None:
         self._logs, self._alpha, self._units, self._difficulty = logs, alpha, units, difficulty
-        self._leeway = leeway or {}
+        self._leeway, self._is_capped = leeway or {}, is_capped
         self.order = sorted(logs, key=lambda name: (np.nanmean(logs[name]), name))
         # Either of any two may be found to trail, so all those findings share the level.
         self._level = alpha / max(2, len(logs) * (len(logs) - 1))
@@ -110,6 +112,9 @@ class Race:
         gaps = self._logs[name] - self._logs[other]
         if len(gaps := gaps[~np.isnan(gaps)]) < 2:
             return -LARGEST_GAP
+        if not self._is_capped:
+            gap = corrected_mean(gaps, self._units)
+            return gap.mean - gap.margin(2 * level)
         # Capping may hide the very spread that makes a few units agree by chance. The leading
         # side's own spread makes up for that, and no worse run of the trailing side can raise it.
         own = self._logs[other]

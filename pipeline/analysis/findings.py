@@ -89,7 +89,7 @@ def _beaten(leader: Setting, rivals: list[Setting], metric: Metric) -> list[Sett
         for at, by_seed in enumerate(errors)
         if by_seed
     }
-    race = stats.Race(logs, ALPHA)
+    race = stats.Race(logs, ALPHA, is_capped=False)  # Runs that diverged are counted apart.
     return [r for at, r in enumerate(rivals, start=1) if errors[at] and race.trails(str(at), "0")]
 
 

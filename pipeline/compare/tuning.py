@@ -33,7 +33,7 @@ FEWEST_RATES = 4  # A budget up to this goes to the rate alone.
 MOST_ROUNDS = 4
 ENOUGH_HELD_OUT_ROWS = 450
 HOPELESS = 0.25  # A rate whose error is this far above the lowest, on a log scale, is dropped.
-AS_QUICK = 0.1  # on a log scale
+AS_QUICK, FAR_SLOWER = 0.1, math.log(10)  # on a log scale
 # What a challenger must beat, beyond the spread of its runs.
 ERROR_NOISE, CHALLENGE_LEVEL = stats.Units(luck=0.01), 0.05
 MUCH_QUICKER = math.log(2)
@@ -208,10 +208,12 @@ class RateChoice:
         self.rung = int(self._rungs[at])
         self.leeway = float(log_work[at] - log_work[may_be_good].min())
         self.hopeful: list[int] = self._rungs[is_hopeful].tolist()
-        self.worth_trying = [self.rung - 1, self.rung + 1]
-        is_held_back = log_work[is_good].min() > log_work[is_hopeful].min() + AS_QUICK
-        if is_held_back and fitted.argmin() == 0:  # The error may go on falling with the rate.
-            self.worth_trying.append(rungs[0] - 2)
+        self.worth_trying = [self.rung + 1]
+        slowness = log_work[at] - log_work[is_hopeful].min()
+        if slowness < FAR_SLOWER:  # Beyond this, noise in the error would lead ever further down.
+            self.worth_trying.append(self.rung - 1)
+            if slowness > AS_QUICK and fitted.argmin() == 0:  # The error may go on falling.
+                self.worth_trying.append(rungs[0] - 2)
 
     @property
     def is_in_doubt(self) -> bool:

@@ -131,13 +131,10 @@ def test_one_seed_names_no_winner():
 
 
 def test_a_consistent_gap_is_a_win_on_this_split():
-    a = np.linspace(10, 25, 20)
-    b = a + 2 + 0.1 * np.sin(a)
-    assert scipy_stats.ttest_ind(a, b).pvalue > 0.1  # Without pairing, the spread hides the gap.
-    text = finding(seeds("a", a) + seeds("b", b))
+    # The spread over seeds hides the gap from a test that does not pair them.
+    text = finding(seeds("a", [10, 15, 20, 25]) + seeds("b", [11, 16.6, 21.9, 27.4]))
     assert "ahead of b" in text
-    low, high = scipy_stats.ttest_1samp(a, 0).confidence_interval()
-    assert f"{low:.2f} to {high:.2f}" in text
+    assert "7.229 to 27.77" in text  # SciPy's t-interval
     assert "this split only" in text
 
 
