@@ -1,4 +1,4 @@
-"""`model=cnn`: three convolutions, for signals and small images."""
+"""`model=cnn`: three convolutions, for signals, small images and sequences of tokens."""
 
 import math
 
@@ -7,25 +7,31 @@ from torch import nn
 
 
 class Cnn(nn.Module):
-    """A row is a signal `(length,)` or `(channels, length)`, or an image.
+    """A row is a signal or an image, whose channels are its first or last axis: the shorter one.
 
-    An image is `(channels, height, width)`, or a square. Unless `image` is false, that includes
-    a table's row of 64, 81, 100, … pixels.
+    Unless `image` is false, a square is an image, and so is a row of 64, 81, 100, … floats.
     """
 
-    def __init__(self, input_shape, outputs, channels=25, dropout=0.0, image=None):
+    def __init__(self, input_shape, input_tokens, outputs, channels=25, dropout=0.0, image=None):
         super().__init__()
         side = math.isqrt(math.prod(input_shape))
-        is_square = input_shape in ((side * side,), (side, side))
-        if image or (image is None and is_square and side >= 8):
-            input_shape = (1, side, side) if is_square else input_shape
+        is_flat_square = input_shape == (side * side,) and (
+            image or (side >= 8 and not input_tokens)
+        )
+        if image is not False and (is_flat_square or input_shape == (side, side)):
+            input_shape = (1, side, side)
+        is_text = input_tokens and len(input_shape) == 1
+        self.embed = nn.Embedding(input_tokens, channels) if is_text else None
+        self.top = input_tokens or 1  # Pixels that are integers are brought to between 0 and 1.
         self.shape = input_shape if len(input_shape) > 1 else (1, *input_shape)
-        if len(self.shape) == 2:
-            convolution, first_kernel, first_stride = nn.Conv1d, 5, 2
+
+        example = self.channels_first(torch.zeros(1, *input_shape, dtype=torch.int64))
+        if example.ndim == 3:
+            convolution, kernel, stride = nn.Conv1d, 5, 2
         else:  # A small image has no pixels to spare.
-            convolution, first_kernel, first_stride = nn.Conv2d, 3, 1 if self.shape[1] < 16 else 2
+            convolution, kernel, stride = nn.Conv2d, 3, 1 if example.shape[2] < 16 else 2
         self.features = nn.Sequential(
-            convolution(self.shape[0], channels, first_kernel, first_stride, first_kernel // 2),
+            convolution(example.shape[1], channels, kernel, stride, padding=kernel // 2),
             nn.ReLU(),
             convolution(channels, channels, 3, stride=2, padding=1),
             nn.ReLU(),
@@ -34,7 +40,13 @@ class Cnn(nn.Module):
             nn.Flatten(),
             nn.Dropout(dropout),
         )
-        self.head = nn.Linear(self.features(torch.zeros(1, *self.shape)).numel(), outputs)
+        self.head = nn.Linear(self.features(example).numel(), outputs)
+
+    def channels_first(self, x):
+        if self.embed:
+            return self.embed(x).mT
+        x = x.reshape(-1, *self.shape) / self.top
+        return x.movedim(-1, 1) if self.shape[-1] < self.shape[0] else x
 
     def forward(self, x):
-        return self.head(self.features(x.reshape(-1, *self.shape)))
+        return self.head(self.features(self.channels_first(x)))

@@ -20,7 +20,7 @@ class ResNet(nn.Module):
         self.head = nn.Sequential(nn.BatchNorm1d(width), nn.ReLU(), nn.Linear(width, outputs))
 
     def forward(self, x):
-        x = self.stem(x.flatten(1))
+        x = self.stem(x.flatten(1).to(self.stem.weight.dtype))
         for block in self.blocks:
             x = x + block(x)
         return self.head(x)

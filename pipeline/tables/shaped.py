@@ -173,7 +173,9 @@ class ArrayContent(NamedTuple):
         if classes:
             unit_names = refusals.unit_names(spec.group, None)
             units = splitter.units if spec.group else rows.copies()
-            check_classes(Y, classes, rows.values[Y][:size], units[:size], unit_names)
+            check_classes(
+                Y, classes, rows.values[Y][:size], units[:size], unit_names, is_table=False
+            )
             splitter = replace(splitter, classes=rows.values[Y].astype(np.int64))
         return cls(task, rows, splitter, size)
 

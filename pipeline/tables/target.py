@@ -49,7 +49,12 @@ def may_be_codes(targets: list[Column], spec: DataSpec) -> bool:
 
 
 def check_classes(
-    name: str, labels: tuple[str, ...], codes: Array, units: IntArray, of: str
+    name: str,
+    labels: tuple[str, ...],
+    codes: Array,
+    units: IntArray,
+    of: str,
+    is_table: bool = True,
 ) -> None:
     """Refuse classes that cannot be split. `of` says what the `units` are."""
     pairs = np.unique(np.column_stack([codes, np.unique(units, return_inverse=True)[1]]), axis=0)
@@ -61,11 +66,15 @@ def check_classes(
         )
     rare = [f"{labels[at]} ({n})" for at, n in enumerate(counts) if 0 < n < FEWEST_OF_A_CLASS]
     if rare:
+        remedy = "Add rows, or leave the class out"
+        if is_table:
+            remedy = (
+                "Add rows, merge the class with another in the file, or drop its rows by listing "
+                "it in data.missing_marks, with data.missing=drop"
+            )
         raise PipelineError(
             f"Some classes of {name} are too rare to split: {first_few(rare)}. Each needs "
-            f"{FEWEST_OF_A_CLASS} {of}, to train, validate and test on. Add rows, merge the class "
-            "with another in the file, or drop its rows by listing it in data.missing_marks, "
-            "with data.missing=drop."
+            f"{FEWEST_OF_A_CLASS} {of}, to train, validate and test on. {remedy}."
         )
 
 

@@ -326,7 +326,7 @@ def test_a_module_without_text_trains_and_says_what_is_lost(project, monkeypatch
 
 @pytest.mark.parametrize(
     ("name", "data"),
-    [("cnn", "images"), ("gru", "tokens"), ("transformer", "tokens"), ("resnet", "images")],
+    [("cnn", "images"), *((name, "tokens") for name in ("cnn", "gru", "transformer", "resnet"))],
 )
 def test_bundled_modules_take_arrays(name, data):
     curve = run_stack(jobs(name, data))[0].history["loss"]
@@ -351,6 +351,9 @@ def test_a_token_without_an_embedding_is_named_as_the_cause():
 def test_the_cnn_takes_digits_as_images():
     [job] = jobs_for("model=cnn", "data=digits")
     assert job.architecture.layout.tensors[0].shape == (25, 1, 3, 3)
+    photos = {"photos": (RNG.integers(256, size=(80, 6, 6, 3), dtype=np.uint8), FLAT[:, 0])}
+    [job] = jobs_for("model=cnn", "data.train=photos", frames=photos)
+    assert job.architecture.layout.tensors[0].shape == (25, 3, 3, 3)
 
 
 def test_a_long_curve_is_an_estimate_that_cannot_reach_a_target():
