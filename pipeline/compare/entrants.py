@@ -113,7 +113,8 @@ def _with_short_labels(rivals: Sequence[Entrant], swept: Sequence[str]) -> list[
     def label(entrant: Entrant, keys: Sequence[str]) -> str:
         rule = entrant.spec.optimizer.name
         words = [_short_setting(entrant, key) for key in keys if key in entrant.overrides]
-        return " ".join(words if words and is_one_rule else [rule, *words])
+        stands_alone = is_one_rule and any("=" in word for word in words)
+        return " ".join(words if stands_alone else [rule, *words])
 
     besides_trials = [key for key in swept if key != _TRIALS]
     short = [replace(e, label=label(e, swept), family=label(e, besides_trials)) for e in rivals]

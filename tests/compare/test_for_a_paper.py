@@ -64,8 +64,8 @@ def figures(ablation):
     [
         (["optimizer=adam,sgd"], ["adam", "sgd"]),
         (["optimizer=adam", "model.hidden=4,8"], ["hidden=4", "hidden=8"]),
-        (["schedule=constant,cosine"], ["constant", "cosine"]),
-        (["optimizer=adam", "compare.trials=0,8"], ["untuned", "8 trials"]),
+        (["schedule=constant,cosine"], ["rmsprop constant", "rmsprop cosine"]),
+        (["optimizer=adam", "compare.trials=0,8"], ["adam untuned", "adam 8 trials"]),
         (["optimizer=sgd,adam", "optimizer.decay=0.9,0.99"], ["sgd", "adam decay=0.9"]),
         (["optimizer=adam,sgd", "compare.names=Adam (ours),1"], ["Adam (ours)", "1"]),
         (["optimizer=adam,sgd", "compare.names=['A, b',c]"], ["A, b", "c"]),

@@ -1,6 +1,7 @@
 """A comparison's paragraph of methods, in the words of a paper."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pipeline.compare.scores import SETTLED
@@ -39,6 +40,7 @@ PROGRAMS = {
 
 
 def methods(verdict: Verdict) -> str:
+    verdict = verdict if verdict.protocol.names else _with_full_names(verdict)
     parts = list(verdict.data_sets.values())
     programs = (f"{PROGRAMS.get(name, name)} {text}" for name, text in verdict.versions.items())
     sentences = [
@@ -52,14 +54,21 @@ def methods(verdict: Verdict) -> str:
     return " ".join(sentences)
 
 
+def _with_full_names(verdict: Verdict) -> Verdict:
+    """Our short labels suit a table, but not a sentence."""
+    parts = {}
+    for data, part in verdict.data_sets.items():
+        standings = {name: replace(each, label=name) for name, each in part.optimizers.items()}
+        parts[data] = replace(part, optimizers=standings)
+    return replace(verdict, data_sets=parts)
+
+
 def _data(verdict: Verdict, parts: Parts) -> Iterator[str]:
-    is_named = bool(verdict.protocol.names)
     entrants = _all(
-        f"{label} ({name})" if is_named and label != name else name
-        for name, label in verdict.labels.items()
+        f"{label} ({name})" if label != name else name for name, label in verdict.labels.items()
     )
     families = dict.fromkeys(each.family for each in parts[0].optimizers.values())
-    if not is_named and len(families) < len(verdict.labels):
+    if not verdict.protocol.names and len(families) < len(verdict.labels):
         entrants = f"several budgets of tuning for {_all(families)}"
     sizes = (
         f"{_span(p.rows + p.test_rows for p in parts)} rows and {_span(p.inputs for p in parts)}"
@@ -72,7 +81,7 @@ def _data(verdict: Verdict, parts: Parts) -> Iterator[str]:
         by_task = grouped(parts, lambda part: part.task.name).items()
         names = (f"{_all(p.data for p in same)} for {task}" for task, same in by_task)
         yield f"We compared {entrants} on {len(parts)} problems: {'; '.join(names)}."
-        yield f"They have {sizes} inputs. Ranges like these are over the problems."
+        yield f"They have {sizes} inputs. Any range below is over the problems."
     rest = "The rows"
     if any(part.test_rows for part in parts):
         yield f"We set aside {_span(part.test_rows for part in parts)} rows as a test set."
@@ -105,7 +114,7 @@ def _preparation(recipes: Sequence[Recipe]) -> str:
         facts.append(f"the target was learnt as its logarithm{where}")
     if noise := _span(r.model["label_noise"] for r in recipes if r.model.get("label_noise")):
         facts.append(f"uniform noise of up to {noise} was added to the scaled training targets")
-    return _all(dict.fromkeys(facts))
+    return ", and ".join(dict.fromkeys(facts))
 
 
 def _training(parts: Parts) -> Iterator[str]:
@@ -218,7 +227,7 @@ def _search(parts: Parts, tuned: Mapping[str, DataSetStanding]) -> Iterator[str]
     budgets = " or ".join(str(budget or "0 (no tuning)") for budget in trials)
     once = "once" if len(parts) == 1 else "once for each problem"
     rates = [lr for p in parts for each in p.optimizers.values() for lr in each.rates.get("lr", ())]
-    yield f"Optimizers were tuned {once}, with a budget of {budgets} trials."
+    yield f"Optimizers were tuned {once}, with a budget of {budgets} trial{'s' * (trials != [1])}."
     if rates:
         yield (
             f"Before those, short runs on one fold scanned learning rates from {_span(rates)}. "

@@ -86,7 +86,8 @@ def overall_errors(verdict: OverallVerdict, protocol: CompareSpec) -> Table:
     return Table(
         "errors",
         "Error as a share of that of ignoring the inputs: the geometric mean over the "
-        f"{verdict.noun}s. Differences have {confidence(protocol)}s.",
+        f"{verdict.noun}s. Differences have {confidence(protocol)}s; those from "
+        f"{verdict.recommended} allow for testing all pairs, and so are wider.",
         ["optimizer", "error", *_versus(verdict)],
         _error_rows(verdict, has_margin=False),
         is_for_paper=True,
