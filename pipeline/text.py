@@ -41,10 +41,15 @@ def shortened(names: Sequence[str], letters: int) -> list[str]:
     def cut(name: str, room: int) -> str:
         return name if len(name) <= room else f"{name[: room - 1]}…"
 
+    def shared_start(name: str, other: str) -> str:
+        return next(name[:end] for end in range(len(name), -1, -1) if other.startswith(name[:end]))
+
     def short(name: str) -> str:
-        starts = (os.path.commonprefix([name, other]) for other in names if other != name)
+        if len(name) <= letters:
+            return name
+        starts = (shared_start(name, other) for other in names if other != name)
         shared = max(starts, key=len, default="")
-        if len(name) <= letters or len(shared) < letters * 2 // 3:
+        if len(shared) < letters * 2 // 3:
             return cut(name, letters)
         from_its_word = name[len(re.sub(r"[^\W_]{1,8}$", "", shared)) :]
         head = cut(name, letters // 3)

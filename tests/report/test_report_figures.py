@@ -7,16 +7,22 @@ from itertools import combinations
 import matplotlib
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from made_runs import document, figures, make_run
 from matplotlib import font_manager
 from matplotlib.text import Text
 from PIL import Image
 
+import pipeline
 from pipeline.errors import PipelineError
 from pipeline.report import preload, write_page
 from pipeline.report.drawing import style
+from pipeline.text import shortened
+from support import QUICK
 
 HEADLINE = [make_run(name, sse=n + 1, rmse=20 - n) for n, name in enumerate(["a", "b", "c"])]
+KEYS = ("optimizer.momentum", "optimizer.weight_decay")
 BASIC = {"sse", "test_error", "predictions", "error_bands"}
 
 
@@ -78,6 +84,14 @@ SWEEPS = {
         ],
         {"sse", "test_error", "predictions_1", "predictions_2", "speed"},
     ),
+    "long settings": (
+        [
+            make_run(f"schedule_free_adamw_{n}", lr=lr, sse=n + lr, params=dict.fromkeys(KEYS, lr))
+            for n in range(2)
+            for lr in (0.001, 0.01, 0.1, 0.3)
+        ],
+        BASIC | {"speed", "sensitivity_lr", *(f"sensitivity_{key[10:]}" for key in KEYS)},
+    ),
     "batch sizes": (
         [make_run(cost=n, sse=n, params={"train.batch_size": 36 // n}) for n in (1, 9)],
         BASIC | {"speed", "sensitivity_train_batch_size"},
@@ -135,6 +149,35 @@ def test_speed_is_the_first_crossing_in_epochs_and_in_cost():
 
     assert rows("speed") == [("a", [1]), ("b", [2]), ("c", [3]), ("d, never", [])]
     assert rows("speed_by_cost") == [("b", [2]), ("c", [3]), ("a", [10]), ("d, never", [])]
+
+
+def test_a_legend_names_the_best_settings_that_it_draws():
+    made = figures(grid("ab"))
+    names = [text.get_text().partition(":")[0] for text in made["sse"].legends[0].get_texts()]
+    assert names == ["a (lr=0.1, decay=0.9)", "b (lr=0.1, decay=0.9)"]
+
+
+@given(st.lists(st.text("ab _", max_size=60), unique=True, max_size=8), st.integers(12, 40))
+def test_shortened_names_fit_and_stay_apart(names, letters):
+    names = [f"the same beginning {name} and end" for name in names]
+    short = shortened(names, letters)
+    assert len(set(short)) == len(names) and all(len(name) <= letters for name in short)
+
+
+@pytest.mark.parametrize("grades", [3, 20])
+def test_long_class_names_stay_apart_in_the_confusion_matrix(project, grades):
+    kinds = [f"G{number:02}" for number in range(grades)]
+    rows = [
+        f'{row % 7},{row},"Invasive ductal carcinoma of the breast, {kind}, status unknown"'
+        for row, kind in enumerate(kinds * 8)
+    ]
+    (project / "tumours.csv").write_text("\n".join(["size,weight,diagnosis", *rows]))
+    sweep = pipeline.run_sweep("data.train=tumours.csv", *QUICK)
+    figure = sweep.figures()["confusion_matrix"]
+    labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    assert [re.search(r"G\d\d", label)[0] for label in labels] == kinds
+    for (one, box), (other, other_box) in combinations(drawn_texts(figure), 2):
+        assert not box.overlaps(other_box), (one, other)
 
 
 def test_heat_maps_hold_the_means_on_one_scale():

@@ -129,8 +129,8 @@ def wrapped(text: str, inches: float, lines: int = 2) -> str:
     # A long word may fill a line by itself.
     samples = [text, *(word for word in text.split() if len(word) > LETTERS_PER_INCH)]
     letters = max(4, int(inches * LETTERS_PER_INCH / max(map(_letter_width, samples))))
-    # textwrap breaks at spaces only, so it is given one after each underscore.
-    spaced = text.replace("_", "_ ") if len(text) > letters else text
+    # textwrap breaks at spaces only, so a word that is too long gets one after each underscore.
+    spaced = " ".join(w.replace("_", "_ ") if len(w) > letters else w for w in text.split())
     parts = [line.replace("_ ", "_") for line in textwrap.wrap(spaced, letters)] or [""]
     if len(parts) <= lines:
         return "\n".join(parts)

@@ -10,8 +10,11 @@ from pipeline.analysis import Group
 from pipeline.arrays import Array
 from pipeline.report.drawing import GREY, INK, Canvas, Chart, Scale
 from pipeline.report.sweep.figures.series import Series, predictions_to_show
+from pipeline.report.table import columns_of
 
 MOST_WITH_COUNTS, MOST_ABREAST = 12, 5  # classes
+LONGEST_ACROSS = 16  # letters. Longer names are numbered, and written beside the rows only.
+TALLEST = 4.2  # inches
 MOST_BINS, ROWS_PER_BIN = 10, 15
 
 
@@ -22,10 +25,16 @@ def confusion_matrix(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
         return
     classes, [target] = pairs[0][0].shape[1], group.data["targets"]
     x = Scale(f"Predicted {target}", -0.5, classes - 0.5, whole=True)
+    y = Scale(f"True {target}", classes - 0.5, -0.5, whole=True)
+    tall = TALLEST if classes > MOST_WITH_COUNTS and len(shown) == 1 else None
     if len(names := group.data["classes"]) == classes:
-        x = Scale.of_names(x.label, names)
-    y = replace(x, label=f"True {target}", low=x.high, high=x.low)
-    tall = 4.2 if classes > MOST_WITH_COUNTS and len(shown) == 1 else None
+        across = names
+        if max(map(columns_of, names)) > LONGEST_ACROSS:
+            across = [str(number) for number in range(1, classes + 1)]
+            names = [f"{number}: {name}" for number, name in enumerate(names, start=1)]
+            tall = min(TALLEST, max(1.6, 0.5 * classes))
+            note += f" The classes are {'; '.join(names)}."
+        x, y = Scale.of_names(x.label, across), Scale.of_names(y.label, names, downward=True)
     canvas, edges = (
         Canvas(x, y, [s.label_with_role for s in shown], tall=tall, grid=""),
         np.arange(classes + 1),

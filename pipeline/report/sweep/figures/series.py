@@ -37,12 +37,10 @@ class Series:
 
 def series_of(group: Group) -> list[Series]:
     """Every setting if there are few, else each optimizer's best; best first."""
-    settings, name = group.best, group.contender
-    if _draws_all(group):
-        settings, name = group.ranked, group.label
+    settings = group.ranked if _draws_all(group) else group.best
     looks, marked = pens(group, [setting.optimizer for setting in settings]), roles(group)
     return [
-        Series(name(setting), setting, look, marked.get(setting, ""))
+        Series(group.label(setting), setting, look, marked.get(setting, ""))
         for setting, look in zip(settings, looks, strict=True)
     ]
 
