@@ -1,6 +1,7 @@
-"""Names for the types of NumPy arrays, and for the form of their rows."""
+"""NumPy's arrays: names for their types, the form of their rows, and their memory."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,3 +21,13 @@ class RowForm(NamedTuple):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Spare each step of a large network the page faults of getting its arrays afresh.
+
+    Once glibc has freed a block of this size, it keeps smaller ones for reuse. The block is never
+    touched, so elsewhere this does nothing.
+    """
+    np.empty(30_000_000, np.uint8)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Array
+from pipeline.arrays import Array, keep_freed_memory
 from pipeline.models import Batch, StackRows, TrainingLoss
 from pipeline.models.spec import LINEAR
 from pipeline.optimizers import Step
@@ -32,6 +32,7 @@ class Stack:
     """Row i of every array belongs to the job `runs[i]`. A run that ends loses its row."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
+        keep_freed_memory()
         first, specs = jobs[0], [job.spec for job in jobs]
         architecture, self._rule = first.architecture, first.spec.optimizer.rule
         dtype = np.dtype(first.spec.train.dtype)
