@@ -154,6 +154,16 @@ def test_buffers_move_once_a_step_and_frozen_weights_never():
     assert same == {"frozen.weight", "frozen.bias", "order"}
 
 
+def test_dropout_keeps_its_share_and_the_mean():
+    from pipeline.models.modules.network import _DropoutByRun
+
+    with _DropoutByRun([0]):
+        first, second = (torch.nn.Dropout(0.3)(torch.ones(100_001)) for _ in range(2))
+    assert (first == 0).float().mean().item() == pytest.approx(0.3, abs=0.005)
+    assert first.max().item() == pytest.approx(1 / 0.7, rel=1e-4)
+    assert (first * second).mean().item() == pytest.approx(1, abs=0.02)  # They are independent.
+
+
 def test_batch_norm_survives_a_last_batch_of_one_row():
     [job] = jobs("normed", "values", "train.batch_size=47")
     assert job.rows == 48

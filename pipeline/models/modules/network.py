@@ -9,7 +9,7 @@ import random
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, lru_cache, partial
@@ -233,6 +233,7 @@ class _Facts(NamedTuple):
     cost: PassCost
     uses_onednn: bool
     needs_contiguous: bool  # results of its convolutions, as for `x.view(len(x), -1)`
+    drops_out: bool
     draws_elsewhere: bool  # random numbers from Python or NumPy
     takes_one_row: bool  # in training; BatchNorm does not
 
@@ -292,6 +293,7 @@ def _try_out(network: TorchNetwork, module: nn.Module, x: torch.Tensor) -> _Fact
         PassCost(calls_time, PRODUCT_TIME * work + NUMBER_TIME * numbers),
         counted.onednn_calls > 0,
         needs_contiguous,
+        uses.drops_out,
         draws_elsewhere,
         _works(lambda: module(x[:1].clone())),
     )
@@ -325,13 +327,14 @@ class _UseRecorder(TorchFunctionMode):
         self._names = {id(each): name for name, each in parameters.items() if each.ndim > 1}
         self._tables: set[str] = set()
         self._last: str | None = None
-        self.calls = 0
+        self.calls, self.drops_out = 0, False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         if not isinstance(result, torch.Tensor | tuple) or isinstance(result, torch.Size):
             return result  # It only asked for a shape or the like.
         self.calls += 1
+        self.drops_out |= func is nn.functional.dropout and kwargs["p"] > 0
         for given in (*args, *(kwargs or {}).values()):
             for each in given if isinstance(given, list | tuple) else [given]:
                 if (name := self._names.get(id(each))) and func.__name__ in LOOKUPS:
@@ -571,8 +574,11 @@ class ModuleLoss(StackLoss):
         for run, (w, old_buffers, x, y, seed) in enumerate(zip(*runs, strict=True)):
             instance.load(w, old_buffers if buffers.size else None)
             seed_generators(seed, instance.facts.draws_elsewhere)
+            dropout = _DropoutByRun([seed]) if instance.facts.drops_out else nullcontext()
             for rows in instance.chunks(len(x), TRAINED_NUMBERS):
-                loss = self._summed(instance.outputs(x[rows]), y[rows])
+                with dropout:
+                    outputs = instance.outputs(x[rows])
+                loss = self._summed(outputs, y[rows])
                 sums[run] += loss.item()
                 if loss.requires_grad:
                     gradients[run] += _gradient(scale * loss, instance.parameters)
@@ -588,7 +594,7 @@ class ModuleLoss(StackLoss):
         def one_run(w: Any, buffers: Any, x: Any, run: Any) -> tuple[Any, Any]:
             dropout.run = run
             with instance.holding(_split(w, network.layout) + instance.as_buffers(buffers)):
-                with dropout:
+                with dropout if instance.facts.drops_out else nullcontext():
                     outputs = instance.module(x)
                 return outputs, _joined(instance.buffers()) if runs.buffers.size else buffers
 
@@ -667,20 +673,28 @@ def _jacobian(results: torch.Tensor, weights: Sequence[Any]) -> Array:
 
 
 class _DropoutByRun(TorchFunctionMode):
-    """Under `vmap`, gives each run the masks that it would draw alone."""
+    """Gives a run the same masks under `vmap` as alone.
 
-    run: torch.Tensor  # its place in the stack
+    A number takes 16 random bits here, which are several times quicker to draw than PyTorch's 64.
+    """
+
+    run: torch.Tensor | int = 0  # its place among the seeds
 
     def __init__(self, seeds: Sequence[int]) -> None:
         super().__init__()
-        self._generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+        # Whatever else the module draws follows the seed itself.
+        self._generators = [torch.Generator().manual_seed(seed + 1) for seed in seeds]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is not nn.functional.dropout or not kwargs["training"] or not 0 < kwargs["p"] < 1:
             return func(*args, **(kwargs or {}))
-        x, kept = args[0], 1 - kwargs["p"]
-        masks = torch.empty(len(self._generators), *x.shape)
+        [x], dropped = args, int(kwargs["p"] * 2**16)  # of the values that 16 bits can have
         with torch._C._DisableFuncTorch():  # `vmap` refuses random numbers.
-            for mask, generator in zip(masks, self._generators, strict=True):
-                mask.bernoulli_(kept, generator=generator)
-        return x * masks.div_(kept)[self.run]
+            bits = torch.empty(len(self._generators), math.ceil(x.numel() / 4), dtype=torch.int64)
+            for own, generator in zip(bits, self._generators, strict=True):
+                own.random_(-(2**63), None, generator=generator)
+            is_kept = bits.numpy().view(np.uint16)[:, : x.numel()] >= dropped
+            masks = torch.from_numpy(is_kept.astype(np.float32)).to(x.dtype)
+        masks *= 2**16 / (2**16 - dropped)
+        mask = masks.view(-1, *x.shape)[self.run]
+        return x.mul_(mask) if kwargs["inplace"] else x * mask
