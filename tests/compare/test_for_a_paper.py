@@ -179,6 +179,7 @@ def test_a_rule_is_not_ranked_where_it_is_unsuited(project):
     gains = table(result, "gains")
     assert gains.cells[-1] == ["levenberg_marquardt§"] + [""] * 6
     assert gains.footnotes[-1].startswith("§ Not ranked")
+    assert "We did not rank levenberg_marquardt" in section(result, "Methods").paragraphs[0]
 
 
 def test_an_interval_that_says_nothing_is_shown_as_such():

@@ -9,7 +9,7 @@ from pipeline.compare.spec import ABOUT_EQUAL
 from pipeline.compare.verdict import DataSetStanding, DataSetVerdict, Recipe, Verdict
 from pipeline.grouping import grouped
 from pipeline.report.numbers import percent
-from pipeline.report.verdict.tables import as_typed
+from pipeline.report.verdict.tables import WHY_APART, as_typed
 from pipeline.text import count, listing
 
 Parts = Sequence[DataSetVerdict]
@@ -292,6 +292,11 @@ def _tests(verdict: Verdict) -> Iterator[str]:
             else "As the problems share their rows, the test across them averaged each fold."
         )
         yield f"Intervals of gains over {verdict.labels[overall.baseline]} hold for one pair each."
+    contest = overall or next(iter(verdict.data_sets.values()))
+    for reason, why in WHY_APART.items():
+        apart = (n for n, each in contest.optimizers.items() if each.set_apart == reason)
+        if names := _all(verdict.labels[name] for name in apart if name not in contest.ranked):
+            yield f"We did not rank {names} ({why})."
     if any(part.test_rows for part in verdict.data_sets.values()):
         yield "The test set served only to score a final run, and had no part in any choice."
 
