@@ -2,7 +2,7 @@
 
     python -m benchmarks.advice [stability] [fresh_rows]
 
-Both use the defaults and the default field, on tables that had no part in designing the protocol.
+Both use the defaults and the default field.
 """
 
 import sys
@@ -20,7 +20,16 @@ from benchmarks.timing import heading, row
 from pipeline.paths import bundled
 
 FOR_STABILITY = ("biomass", "car_prices", "phishing", "quakes", "soil_full")
-FOR_FRESH_ROWS = ("abalone", "ames", "check_times", "digits", "hpc_jobs", "letter")
+FOR_FRESH_ROWS = (
+    "abalone",
+    "ames",
+    "car_prices",
+    "check_times",
+    "digits",
+    "hpc_jobs",
+    "letter",
+    "quakes",
+)
 SEEDS, RATE_FACTOR = 10, 4
 ROWS, DRAWS, RUNS = 400, 3, 5
 QUIET = ("report=false", "engine.workers=1")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -66,10 +67,10 @@ INDEPENDENT = Units()
 class Race:
     """The one test for a winner. Among equals, the chance that any trails another is `alpha`.
 
-    `logs` holds each contender's logarithm in each unit, or NaN where it has none. `difficulty`
-    holds those of a bystander, which show how hard each unit is for all. `leeway` is how much lower
-    a contender's logs might have been, with better luck in tuning. Without `is_capped`, it is
-    the plain paired test, which a very bad run weakens.
+    `logs` holds each contender's logarithm in each unit, or NaN where it has none. `bystander`
+    holds those of one that does not compete. `leeway` is how much lower a contender's logs might
+    have been, with better luck in tuning. Without `is_capped`, it is the plain paired test, which
+    a very bad run weakens.
     """
 
     def __init__(
@@ -77,16 +78,16 @@ class Race:
         logs: Mapping[str, Array],
         alpha: float,
         units: Units = INDEPENDENT,
-        difficulty: Array | float = 0.0,
+        bystander: Array | float = 0.0,
         leeway: Mapping[str, float] | None = None,
         is_capped: bool = True,
     ) -> None:
-        self._logs, self._alpha, self._units, self._difficulty = logs, alpha, units, difficulty
+        self._logs, self._alpha, self._units, self._bystander = logs, alpha, units, bystander
         self._leeway, self._is_capped = leeway or {}, is_capped
         self.order = sorted(logs, key=lambda name: (np.nanmean(logs[name]), name))
         # Either of any two may be found to trail, so all those findings share the level.
         self._level = alpha / max(2, len(logs) * (len(logs) - 1))
-        self._least = cache(self._least_gap)
+        self._least, self._spreads = cache(self._least_gap), cache(self._spreads_of)
 
     def ratio(self, name: str, other: str) -> Ratio:
         """Its interval leaves out 1 exactly if one of the two trails the other."""
@@ -115,13 +116,18 @@ class Race:
         if not self._is_capped:
             gap = corrected_mean(gaps, self._units)
             return gap.mean - gap.margin(2 * level)
-        # Capping may hide the very spread that makes a few units agree by chance. The leading
-        # side's own spread makes up for that, and no worse run of the trailing side can raise it.
-        own = self._logs[other]
-        spread = np.nanvar(own - self._difficulty, ddof=1) or np.nanvar(own, ddof=1)
+        # Capping may hide the very spread that makes a few units agree by chance. The leader's
+        # spread beside the rest makes up for that, and no worse run of `name` can raise it.
+        spreads = [each for key, each in self._spreads(other).items() if each and key != name]
+        spread = median(spreads or [float(np.var(self._logs[other], ddof=1))])
         hidden = (HIDDEN_BY_CAPS / len(gaps) + self._units.overlap) * spread
         least = least_mean(gaps, self._units, level, hidden) - self._leeway.get(name, 0)
         return max(least, -LARGEST_GAP)
+
+    def _spreads_of(self, name: str) -> dict[str | None, float]:
+        """The variance of its gaps to each contender, and to the bystander."""
+        others = {None: self._bystander, **self._logs}
+        return {key: float(np.var(self._logs[name] - each, ddof=1)) for key, each in others.items()}
 
 
 def least_mean(values: Array, units: Units, level: float, hidden: float = 0.0) -> float:

@@ -6,10 +6,12 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pipeline.compare.scores import FORMAT, RunScore, score_run
+from pipeline.arrays import Array
+from pipeline.compare.scores import FORMAT, RunScore, error_of_mean, predictions_of, score_run
 from pipeline.datasets import Dataset
 from pipeline.errors import PipelineError
 from pipeline.sweep import Runner, identity, train_missing
@@ -72,6 +74,21 @@ class CachedRunner:
             raise PipelineError(f"No verdict, as the budgets would be unequal. {error}") from None
         self.known |= {key: RunScore(*sink.scores[key]) for key in new}
         return [self.known[key] for key in keys]
+
+    def errors_of_averages(self, averages: Sequence[Sequence[Job]]) -> list[float]:
+        """The held-out error of each group's mean prediction. Only that error is kept."""
+        keys = [" ".join(identity(job, FORMAT) for job in members) for members in averages]
+        with self._database() as db:
+            sink = _ScoreSink(db, self.reuse)
+            known = sink.look_up(keys)
+            missing = {k: each for k, each in zip(keys, averages, strict=True) if k not in known}
+            jobs, predicted = list(chain(*missing.values())), dict[int, Array | None]()
+            self.runner.run(jobs, predictions_of, predicted.update)
+            self.runner.raise_failures()
+            of_job = {job: predicted[at] for at, job in enumerate(jobs)}
+            for key, members in missing.items():
+                sink.keep({key: error_of_mean(members[0].dataset, [of_job[j] for j in members])})
+        return [sink.scores[key] for key in keys]
 
     def of_folds(
         self, folds: Sequence[Dataset], compute: Callable[[Dataset], T]

@@ -11,6 +11,7 @@ from pipeline import stats
 from pipeline.compare.decision import Decision, Design, Runs
 from pipeline.compare.plan import Entry
 from pipeline.compare.protocol import Evidence, Scored
+from pipeline.compare.sizing import is_costly
 from pipeline.compare.space import USUAL_SEARCH, Span, given_ranges, starting_point
 from pipeline.compare.spec import ABOUT_EQUAL, CompareSpec
 from pipeline.compare.verdict import DataSetStanding, DataSetVerdict, Recipe, Sensitivity, Standing
@@ -57,7 +58,12 @@ class DataSetJudge:
             name: self._standing(standing, self.evidence.entrants[name])
             for name, standing in contest.optimizers.items()
         }
-        advice = replace(contest.advice, simpler=self._simpler_baseline(ratios))
+        simpler, average_over_linear = self._simpler_baseline(ratios), None
+        if simpler == baselines.task.tuned_linear_baseline and not is_costly(best.final):
+            # The model on offer is an average, which can beat what one network does not.
+            average_over_linear = self._average_over(simpler, contest.recommended)
+            simpler = simpler if average_over_linear * (1 + ABOUT_EQUAL) >= 1 else None
+        advice = replace(contest.advice, simpler=simpler)
         whole = best.entry.whole
         return DataSetVerdict(
             **vars(replace(contest, optimizers=standings, advice=advice)),
@@ -76,6 +82,7 @@ class DataSetJudge:
             patience=best.entry.patience,
             baselines={name: float(errors.mean()) for name, errors in baselines.errors.items()},
             baseline_ratios=ratios,
+            average_over_linear=average_over_linear,
             diverged_error=baselines.diverged_error,
             speed_target=target.error,
             speed_targets=list(map(target.loss_on, best.entry.folds)),
@@ -122,6 +129,10 @@ class DataSetJudge:
         least = min(self.runs[self.decision.recommended].errors.mean(), *simple.values())
         as_good = (name for name, error in simple.items() if error <= (1 + ABOUT_EQUAL) * least)
         return next((name for name in as_good if ratios[name].high >= 1), None)
+
+    def _average_over(self, baseline: str, name: str) -> float:
+        errors = self.evidence.errors_of_average(name, self._protocol.folds)
+        return float(errors.mean() / self.evidence.baselines.errors[baseline][: len(errors)].mean())
 
     def _unseen_classes(self) -> list[str]:
         entry, names = self.evidence.reference.entry, set[str]()

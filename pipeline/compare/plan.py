@@ -36,6 +36,7 @@ class Entry:
     entrant: Entrant
     spec: RunSpec  # the entrant's, with validation rows
     folds: list[Dataset]
+    fold_sources: list[Source]  # from which they were scaled
     whole: Dataset
     is_patient: bool  # whether its runs have the patience that they would have in a sweep
 
@@ -128,7 +129,7 @@ def make_plan(field: Field, protocol: CompareSpec, sources: Mapping[DataSpec, So
     def entry(entrant: Entrant) -> Entry:
         spec, dataset = final_job(entrant)
         is_patient = entrant.is_patience_given or is_scheduled
-        return Entry(entrant, spec, folds(spec.data, spec.model.scaling), dataset, is_patient)
+        return Entry(entrant, spec, *folds(spec.data, spec.model.scaling), dataset, is_patient)
 
     entries = list(map(entry, entrants))
     _check_rows_match(entries)
@@ -146,13 +147,14 @@ def _full_epochs(job: Job) -> int:
 
 def _folds(
     source: Source, whole: Dataset, scaling: Scaling, protocol: CompareSpec
-) -> list[Dataset]:
+) -> tuple[list[Dataset], list[Source]]:
     """A fold's `test` rows are its held-out rows. The table's own test rows are in no fold."""
     _check_memory(whole, protocol)
     _check_fold_rows(source, protocol)
     try:
         cuts = source.splitter.folds(protocol.folds, protocol.repeats, source.split_seed)
-        return [source.fold(*cut, protocol.inner_validation).dataset(scaling) for cut in cuts]
+        sources = [source.fold(*cut, protocol.inner_validation) for cut in cuts]
+        return [each.dataset(scaling) for each in sources], sources
     except PipelineError as error:
         raise PipelineError(f"In a fold of {source.name}: {error}") from error
 

@@ -17,7 +17,7 @@ from pipeline.compare.space import Settings
 from pipeline.compare.tuning import FULL, Steps, Tuner, TuningRun
 from pipeline.grouping import grouped
 from pipeline.sweep import step_microseconds
-from pipeline.training import Job
+from pipeline.training import Job, member_jobs
 
 T = TypeVar("T")
 SCORING = FULL + 1  # The purpose of the seeds with which chosen settings are scored.
@@ -65,6 +65,15 @@ class Evidence:
     reference: Scored
     baselines: Baselines
     target: SpeedTarget
+    trainer: CachedRunner
+
+    def errors_of_average(self, name: str, folds: int) -> Array:
+        """On the first folds, the error of an entrant's networks, averaged as for the model."""
+        scored = self.entrants[name]
+        first_jobs = scored.jobs[:: len(scored.jobs) // len(scored.entry.folds)]
+        places = zip(first_jobs[:folds], scored.entry.fold_sources, strict=False)
+        averages = [member_jobs(job.spec, source) for job, source in places]
+        return self.baselines.bounded(np.array(self.trainer.errors_of_averages(averages)))
 
 
 def cross_validate(plan: Plan, trainer: CachedRunner) -> dict[str, Evidence]:
@@ -91,7 +100,11 @@ def cross_validate(plan: Plan, trainer: CachedRunner) -> dict[str, Evidence]:
     stages.announce_finals([each.final for each in scored])
     return {
         data: Evidence(
-            {s.entry.name: s for s in own}, references[data], baselines[data], targets[data]
+            {s.entry.name: s for s in own},
+            references[data],
+            baselines[data],
+            targets[data],
+            trainer,
         )
         for data, own in grouped(scored, lambda each: each.entry.data).items()
     }

@@ -1,12 +1,14 @@
 """The little that is kept of a comparison's runs. Workers call this, and send back JSON."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.arrays import Array
+from pipeline.datasets import Dataset
 from pipeline.training import Job, Outcome, RunResult
 
 FORMAT = 4  # Part of the cache's keys: raise it when a score changes its meaning.
@@ -74,6 +76,19 @@ def score_run(job: Job, result: RunResult) -> RunScore:
         float(losses[settled]) if len(costs) else math.inf,
         *(curve[kept].tolist() for curve in curves),
     )
+
+
+def predictions_of(job: Job, result: RunResult) -> Array | None:
+    return result.predicted
+
+
+def error_of_mean(fold: Dataset, predictions: Sequence[Array | None]) -> float:
+    """On the held-out rows. Runs that diverged have no predictions."""
+    if not (finished := [each for each in predictions if each is not None]):
+        return math.inf
+    rows = fold.working_copy()
+    metrics = fold.task.score(rows.test.measured, np.mean(finished, axis=0), rows.train.measured)
+    return metrics.get(fold.task.error.key, math.inf)
 
 
 @cache

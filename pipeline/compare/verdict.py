@@ -183,6 +183,7 @@ class DataSetVerdict(Contest):
     patience: int
     baselines: dict[str, float]
     baseline_ratios: Mapping[str, Ratio]  # the recommended entrant's error over each baseline's
+    average_over_linear: float | None  # of errors, if the linear model is as good as one network
     diverged_error: float
     speed_target: float  # as a training error
     speed_targets: list[float]  # by fold, as values of the training curve

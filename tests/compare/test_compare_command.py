@@ -257,10 +257,10 @@ def test_report_and_predict_need_only_the_store(cli, project):
     drawn = {path.stem for path in (sweep.folder / "figures").iterdir()}
     assert drawn >= {"cv_error", "improvement", "tuned_curves", "sensitivity", "predictions"}
     assert "Nadeau and Bengio" in (sweep.folder / "report.html").read_text(encoding="utf-8")
-    leader = verdict["recommended"]
-    predicted = cli("predict", SOIL / "test.csv").out
-    assert f"Model: {leader} " in predicted and "the recommended entrant" in predicted
-    assert f"{verdict['optimizers'][leader]['test_rmse']:.6g}" in predicted
+    [error] = re.findall(r"Its test RMSE is ([\d.]+),", words(first.out))
+    predicted = sweep.predict(SOIL / "test.csv")
+    assert "as the verdict advises" in predicted.model
+    assert predicted.metrics["test_rmse"] == pytest.approx(float(error), rel=1e-3)
 
 
 def test_several_data_sets(cli, rules):

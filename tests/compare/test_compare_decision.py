@@ -62,6 +62,16 @@ def test_equals_are_told_apart_in_at_most_one_draw_of_twenty(units, overlap, spr
     assert found / draws <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / draws)
 
 
+def test_close_rivals_are_told_apart_although_tuning_gains_unevenly():
+    random = np.random.default_rng(0)
+    logs = {
+        name: gap + random.normal(0, 0.01, 8)
+        for name, gap in zip("abcd", (0, 0, 0, 0.1), strict=True)
+    }
+    race = stats.Race(logs, 0.05, Design.tables(8).for_error, random.exponential(1, 8))
+    assert [name for name in logs if race.is_behind(name)] == ["d"]
+
+
 @given(SEEDS, st.integers(2, 12))
 def test_an_entrant_far_behind_on_every_fold_is_never_tied(seed, entrants):
     errors = values(seed, untuned=1, **dict.fromkeys(map(str, range(entrants)), 1))

@@ -20,7 +20,7 @@ from pipeline.config import Reader
 from pipeline.config.contest import read_lineup
 from pipeline.sweep import Console, EngineSpec, Runner, load_sources
 from pipeline.tables import Loader
-from pipeline.training import run_stack
+from pipeline.training import member_jobs, run_stack
 from support import FIXTURES, ROOT
 
 SMALL = ("train.epochs=80", "compare.trials=6", "compare.folds=3", "compare.repeats=1")
@@ -153,6 +153,17 @@ def test_baselines_get_the_logarithm_that_the_network_gets(compare):
     table = f"data.train={CASES / 'loglinear.csv'}"
     _, verdict = compare("optimizer=rmsprop,adam", table, "data.transform=log")
     assert verdict["advice"]["simpler"] == "ridge"
+
+
+def test_a_linear_model_must_be_as_good_as_the_average_on_offer(compare):
+    evidence, verdict = compare("optimizer=adam,sgd", "data=diabetes", "model.hidden=8")
+    scored, errors = evidence.entrants[verdict["recommended"]], []
+    for job, source in zip(scored.jobs[::2], scored.entry.fold_sources, strict=True):
+        predicted = np.mean([alone(each).predicted for each in member_jobs(job.spec, source)], 0)
+        errors.append(root_mean_squared_error(job.dataset.test.measured, predicted))
+    ratio = np.mean(errors) / verdict["baselines"]["ridge"]
+    assert verdict["average_over_linear"] == pytest.approx(ratio)
+    assert ratio > 0.98 and verdict["advice"]["simpler"] == "ridge"
 
 
 def test_the_target_takes_training_under_a_logarithm(compare):

@@ -36,7 +36,7 @@ def on_one_table(verdict: DataSetVerdict) -> list[str]:
     first, *rest = _lines(verdict, words)
     if verdict.advice.simpler:
         return [_simpler(verdict), f"If you want a network all the same: {first}", *rest]
-    return [first, *rest, _baselines(verdict)]
+    return [first, *rest, _baselines(verdict) + _gain_of_average(verdict)]
 
 
 def across_tables(verdict: OverallVerdict, parts: Mapping[str, DataSetVerdict]) -> list[str]:
@@ -167,6 +167,16 @@ def _baselines(verdict: DataSetVerdict) -> str:
         for key, name in verdict.task.tuned_baselines.items()
     )
     return f"Compared with {verdict.recommended}, {linear}, and {boosting}."
+
+
+def _gain_of_average(verdict: DataSetVerdict) -> str:
+    if verdict.average_over_linear is None:
+        return ""
+    task, lower = verdict.task, 100 * (1 - verdict.average_over_linear)
+    return (
+        f" But an average of networks has {lower:.0f} % lower cross-validated {task.error.name} "
+        f"than {task.baseline_names[task.tuned_linear_baseline]}."
+    )
 
 
 def _boosting_record(name: str, parts: Mapping[str, DataSetVerdict], noun: str) -> str:
