@@ -1,7 +1,7 @@
 """How fast a setting's training loss falls, by epoch or by cost."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 
 import numpy as np
@@ -11,6 +11,7 @@ from pipeline.analysis.settings import Setting, costs_compare
 from pipeline.arrays import Array
 
 POINTS = 1000
+MOST_RISE = 10  # times the loss at the start
 
 
 class Clock(Enum):
@@ -22,6 +23,11 @@ class Clock(Enum):
     def times(self, history: dict[str, Array]) -> Array:
         spent = history["gradients"]
         return spent if self is Clock.COST else np.arange(len(spent))
+
+
+def highest_to_draw(curves: Iterable[Array]) -> float:
+    """A loss that explodes should leave the picture rather than flatten all the others."""
+    return MOST_RISE * max((float(curve[0]) for curve in curves if len(curve)), default=math.inf)
 
 
 def useful_clocks(settings: Sequence[Setting]) -> list[Clock]:

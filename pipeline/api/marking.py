@@ -33,10 +33,14 @@ def sweep_links(store: Store, sweep_id: str | None) -> Callable[[str], str]:
         sweep_id = latest
     name = Path(sweep_id).name
     results = update_marks(store, name, with_view=True)
-    view, heading = sweep_view(store, results), f"Sweep {name}"
-    if lack := unfinished_note(results.sweeps[0]):
+    [sweep], view = results.sweeps, sweep_view(store, results)
+    heading = f"{'Comparison' if sweep.is_comparison else 'Sweep'} {name}"
+    if lack := unfinished_note(sweep):
         heading += f" ({lack}). If it is still training, repeat `ui` later."
-    return lambda address: "\n".join([heading, *marks.links(address, name, view)])
+    with_page = _run_with_page(store, name)
+    if not (with_page or lack):
+        heading += f". It has no report yet: `report` with this id writes one."
+    return lambda address: "\n".join([heading, *marks.links(address, sweep, view, with_page)])
 
 
 def update_marks(store: Store, sweep_id: str, with_view: bool = False) -> report.Results:
@@ -89,6 +93,14 @@ def write_summary(
         started=started,
     )
     sweeps.attach_summary(store, sweep.runs[0].experiment_id, sweep.id, record, tables)
+
+
+def _run_with_page(store: Store, sweep_id: str) -> Run | None:
+    """The summary run, if the report is attached to it."""
+    summary = sweeps.summary_run(store, sweep_id)
+    with suppress(DamagedRunError):
+        return summary if summary and summary.read("report.html") else None
+    return None
 
 
 def _results(store: Store, sweep: sweeps.StoredSweep) -> report.Results:

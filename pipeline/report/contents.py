@@ -65,7 +65,7 @@ def make_document(results: Results) -> Document:
         parts["Sweep"] = sweep_sections(results.analysis)
     ids = [sweep.id for sweep in results.sweeps]
     return Document(
-        _title(results.runs),
+        title_of(results.runs),
         _subtitle(results),
         results.warnings,
         _joined(parts),
@@ -86,7 +86,7 @@ def _joined(parts: dict[str, list[Section]]) -> list[Section]:
     ]
 
 
-def _title(runs: Sequence[Run]) -> str:
+def title_of(runs: Sequence[Run]) -> str:
     optimizers = sorted({run.params["optimizer"] for run in runs})
     entrants = listing(optimizers) if len(optimizers) <= 4 else count(len(optimizers), "optimizer")
     return f"{entrants} on {listing(dict.fromkeys(run.params['data'] for run in runs), 4)}"

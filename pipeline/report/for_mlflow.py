@@ -2,26 +2,34 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
-from pipeline.analysis import Analysis
+import numpy as np
+
+from pipeline.analysis import Analysis, Group
+from pipeline.analysis.groups import groups_of
+from pipeline.analysis.progress import highest_to_draw
 from pipeline.analysis.settings import LR, swept_keys
+from pipeline.arrays import Array
 from pipeline.compare.summary import Comparison
 from pipeline.grouping import grouped
 from pipeline.report.choice import candidates
 from pipeline.report.colours import colour
-from pipeline.report.contents import Results
+from pipeline.report.contents import Results, title_of
 from pipeline.report.document import Command, Document
 from pipeline.report.table import markdown_text
 from pipeline.tasks import Task
 from pipeline.text import capital, count
-from pipeline.tracking import MAX_TAG, Run, Store, marks
-from pipeline.tracking.marks import COLOUR_TAG, RUNS_ON_A_PAGE, SweepView
+from pipeline.tracking import MAX_TAG, DamagedRunError, Run, Store, marks
+from pipeline.tracking.marks import COLOUR_TAG, RUNS_ON_A_PAGE, CurveChart, DataSetView, SweepView
 from pipeline.tracking.sweeps import StoredSweep
 from pipeline.training import TRACES
 
 MOST_PARAMS = 12  # columns
+AXIS_MARGIN = 1.2  # a factor
 
 
 class _Row(NamedTuple):
@@ -31,7 +39,7 @@ class _Row(NamedTuple):
     """
 
     run: Run
-    data: str
+    split: str
     contender: str
     is_best: bool
     series: int
@@ -41,24 +49,26 @@ def sweep_view(store: Store, results: Results) -> SweepView:
     """The view of one sweep or comparison."""
     [sweep] = results.sweeps
     if results.analysis:
-        rows = list(_sweep_rows(results.analysis))
+        rows = _sweep_rows(results.analysis)
     else:
-        rows = list(_comparison_rows(results.comparisons[0]))
-    runs, tasks = [row.run for row in rows], list(dict.fromkeys(row.run.task for row in rows))
+        rows = _comparison_rows(results.comparisons[0])
+    shown = {data: _within_a_page(same) for data, same in rows.items()}
+    data_sets = []
+    for data, same in rows.items():
+        drawn = [row.run for row in shown[data]]
+        charts = partial(_charts, drawn, unfinished_note(sweep))
+        data_sets.append(DataSetView(data, [row.run for row in same], drawn, charts))
+    runs = [run for each in data_sets for run in each.ranked]
     logged = {key for run in runs for key in run.metrics}
-    curves = {key: title for task in tasks for key, title in _curves(task) if key in logged}
-    if lack := unfinished_note(sweep):
-        # First, since the UI cuts a long title short.
-        curves = {key: f"{capital(lack)}. {title}" for key, title in curves.items()}
-    shown = _within_a_page(rows)
+    tasks = dict.fromkeys(run.task for run in runs)
+    metrics = dict.fromkeys(key for task in tasks for key in headline_metrics(task))
     return SweepView(
-        ranked=runs,
-        shown=[row.run for row in shown],
-        colours=_colours(store, sweep.id, shown),
+        title=title_of(runs),
+        data_sets=data_sets,
+        colours=_colours(store, sweep.id, list(itertools.chain(*shown.values()))),
         averaged=_averaged(results),
-        curves=curves,
         params=_varying_params(runs),
-        metrics=[key for task in tasks for key in headline_metrics(task) if key in logged],
+        metrics=[key for key in metrics if key in logged],
     )
 
 
@@ -107,26 +117,62 @@ def _code(command: str) -> str:
     return re.sub(r"(?m)^", "    ", command)
 
 
-def _curves(task: Task) -> list[tuple[str, str]]:
+def _charts(runs: Sequence[Run], lack: str) -> list[CurveChart]:
+    """For runs on one data set. `lack` says that the sweep is unfinished, if it is."""
+    task, histories = runs[0].task, {}
+    for run in runs:
+        with suppress(DamagedRunError):
+            histories[run] = run.history()
     labels = {task.curve: task.curve_label, task.validation_curve: task.validation_curve_label}
-    return [(key, f"{capital(label)} by epoch") for key, label in (labels | TRACES).items()]
+    charts = []
+    for key, label in (labels | TRACES).items():
+        if not any(key in run.metrics for run in runs):
+            continue
+        # The lack comes first, since the UI cuts a long title short.
+        title = ". ".join(map(capital, filter(None, [lack, f"{label} by epoch"])))
+        curves = {run: history[key] for run, history in histories.items() if key in history}
+        is_log = key != "step_cosine"
+        limits = _limits(curves, is_loss=key in labels) if is_log else None
+        charts.append(CurveChart(key, title, is_log, limits))
+    return charts
 
 
-def _sweep_rows(analysis: Analysis) -> Iterator[_Row]:
+def _limits(curves: Mapping[Run, Array], is_loss: bool) -> tuple[float, float] | None:
+    """The ends of a log axis that leaves explosions out, if there are any."""
+    sound = [curve for run, curve in curves.items() if not run.diverged]
+    values = np.concatenate([[], *sound])
+    highest = highest_to_draw(sound) if is_loss else np.inf
+    values = values[(values > 0) & (values < highest)]
+    if not values.size or not any((curve > values.max()).any() for curve in curves.values()):
+        return None
+    return values.min() / AXIS_MARGIN, values.max() * AXIS_MARGIN
+
+
+def _sweep_rows(analysis: Analysis) -> dict[str, list[_Row]]:
+    """By data set."""
     names = sorted({name for group in analysis.groups for name in group.optimizers})
-    for group in analysis.groups:
+
+    def rows(group: Group) -> Iterator[_Row]:
         for place, setting in enumerate(group.ranked):
             # As in the figures: a colour for each optimizer, or if it is alone for each setting.
             series = names.index(setting.optimizer) if len(names) > 1 else place
             for run in setting.ranked_runs(group.criterion):
                 yield _Row(run, group.name, setting.optimizer, setting in group.best, series)
 
+    return {
+        part.name: [row for group in groups_of(part) for row in rows(group)]
+        for part in analysis.parts
+    }
 
-def _comparison_rows(comparison: Comparison) -> Iterator[_Row]:
+
+def _comparison_rows(comparison: Comparison) -> dict[str, list[_Row]]:
+    """By data set."""
     names = sorted({name for data in comparison.data_sets for name in comparison.entrants(data)})
-    for data in comparison.data_sets:
-        for name, run in comparison.final_runs(data).items():
-            yield _Row(run, data, name, True, names.index(name))
+    return {
+        data: [_Row(run, data, name, True, names.index(name)) for name, run in finals.items()]
+        for data in comparison.data_sets
+        if (finals := comparison.final_runs(data))
+    }
 
 
 def _colours(store: Store, sweep: str, rows: list[_Row]) -> dict[str, str]:
@@ -158,7 +204,7 @@ def _colours(store: Store, sweep: str, rows: list[_Row]) -> dict[str, str]:
 def _within_a_page(rows: list[_Row]) -> list[_Row]:
     """The most that fits: all, the best settings, their best runs, or one for each optimizer."""
     best = [row for row in rows if row.is_best]
-    best_runs = [same[0] for same in grouped(best, lambda r: (r.data, r.contender)).values()]
+    best_runs = [same[0] for same in grouped(best, lambda r: (r.split, r.contender)).values()]
     one_each = [same[0] for same in grouped(best, lambda row: row.contender).values()]
     return next((each for each in (rows, best, best_runs) if len(each) <= RUNS_ON_A_PAGE), one_each)
 

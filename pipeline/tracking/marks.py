@@ -1,16 +1,19 @@
-"""What marks a sweep in MLflow's UI: its models, ranks, colours and saved view."""
+"""What marks a sweep in MLflow's UI: its models, ranks, colours and saved views."""
 
+import itertools
 import json
+import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 from pipeline.passwords import redact
 from pipeline.tracking.record import DESCRIPTION_TAG
 from pipeline.tracking.run import SWEEP_TAG, Run
-from pipeline.tracking.store import ListedModel, RunUpdate, Store
+from pipeline.tracking.store import ListedModel, RunUpdate, Store, now_ms
 from pipeline.tracking.sweeps import StoredSweep
 
 RUNS_ON_A_PAGE = 100  # The UI loads no more until it is asked to.
@@ -21,19 +24,44 @@ AVERAGED_TAG = "averaged."  # On the runs in the sweep's view that are averaged 
 RANK_TAG = "rank."  # On the runs that the sweep's view shows.
 VIEW_TAG = "mlflow.sharedViewState."  # On the experiment.
 CHART_HEIGHT = 330  # pixels, about what a laptop's screen has left for it
+MOST_CURVE_LINKS = 6
+# The UI writes a view's filter into the address, and skips the view if it finds one there.
+TO_KEEP_A_VIEW = 'To keep a view through Back or a reload, click "Override saved view" on its page.'
+
+
+class CurveChart(NamedTuple):
+    """Without `limits`, the UI fits the y axis to all the curves."""
+
+    metric: str
+    title: str
+    is_log: bool
+    limits: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class DataSetView:
+    """`ranked` has all runs on a data set, best first, and `shown` those that are drawn."""
+
+    name: str
+    ranked: Sequence[Run]
+    shown: Sequence[Run]
+    charts: Callable[[], Sequence[CurveChart]]  # This reads the histories of the shown runs.
 
 
 @dataclass(frozen=True)
 class SweepView:
-    """`ranked` has all runs, best first, and `shown` those of them that are drawn."""
+    """A chart draws all runs of its view, so each of several data sets gets a view of its own."""
 
-    ranked: Sequence[Run]
-    shown: Sequence[Run]
+    title: str
+    data_sets: Sequence[DataSetView]
     colours: Mapping[str, str]  # by run id
     averaged: Mapping[str, str]  # why a run is part of an average, by its id
-    curves: Mapping[str, str]  # each one's metric and title
     params: Sequence[str]  # the table's columns
-    metrics: Sequence[str]
+    metrics: Sequence[str]  # The first is the one that chooses.
+
+    @property
+    def leaves_runs_out(self) -> bool:
+        return any(len(each.shown) < len(each.ranked) for each in self.data_sets)
 
 
 def mark_best(store: Store, sweep: StoredSweep, best: Mapping[Run, str]) -> list[Run]:
@@ -59,14 +87,11 @@ def mark_best(store: Store, sweep: StoredSweep, best: Mapping[Run, str]) -> list
 
 def save_view(store: Store, sweep: StoredSweep, view: SweepView) -> list[Run]:
     """Rank and colour the runs that the view shows, and no others. Returns those that moved."""
-    key, digits = RANK_TAG + sweep.id, len(str(len(view.ranked)))
-    # The UI sorts tags as text.
-    ranks = {run.id: f"{place:0{digits}}" for place, run in enumerate(view.ranked, 1)}
-    shown = {run.id for run in view.shown}
+    key, ranks = RANK_TAG + sweep.id, _ranks(view)
     updates, moved = {}, []
     for run in sweep.runs:
         tags: dict[str, str | None] = {key: None, AVERAGED_TAG + sweep.id: None}
-        if run.id in shown:
+        if run.id in ranks:
             tags = {key: ranks[run.id], COLOUR_TAG: view.colours[run.id]}
             tags[AVERAGED_TAG + sweep.id] = view.averaged.get(run.id)
         if any(run.tags.get(name) != value for name, value in tags.items()):
@@ -74,13 +99,17 @@ def save_view(store: Store, sweep: StoredSweep, view: SweepView) -> list[Run]:
         if key in run.tags and run.tags[key] != tags[key]:
             moved.append(run)
     store.update(updates)
-    state = json.dumps(_view_state(sweep.id, view))
-    store.tag_experiment(sweep.runs[0].experiment_id, VIEW_TAG + sweep.id, state)
+    experiment, saved = sweep.runs[0].experiment_id, _saved_views(sweep.id, view)
+    for view_key, content in saved.items():
+        store.tag_experiment(experiment, VIEW_TAG + view_key, content)
+    for view_key in _further_views_in(store, sweep.id) - set(saved):
+        store.tag_experiment(experiment, VIEW_TAG + view_key, None)
     return moved
 
 
-def has_view(store: Store, sweep: str) -> bool:
-    return bool(store.experiment_tags(VIEW_TAG + sweep))
+def has_view(store: Store, key: str) -> bool:
+    """The key of a sweep's main view is the sweep's id."""
+    return bool(store.experiment_tags(VIEW_TAG + key))
 
 
 def views_showing(run: Run) -> set[str]:
@@ -118,19 +147,32 @@ def unmark_deleted(store: Store, run: Run) -> None:
     store.untag_deleted(run.id, keys)
 
 
-def links(address: str, sweep: str, view: SweepView) -> list[str]:
-    """Lines that each end with a link."""
-    page = f"/{view.ranked[0].experiment_id}/runs"
-    lines = [
-        f"Curves: {link(address, page, compareRunsMode='CHART', viewStateShareKey=sweep)}",
-        f"Table:  {link(address, page, compareRunsMode='TABLE', viewStateShareKey=sweep)}",
-    ]
-    if len(view.shown) < len(view.ranked):
-        every = link(address, page, searchFilter=f"tags.`{SWEEP_TAG}{sweep}` != ''")
-        lines.append(
-            f"Those show each optimizer's first in rank. All {len(view.ranked):,} runs: {every}"
-        )
-    return lines
+def links(address: str, sweep: StoredSweep, view: SweepView, report: Run | None) -> list[str]:
+    """The lines to print. `report` is the summary run, if it holds the page."""
+    page, data_sets = f"/{sweep.runs[0].experiment_id}/runs", view.data_sets
+
+    def to(key: str, mode: str) -> str:
+        return link(address, page, compareRunsMode=mode, viewStateShareKey=key)
+
+    found = {"Curves": to(sweep.id, "CHART")}
+    if len(data_sets) > 1:
+        found = {
+            f"Curves on {each.name}": to(_key(sweep.id, number), "CHART")
+            for number, each in enumerate(data_sets[:MOST_CURVE_LINKS], start=1)
+        }
+    found["Table"] = to(sweep.id, "TABLE")
+    if view.leaves_runs_out:
+        found[f"All {len(sweep.runs):,} runs"] = to(_key(sweep.id, "all"), "TABLE")
+    if report:
+        path = f"{page}/{report.id}/artifacts/report.html"
+        found["Verdict" if sweep.is_comparison else "Report"] = link(address, path)
+    width = max(map(len, found)) + 1
+    lines = [f"{label + ':':{width}} {url}" for label, url in found.items()]
+    if view.leaves_runs_out:
+        lines.append("The curves and the table show only each optimizer's first in rank.")
+    if len(data_sets) > MOST_CURVE_LINKS:
+        lines.append(f"The menu at the top right has a view of each of {len(data_sets)} data sets.")
+    return [*lines, TO_KEEP_A_VIEW]
 
 
 def link(address: str, page: str = "", **options: str) -> str:
@@ -155,16 +197,72 @@ def _has_own_description(run: Run) -> bool:
     return run.tags.get(DESCRIPTION_TAG, "") not in marks
 
 
-def _view_state(sweep: str, view: SweepView) -> dict[str, Any]:
+def _ranks(view: SweepView) -> dict[str, str]:
+    """Those of the shown runs. With several data sets, 2-05 is the fifth run of the second."""
+    ranks, data_sets = {}, view.data_sets
+    for number, each in enumerate(data_sets, start=1):
+        prefix = f"{_padded(number, data_sets)}-" if len(data_sets) > 1 else ""
+        places = {run.id: place for place, run in enumerate(each.ranked, start=1)}
+        ranks |= {run.id: prefix + _padded(places[run.id], places) for run in each.shown}
+    return ranks
+
+
+def _padded(number: int, among: Sized) -> str:
+    """The UI sorts tags as text."""
+    return str(number).zfill(len(str(len(among))))
+
+
+def _key(sweep: str, part: int | str) -> str:
+    """That of the view of one data set, by its number, or of "all" runs."""
+    return f"{sweep}.{part}"
+
+
+def _further_views_in(store: Store, sweep: str) -> set[str]:
+    """The keys of a sweep's stored views, besides the main one."""
+    is_stored = partial(has_view, store)
+    numbered = itertools.takewhile(is_stored, (_key(sweep, n) for n in itertools.count(1)))
+    return {*numbered, *filter(is_stored, [_key(sweep, "all")])}
+
+
+def _saved_views(sweep: str, view: SweepView) -> dict[str, str]:
+    """The content of each view's tag, by the view's key."""
     rank = f"tags.`{RANK_TAG}{sweep}`"
     best = f"tags.`{AVERAGED_TAG if view.averaged else BEST_TAG}{sweep}`"
-    columns = [best, *(f"metrics.`{key}`" for key in view.metrics)]
-    columns += [*(f"params.`{key}`" for key in view.params), rank, "attributes.`Duration`"]
+    metrics = [f"metrics.`{key}`" for key in view.metrics]
+    columns = [best, *metrics, *(f"params.`{key}`" for key in view.params)]
+    columns += ["tags.`outcome`", rank, "attributes.`Duration`"]
+
+    def saved(name: str, runs: str, order: str, charts: Sequence[CurveChart] = ()) -> str:
+        state = _chart_state(charts) | {
+            "searchFilter": runs,
+            "orderByKey": order,
+            "orderByAsc": True,
+            "selectedColumns": columns,
+            "columnOrder": columns,
+            "runsHiddenMode": "SHOW_ALL",
+        }
+        # In this wrapping, the UI lists a view in its menu.
+        listed = {"name": f"{name} ({sweep})", "createdAt": now_ms(), "state": json.dumps(state)}
+        return json.dumps(listed)
+
+    has_several = len(view.data_sets) > 1
+    charts = () if has_several else view.data_sets[0].charts()
+    views = {sweep: saved(view.title, f"{rank} != ''", rank, charts)}
+    for number, each in enumerate(view.data_sets if has_several else (), start=1):
+        on_it = f"{rank} LIKE '{_padded(number, view.data_sets)}-%'"
+        views[_key(sweep, number)] = saved(f"Runs on {each.name}", on_it, rank, each.charts())
+    if view.leaves_runs_out:
+        every = f"tags.`{SWEEP_TAG}{sweep}` != ''"
+        order = metrics[0] if metrics else "params.`optimizer`"
+        views[_key(sweep, "all")] = saved("All runs", every, order, charts)
+    return views
+
+
+def _chart_state(charts: Sequence[CurveChart]) -> dict[str, Any]:
     shared = {"deleted": False, "isGenerated": False}
     section = shared | {"display": True, "isReordered": True, "columns": 1}
-    chart = shared | {
+    line_chart = shared | {
         "type": "LINE",
-        "scaleType": "log",
         "xAxisScaleType": "linear",
         "xAxisKey": "step",
         "yAxisKey": "metric",
@@ -172,26 +270,19 @@ def _view_state(sweep: str, view: SweepView) -> dict[str, Any]:
         "runsCountToCompare": RUNS_ON_A_PAGE,
         "selectedXAxisMetricKey": "",
         "yAxisExpressions": [],
-        "range": {},
         "useGlobalXaxisKey": True,
         "useGlobalLineSmoothing": True,
     }
-    return {
-        "searchFilter": f"{rank} != ''",
-        "orderByKey": rank,
-        "orderByAsc": True,
-        "selectedColumns": columns,
-        "columnOrder": columns,
-        "runsHiddenMode": "SHOW_ALL",
-        "isAccordionReordered": True,
-        "compareRunSections": [
-            section | {"uuid": f"section {key}", "name": title, "cardHeight": CHART_HEIGHT}
-            for key, title in view.curves.items()
-        ],
-        "compareRunCharts": [
-            chart
-            | {"uuid": f"chart {key}", "metricSectionId": f"section {key}"}
-            | {"metricKey": key, "selectedMetricKeys": [key]}
-            for key in view.curves
-        ],
-    }
+    sections, cards = [], []
+    for metric, title, is_log, limits in charts:
+        uuid = f"section {metric}"
+        sections.append(section | {"uuid": uuid, "name": title, "cardHeight": CHART_HEIGHT})
+        ends = map(math.log10 if is_log else float, limits or ())
+        cards.append(
+            line_chart
+            | {"uuid": f"chart {metric}", "metricSectionId": uuid}
+            | {"metricKey": metric, "selectedMetricKeys": [metric]}
+            | {"scaleType": "log" if is_log else "linear"}
+            | {"range": dict(zip(("yMin", "yMax"), ends, strict=False))}
+        )
+    return {"isAccordionReordered": True, "compareRunSections": sections, "compareRunCharts": cards}

@@ -37,7 +37,7 @@ class Experiment:
 
     def view(self, sweep):
         tags = self.client.get_experiment(self.id).tags
-        return json.loads(tags[f"mlflow.sharedViewState.{sweep}"])
+        return json.loads(json.loads(tags[f"mlflow.sharedViewState.{sweep}"])["state"])
 
     def shown(self, sweep):
         view = self.view(sweep)

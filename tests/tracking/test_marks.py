@@ -109,6 +109,22 @@ def test_a_run_that_drops_out_of_a_large_sweep_s_view_loses_its_rank(client, mon
     ]
 
 
+def test_the_views_of_data_sets_and_of_all_runs_come_and_go_with_their_runs(client, monkeypatch):
+    monkeypatch.setattr("pipeline.report.for_mlflow.RUNS_ON_A_PAGE", 1)
+    experiment = Experiment(client.tracking_uri, "views")
+    sweep = experiment.sweep("data=auto_mpg,soil", "optimizer.lr=0.001,0.01")
+    assert "no report yet" in experiment.ui(sweep)
+    views = [f"{sweep}.{part}" for part in (1, 2, "all")]
+    shown = [[run.data.params["data"] for run in experiment.shown(view)] for view in views]
+    assert [*shown[:2], len(shown[2])] == [["auto_mpg"], ["soil"], 4]
+    for run in experiment.shown(views[2])[1:]:
+        client.delete_run(run.info.run_id)
+    assert experiment.ui(sweep).count("http") == 2
+    tags = client.get_experiment(experiment.id).tags
+    assert [key for key in tags if sweep in key] == [f"mlflow.sharedViewState.{sweep}"]
+    experiment.assert_true_marks(sweep)
+
+
 def test_report_mends_the_marks_and_the_summary_but_no_words_of_the_user_s(cli, client):
     experiment = Experiment(client.tracking_uri, "summary")
     sweep = experiment.sweep("optimizer=adam,sgd,rmsprop", "report=true")

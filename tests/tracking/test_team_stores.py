@@ -54,7 +54,7 @@ def check_review(uri, runs):
     client, sweep = mlflow.MlflowClient(uri), pipeline.load_sweep(uri=uri)
     sweep_links(sweep.store, None)
     tags = client.get_experiment(sweep.experiment_id).tags
-    view = json.loads(tags[f"mlflow.sharedViewState.{sweep.ids[0]}"])
+    view = json.loads(json.loads(tags[f"mlflow.sharedViewState.{sweep.ids[0]}"])["state"])
     shown = client.search_runs(
         [sweep.experiment_id], view["searchFilter"], order_by=[view["orderByKey"]]
     )

@@ -39,7 +39,8 @@ def test_the_ui_link_selects_the_latest_sweep_while_others_write(spawn, project)
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
     [view] = latest.store.experiment_tags(f"mlflow.sharedViewState.{query['viewStateShareKey'][0]}")
-    search = {"experiment_ids": [latest.experiment_id], "filter": json.loads(view)["searchFilter"]}
+    state = json.loads(json.loads(view)["state"])
+    search = {"experiment_ids": [latest.experiment_id], "filter": state["searchFilter"]}
     others = [spawn(f"seed={10 + n}", *QUICK) for n in range(8)]
     while True:
         runs = post(f"{address}/api/2.0/mlflow/runs/search", search)["runs"]

@@ -9,11 +9,14 @@ from matplotlib.colors import Normalize
 from pipeline.analysis import Group
 from pipeline.arrays import Array
 from pipeline.report.drawing import GREY, INK, Canvas, Chart, Scale
+from pipeline.report.drawing.style import LINE, MOST_LINES
 from pipeline.report.sweep.figures.series import Series, predictions_to_show
 from pipeline.report.table import columns_of
+from pipeline.text import shortened
 
 MOST_WITH_COUNTS, MOST_ABREAST = 12, 5  # classes
 LONGEST_ACROSS = 16  # letters. Longer names are numbered, and written beside the rows only.
+LETTERS_IN_A_LINE = 24  # beside a row
 TALLEST = 4.2  # inches
 MOST_BINS, ROWS_PER_BIN = 10, 15
 
@@ -31,9 +34,10 @@ def confusion_matrix(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
         across = names
         if max(map(columns_of, names)) > LONGEST_ACROSS:
             across = [str(number) for number in range(1, classes + 1)]
-            names = [f"{number}: {name}" for number, name in enumerate(names, start=1)]
+            note += f" The classes are {'; '.join(_numbered(names))}."
             tall = min(TALLEST, max(1.6, 0.5 * classes))
-            note += f" The classes are {'; '.join(names)}."
+            lines = min(max(int(tall / classes / LINE), 1), MOST_LINES)
+            names = _numbered(shortened(names, LETTERS_IN_A_LINE * lines))
         x, y = Scale.of_names(x.label, across), Scale.of_names(y.label, names, downward=True)
     canvas, edges = (
         Canvas(x, y, [s.label_with_role for s in shown], tall=tall, grid=""),
@@ -54,6 +58,10 @@ def confusion_matrix(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
         "Test rows by their true and their predicted class. The right ones lie on the diagonal."
     )
     yield canvas.chart("confusion_matrix", "Confusion matrix", caption + note)
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    return [f"{number}: {name}" for number, name in enumerate(names, start=1)]
 
 
 def calibration(group: Group, series: Sequence[Series]) -> Iterator[Chart]:

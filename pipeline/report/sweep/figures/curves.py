@@ -8,7 +8,14 @@ from statistics import median
 import numpy as np
 
 from pipeline.analysis import Group
-from pipeline.analysis.progress import Clock, common_level, crossings, quartiles, useful_clocks
+from pipeline.analysis.progress import (
+    Clock,
+    common_level,
+    crossings,
+    highest_to_draw,
+    quartiles,
+    useful_clocks,
+)
 from pipeline.analysis.settings import assignments
 from pipeline.arrays import Array
 from pipeline.grouping import grouped
@@ -80,11 +87,10 @@ def _curves(
 
 
 def _loss_scale(group: Group, curve: str, lines: dict[Series, tuple[Array, Array]]) -> Scale:
-    """A curve that explodes leaves the picture rather than flatten all the others."""
     every = np.concatenate([losses.ravel() for _, losses in lines.values()])
     if any(one.setting.finished for one in lines):
         whole = (history[curve] for one in lines for history in one.setting.histories)
-        every = every[every <= 10 * max(losses[0] for losses in whole if len(losses))]
+        every = every[every <= highest_to_draw(whole)]
     shown = every[np.isfinite(every) & (every > 0)]
     ends = shown.min(initial=np.inf), shown.max(initial=0)
     task = group.task
