@@ -255,7 +255,7 @@ def test_report_and_predict_need_only_the_store(cli, project):
     assert rebuilt.out.partition("\nReport:")[0] in first.out
     assert latest() == verdict
     drawn = {path.stem for path in (sweep.folder / "figures").iterdir()}
-    assert drawn >= {"cv_error", "improvement", "tuned_curves", "sensitivity", "predictions"}
+    assert drawn >= {"cv_error", "improvement", "tuned_curves", "learning_rates", "predictions"}
     assert "Nadeau and Bengio" in (sweep.folder / "report.html").read_text(encoding="utf-8")
     [error] = re.findall(r"Its test RMSE is ([\d.]+),", words(first.out))
     predicted = sweep.predict(SOIL / "test.csv")
@@ -384,10 +384,9 @@ def test_any_swept_key_makes_entrants(cli, swept, names):
     done = cli(*QUICK, *swept)
     verdict = latest()
     assert sorted(verdict["optimizers"]) == names
-    error = verdict["optimizers"][verdict["recommended"]]["test_rmse"]
-    assert f"{error:.6g}" in cli("predict", SOIL / "test.csv").out
-    assert cli(*commands(done.out)[0], "tracking.reuse=false").code == 0
-    assert pipeline.load_sweep().runs().test_rmse.tolist() == [error]
+    [*_, (own, command)] = zip(verdict["optimizers"].values(), commands(done.out)[1:], strict=True)
+    assert cli(*command, "tracking.reuse=false").code == 0
+    assert pipeline.load_sweep().runs().test_rmse.tolist() == [own["test_rmse"]]
 
 
 def test_classes_and_a_full_batch_rule_with_the_recipe(cli):

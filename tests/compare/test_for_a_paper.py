@@ -159,7 +159,8 @@ def test_each_setting_of_a_users_rule_and_the_budget_are_drawn(project):
     result = pipeline.run_compare(*TINY, *budgets, *search, optimizers=[mine])
     figures, entrants = result.figures(), result.verdict["optimizers"]
     panels = {panel.get_xlabel(): panel for panel in figures["sensitivity"].axes}
-    assert list(panels) == ["Learning rate", "kind", "power"]
+    assert list(panels) == ["kind", "power"]
+    assert figures["learning_rates"].axes[0].get_xlabel() == "Learning rate"
     # At a power of 1 the rule is the raw one, so two separate runs must agree.
     power, kind = (dict(panels[key].lines[0].get_xydata()) for key in ("power", "kind"))
     assert power[1] == pytest.approx(kind[0], rel=1e-3) and power[0.5] == kind[1]

@@ -15,7 +15,6 @@ from pipeline.compare.entrants import REFERENCE
 from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import (
     Contest,
-    DataSetStanding,
     DataSetVerdict,
     OverallVerdict,
     Sensitivity,
@@ -243,35 +242,42 @@ class _SettingPanel:
 
 
 def _sensitivity(verdict: DataSetVerdict) -> Iterator[Chart]:
-    standings, pens = verdict.optimizers, _pens(verdict.optimizers)
+    standings = verdict.optimizers
+    points = (
+        "Each point is the held-out error of one run of the tuning, on one fold, so small "
+        "differences are noise. Ticks at the bottom mark the chosen values. Runs that diverged, or "
+        "came near that, are drawn at the top."
+    )
+    rates = {
+        name: {"lr": Sensitivity(values=scan["lr"], errors=scan["errors"], spacing="log")}
+        for name, each in standings.items()
+        if (scan := each.rates)
+    }
+    if rates:
+        caption = f"From the scan, whose runs are short and so favour high rates. {points}"
+        canvas = _setting_panels(verdict, rates)
+        yield canvas.chart("learning_rates", "Error against learning rate", caption)
+    if others := {name: each.sensitivity for name, each in standings.items() if each.sensitivity}:
+        caption = f"Each panel varies one setting, at the chosen rate. {points}"
+        canvas = _setting_panels(verdict, others)
+        yield canvas.chart("sensitivity", "Error against the other tuned settings", caption)
+
+
+def _setting_panels(
+    verdict: DataSetVerdict, profiles: Mapping[str, Mapping[str, Sensitivity]]
+) -> Canvas:
+    """A panel for each setting. `profiles` are by entrant, and then by setting."""
+    pens = _pens(verdict.optimizers)
     batch_of = {name: at for at, batch in enumerate(_batches(pens)) for name in batch}
     by_panel: dict[tuple[str, str, int], dict[str, Sensitivity]] = {}
-    for name, each in standings.items():
-        for key, profile in _profiles(each).items():
+    for name, by_setting in profiles.items():
+        for key, profile in by_setting.items():
             by_panel.setdefault((key, profile.spacing, batch_of[name]), {})[name] = profile
-    if not by_panel:
-        return
-    rate_first = sorted(by_panel, key=lambda panel: (panel[0] != "lr", panel))
-    plans = [_SettingPanel(verdict, panel[0], by_panel[panel]) for panel in rate_first]
-    legend = {name: _with_points(pens[name]) for name, each in standings.items() if _profiles(each)}
-    canvas = _grid([plan.axes for plan in plans], legend)
+    plans = [_SettingPanel(verdict, panel[0], by_panel[panel]) for panel in sorted(by_panel)]
+    canvas = _grid([plan.axes for plan in plans], {n: _with_points(pens[n]) for n in profiles})
     for plan, panel in zip(plans, canvas.panels, strict=True):
         plan.draw(panel)
-    yield canvas.chart(
-        "sensitivity",
-        "Error against each tuned setting",
-        "Each point is the held-out error of one run of the tuning, on one fold, so small "
-        "differences are noise. A panel varies one setting. The rates come from the scan, whose "
-        "runs are short and so favour high rates. Ticks at the bottom mark the chosen values. Runs "
-        "that diverged, or came near that, are drawn at the top.",
-    )
-
-
-def _profiles(standing: DataSetStanding) -> dict[str, Sensitivity]:
-    if not (scan := standing.rates):
-        return dict(standing.sensitivity)
-    rates = Sensitivity(values=scan["lr"], errors=scan["errors"], spacing="log")
-    return {"lr": rates, **standing.sensitivity}
+    return canvas
 
 
 def _setting_axis(
