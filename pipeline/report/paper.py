@@ -67,8 +67,8 @@ _FOR_SHRINKING = [
 _SHRUNK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 
 
-class Layout(NamedTuple):
-    """In a stacked layout, each spread or interval stands below its value."""
+class Typesetting(NamedTuple):
+    """A table's layout. In a stacked one, each spread or interval stands below its value."""
 
     width: float
     is_stacked: bool = False
@@ -76,11 +76,11 @@ class Layout(NamedTuple):
 
 # A table for a paper takes the first in which it is one piece.
 FOR_PAPER = (
-    Layout(COLUMN_WIDTH),
-    Layout(COLUMN_WIDTH, is_stacked=True),
-    Layout(COLUMN_WIDTH * MOST_SHRINKING, is_stacked=True),
-    Layout(BOTH_COLUMNS),
-    Layout(BOTH_COLUMNS * MOST_SHRINKING, is_stacked=True),
+    Typesetting(COLUMN_WIDTH),
+    Typesetting(COLUMN_WIDTH, is_stacked=True),
+    Typesetting(COLUMN_WIDTH * MOST_SHRINKING, is_stacked=True),
+    Typesetting(BOTH_COLUMNS),
+    Typesetting(BOTH_COLUMNS * MOST_SHRINKING, is_stacked=True),
 )
 
 
@@ -229,18 +229,18 @@ def latex(table: Table) -> str:
     return "\n".join([*lines, r"\par\endgroup", ""])
 
 
-def _layout(table: Table) -> Layout:
+def _layout(table: Table) -> Typesetting:
     if not table.is_for_paper:
-        return Layout(PAGE_WIDTH)
+        return Typesetting(PAGE_WIDTH)
     for layout in FOR_PAPER:
         columns, *further = parts(table, *layout)
         has_wrapped_numbers = any(c.wraps and not table.holds_words[c.place] for c in columns)
         if not further and not has_wrapped_numbers:
             return layout
-    return Layout(BOTH_COLUMNS, is_stacked=True)
+    return Typesetting(BOTH_COLUMNS, is_stacked=True)
 
 
-def _stacked_gap(columns: list[FittedColumn], layout: Layout) -> int:
+def _stacked_gap(columns: list[FittedColumn], layout: Typesetting) -> int:
     float_width = BOTH_COLUMNS if layout.width >= BOTH_COLUMNS else COLUMN_WIDTH
     spare = (float_width - sum(column.width for column in columns)) / max(1, len(columns) - 1)
     return min(max(TIGHT_GAP, math.floor(spare)), WIDE_GAP)

@@ -213,7 +213,12 @@ def _find_separator(head: list[str], usual: str | None) -> str:
 
     def fit(separator: str) -> tuple[int, int]:
         rows = last_rows(separator)
-        return sum(len(cell.strip()) for cell in chain(*rows) if is_number(cell)), len(rows)
+        numbers = [cell.strip() for cell in chain(*rows) if is_number(cell)]
+        # The "8," of "8, 307" would pass for a number with a decimal comma.
+        return sum(len(number) for number in numbers if not number.endswith(",")), len(rows)
+
+    def holds_best(word: str) -> bool:
+        return word.startswith(best) or (best in word and not is_number(word))
 
     best = max(filter(None, (usual, "\t", ";", ",", "|")), key=fit)
     spaced = last_rows(" ")
@@ -221,7 +226,7 @@ def _find_separator(head: list[str], usual: str | None) -> str:
     if best == "\t":
         with_rival = max(Counter(map(len, last_rows(best))).values(), default=0)
     else:
-        with_rival = sum(any(best in c and not is_number(c) for c in cells) for cells in spaced)
+        with_rival = sum(any(map(holds_best, words)) for words in spaced)
     is_spaced = 2 * with_rival < len(spaced) and fit(" ") > fit(best)
     return " " if is_spaced else best
 

@@ -79,6 +79,14 @@ def test_text_forms(form, write, columns, load):
     assert load(path).dataset("minmax").digest == plain.dataset("standard").digest
 
 
+@pytest.mark.parametrize("between", [", ", " ,", ",  ", ",\t", "; ", " | "])
+@pytest.mark.parametrize("width", [2, 3])
+def test_whole_numbers_with_a_padded_separator(between, width, write, columns):
+    whole = FRAME.astype(int).iloc[:, -width:]
+    path = write(whole.to_csv(index=False).replace(",", between))
+    assert columns(path) == whole.to_dict("list")
+
+
 @pytest.mark.parametrize(
     ("header", "encoding"),
     [
