@@ -39,7 +39,7 @@ def sweep_links(store: Store, sweep_id: str | None) -> Callable[[str], str]:
         heading += f" ({lack}). If it is still training, repeat `ui` later."
     with_page = _run_with_page(store, name)
     if not (with_page or lack):
-        heading += f". It has no report yet: `report` with this id writes one."
+        heading += ". It has no report yet: `report` with this id writes one."
     return lambda address: "\n".join([heading, *marks.links(address, sweep, view, with_page)])
 
 

@@ -1,6 +1,7 @@
 """The report in a real browser, printed, and in LaTeX."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,12 @@ from made_runs import document, figures, make_run
 from matplotlib import font_manager
 from screen_checks import WIDTHS, layout_faults, squeezed, tables_of
 
-from pipeline.report import write_page
+import pipeline
+from pipeline.report import make_document, write_page
 from pipeline.report.drawing import style
 from pipeline.report.paper import latex
 from pipeline.report.table import Interval, Placed, Share, Spread, Table
-from support import compile_latex, pdf_pages
+from support import QUICK, compile_latex, pdf_pages
 
 AWKWARD = ["a_b & 50% #1", "{x}^~\\", "[first]", "*star", "<a|b>", "W" * 70, "/long/path" * 12]
 SWEPT = {"optimizer.momentum": 0.925, "optimizer.weight_decay": 0.0001, "train.batch_size": 128}
@@ -68,8 +70,18 @@ def test_every_cell_is_on_the_paper(wide_report, page, tmp_path, paper):
 
 
 def test_on_any_screen_rows_keep_their_keys_and_tables_and_figures_can_be_saved(
-    wide_report, page, tmp_path
+    wide_report, page, project, tmp_path
 ):
+    nine = "adam,sgd,rmsprop,adamax,nadam,lion,schedule_free_adamw,nesterov,adagrad"
+    small = ("compare.trials=2", "compare.folds=2", "compare.repeats=1", "engine.workers=1", *QUICK)
+    compared = pipeline.run_compare(f"optimizer={nine}", "data=soil,auto_mpg", *small)
+    verdict = make_document(compared.results)
+    verdict = replace(verdict, sections=[replace(each, draw=tuple) for each in verdict.sections])
+    page.goto(write_page(verdict, tmp_path).path.as_uri())
+    assert layout_faults(page, tables_of(verdict)) == []
+    for saved in tmp_path.glob("tables/*.csv"):
+        assert not re.search(r"\d ?[%×]|±", saved.read_text("utf-8").partition("\n")[2]), saved
+
     path, tables = wide_report
     page.emulate_media(color_scheme="dark")
     alone = tmp_path / "mailed.html"
