@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ def keys_of(table: Table) -> Keys | None:
     return Keys(widths, [round(left, 1) for left in lefts], room_needed)
 
 
+@lru_cache(maxsize=4096)
 def with_whole_numbers(text: str, breaks_names: bool = False) -> Markup:
     """HTML in which no line ends inside a number, or before its % sign.
 
