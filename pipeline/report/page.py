@@ -4,7 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -92,6 +92,7 @@ def write_page(document: Document, folder: Path, formats: Sequence[str] = ("png"
     return Report(folder / "report.html", notes)
 
 
+@cache
 def _template() -> "Template":
     import jinja2
 

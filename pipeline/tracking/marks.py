@@ -199,7 +199,8 @@ def _has_own_description(run: Run) -> bool:
 
 def _ranks(view: SweepView) -> dict[str, str]:
     """Those of the shown runs. With several data sets, 2-05 is the fifth run of the second."""
-    ranks, data_sets = {}, view.data_sets
+    ranks: dict[str, str] = {}
+    data_sets = view.data_sets
     for number, each in enumerate(data_sets, start=1):
         prefix = f"{_padded(number, data_sets)}-" if len(data_sets) > 1 else ""
         places = {run.id: place for place, run in enumerate(each.ranked, start=1)}
