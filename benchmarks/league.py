@@ -1,9 +1,9 @@
 """Runs the league, and rewrites the tables of docs/league.md.
 
-    python -m benchmarks.league [tables] [precise] [networks]
+    python -m benchmarks.league tables|precise|networks [RULE,RULE,...]
 
-Each part enters its rules tuned and at their defaults, and AdamW on a cosine schedule. A part that
-is stopped goes on from where it was.
+A part enters its own rules, or those given, tuned and at their defaults, and AdamW on a cosine
+schedule. One that is stopped goes on from where it was.
 """
 
 import sys
@@ -113,7 +113,7 @@ def rewrite(name, text):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PARTS:
-        league, problems = tables_of(PARTS[name])
-        shown = [league] if name == "tables" else [league, problems]
-        rewrite(name, "\n".join(table.markdown() for table in shown))
+    name, *rules = sys.argv[1:]
+    league, problems = tables_of(PARTS[name]._replace(rules=rules[0]) if rules else PARTS[name])
+    shown = [league] if name == "tables" else [league, problems]
+    rewrite(name, "\n".join(table.markdown() for table in shown))

@@ -188,7 +188,7 @@ def _model_notes(run: Run, balanced: bool, classes: ClassResults | None) -> list
 
 def _has_targets(prepared: Prepared) -> BoolArray:
     if prepared.measured is None:
-        return np.zeros(len(prepared.x), bool)
+        return np.zeros_like(prepared.is_dropped)
     return np.asarray(np.isfinite(prepared.measured).all(axis=1))
 
 
@@ -199,9 +199,7 @@ def _training_rows(offer: Offer, prepared: Prepared) -> BoolArray | None:
     if (seen := offer.run.training_row_hashes()) is None:
         return None
     # The hashes are the first member's, which was trained or validated on all of those rows.
-    x, first = prepared.x, offer.model.members[0].preprocessor
-    if first != offer.model.preprocessor:
-        x = first.scale_inputs(prepared.rows)
+    x = prepared.scaled(offer.model.members[0].preprocessor)
     measured = np.empty((len(x), 0)) if prepared.measured is None else prepared.measured
     of_inputs, of_all = row_hashes(x, measured).T
     hashes = np.where(_has_targets(prepared), of_all, of_inputs)

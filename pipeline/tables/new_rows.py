@@ -50,11 +50,16 @@ class Prepared:
     rows: Rows  # unscaled
     is_dropped: BoolArray  # rows that training would have dropped
     is_outside: BoolArray  # other rows with an input beyond the training range, or a new category
-    x: Array  # (N, D), scaled; NaN in the dropped rows
     measured: Array | None  # (N, O), NaN where absent; None without the target columns
     notes: tuple[str, ...]
     frame: Callable[[], DataFrame]  # the same rows with all their columns, as written
     dialect: Dialect
+
+    def scaled(self, preprocessor: Preprocessor) -> Array:
+        """The inputs `(N, D)` of one member of a model, with NaN in the dropped rows."""
+        x = preprocessor.scale_inputs(self.rows)
+        x[self.is_dropped] = np.nan
+        return x
 
 
 def prepare(
@@ -104,8 +109,8 @@ def _prepared_arrays(preprocessor: Preprocessor, source: object) -> Prepared:
 
         return pd.DataFrame({"row": rows.lines})
 
-    outside, x = preprocessor.input_columns[0].outside(rows), preprocessor.scale_inputs(rows)
-    return Prepared(rows, np.zeros_like(outside), outside, x, measured, (), frame, Dialect())
+    outside = preprocessor.input_columns[0].outside(rows)
+    return Prepared(rows, np.zeros_like(outside), outside, measured, (), frame, Dialect())
 
 
 def _as_frame(source: Any, inputs: tuple[str, ...]) -> DataFrame:
@@ -153,8 +158,6 @@ def _prepared(preprocessor: Preprocessor, table: ParsedTable, reading: Reading) 
     rows = as_rows(preprocessor.inputs, preprocessor.targets, [inputs | targets])
     no_rows = np.zeros_like(table.blank)
     dropped, changes = dropped_rows(inputs, (), reading, no_rows, "no prediction for")
-    x = preprocessor.scale_inputs(rows)
-    x[dropped] = np.nan
     outside = np.any([known.outside(rows) for known in preprocessor.input_columns], axis=0)
 
     measured = None
@@ -165,9 +168,7 @@ def _prepared(preprocessor: Preprocessor, table: ParsedTable, reading: Reading) 
     remarks += [f"{change}." for change in changes]
     notes = (*table.notes, *(f"{table.label}: {remark}" for remark in remarks))
     dialect = _dialect(table, reading)
-    return Prepared(
-        rows, dropped, outside & ~dropped, x, measured, notes, table.as_written, dialect
-    )
+    return Prepared(rows, dropped, outside & ~dropped, measured, notes, table.as_written, dialect)
 
 
 def _cast(

@@ -52,7 +52,7 @@ def test_a_saved_preprocessor_gives_the_same_rows(shape, dtype):
     rows = dataset((x, Y))
     saved = Preprocessor.from_dict(rows.preprocessor.to_dict())
     assert saved == rows.preprocessor
-    assert_array_equal(prepare(saved, x[rows.test.lines]).x, rows.test.x)
+    assert_array_equal(prepare(saved, x[rows.test.lines]).scaled(saved), rows.test.x)
     if dtype == "uint8":
         assert_array_equal(rows.test.x.ravel(), x[rows.test.lines].ravel())
 

@@ -155,7 +155,9 @@ def test_labels_that_differ_only_in_case_are_one_and_unknown_ones_are_named(load
 
 def test_rounding_noise_is_not_scaled_as_signal(load):
     preprocessor = load(CASES / "near_constant.csv").dataset("standard").preprocessor
-    assert not prepare(preprocessor, CASES / "near_constant_new.csv").x[:, 2].any()
+    assert (
+        not prepare(preprocessor, CASES / "near_constant_new.csv").scaled(preprocessor)[:, 2].any()
+    )
 
 
 def test_stored_decimals_ignore_the_decimal_mark(load):
@@ -163,7 +165,8 @@ def test_stored_decimals_ignore_the_decimal_mark(load):
         load(CASES / "decimal_comma.csv", decimal="comma").dataset("standard").preprocessor
     )
     stored, typed = (
-        prepare(preprocessor, CASES / n).x for n in ("decimal.parquet", "decimal_comma.csv")
+        prepare(preprocessor, CASES / n).scaled(preprocessor)
+        for n in ("decimal.parquet", "decimal_comma.csv")
     )
     np.testing.assert_array_equal(stored, typed[: len(stored)])
 

@@ -30,7 +30,7 @@ def test_every_row_comes_back(write):
     text = "Title\n\nid;SITE;co;Ti\n007;north;1,0;20\n008;7;<2;\n\n009;7;NA;lost\n010;east;4;1\n"
     prepared = prepare(saved(), write(text + "011;7.0;6;2\n"))
     np.testing.assert_array_equal(
-        prepared.x, [[-0.5, 0, 1], [-0.5, 1, 0], [np.nan] * 3, [1, 0, 0], [2, 1, 0]]
+        prepared.scaled(saved()), [[-0.5, 0, 1], [-0.5, 1, 0], [np.nan] * 3, [1, 0, 0], [2, 1, 0]]
     )
     np.testing.assert_array_equal(prepared.measured[:, 0], [20, np.nan, np.nan, 1, 2])
     assert prepared.is_outside.sum() == 2
@@ -48,7 +48,7 @@ def test_one_row_without_the_target(kind, tmp_path):
         source = tmp_path / f"new.{kind}"
         getattr(frame, f"to_{kind.replace('xlsx', 'excel')}")(source, index=False)
     prepared = prepare(saved(), source)
-    assert (prepared.x.tolist(), prepared.measured) == ([[0.5, 1, 0]], None)
+    assert (prepared.scaled(saved()).tolist(), prepared.measured) == ([[0.5, 1, 0]], None)
     assert not prepared.is_outside.any()
     assert prepared.frame().to_csv(index=False).splitlines()[1].startswith("7,007,3")
 
@@ -56,7 +56,7 @@ def test_one_row_without_the_target(kind, tmp_path):
 def test_a_frame_keeps_its_empty_rows():
     frame = pd.DataFrame({"Co": [2, None], "site": ["north", None]}, index=[5, 9])
     prepared = prepare(saved(), frame)
-    np.testing.assert_array_equal(prepared.x, [[0, 0, 1], [np.nan] * 3])
+    np.testing.assert_array_equal(prepared.scaled(saved()), [[0, 0, 1], [np.nan] * 3])
     pd.testing.assert_frame_equal(prepared.frame(), frame)
 
 
@@ -67,7 +67,8 @@ def test_a_saved_preprocessor_gives_the_inputs_of_training(write, load):
     dataset = load(path, categorical=("地区",), **settings).dataset("standard")
     restored = Preprocessor.from_dict(json.loads(json.dumps(dataset.preprocessor.to_dict())))
     assert restored == dataset.preprocessor
-    np.testing.assert_array_equal(prepare(restored, path).x[dataset.test.lines - 2], dataset.test.x)
+    x = prepare(restored, path).scaled(restored)
+    np.testing.assert_array_equal(x[dataset.test.lines - 2], dataset.test.x)
 
 
 def test_the_stored_form_is_stable():
@@ -77,7 +78,9 @@ def test_the_stored_form_is_stable():
 
 def test_the_saved_decimal_mark_yields_to_the_new_file(write):
     def cobalt(text, **options):
-        return (prepare(saved(decimal="comma"), write(text), **options).x[0, 0] + 1) * 2
+        return (
+            prepare(saved(decimal="comma"), write(text), **options).scaled(saved())[0, 0] + 1
+        ) * 2
 
     assert cobalt("Co;site\n1.250;7\n") == 1250
     assert cobalt("Co;site\n1.250;7\n", decimal="point") == 1.25
