@@ -20,16 +20,8 @@ from benchmarks.timing import heading, row
 from pipeline.paths import bundled
 
 FOR_STABILITY = ("biomass", "car_prices", "phishing", "quakes", "soil_full")
-FOR_FRESH_ROWS = (
-    "abalone",
-    "ames",
-    "car_prices",
-    "check_times",
-    "digits",
-    "hpc_jobs",
-    "letter",
-    "quakes",
-)
+OTHERS = ("abalone", "ames", "cells", "check_times", "digits", "hpc_jobs", "letter")
+FOR_FRESH_ROWS = sorted([*FOR_STABILITY, *OTHERS])
 SEEDS, RATE_FACTOR = 10, 4
 ROWS, DRAWS, RUNS = 400, 3, 5
 QUIET = ("report=false", "engine.workers=1")
