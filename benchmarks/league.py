@@ -8,15 +8,20 @@ schedule. One that is stopped goes on from where it was.
 
 import sys
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+from scipy.stats import gmean
+
 import pipeline
+from pipeline.compare.decision import Design
+from pipeline.report.numbers import factor
 from pipeline.report.table import Gain, Table, Times
-from pipeline.report.verdict.notes import gradient_times
+from pipeline.stats import ratio_alone
 
 DOCS = Path(__file__).parents[1] / "docs"
 BASELINE = "adamw"
+GOOD_SHARE = 0.9  # of the best rate's gain over ignoring the inputs
 
 
 class Part(NamedTuple):
@@ -51,38 +56,56 @@ def gain(standing):
     return Gain(*(100 * share for share in standing.gain)) if standing.gain else None
 
 
+def good_rates(part, name):
+    """How many times the highest good rate of the scan is the lowest."""
+    if not (scan := part.optimizers[name].rates):
+        return 1
+    gains = part.baselines[part.task.trivial_baseline] - np.array(scan["errors"])
+    good = np.array(scan["lr"])[gains >= gains.max() - (1 - GOOD_SHARE) * abs(gains.max())]
+    return good.max() / good.min()
+
+
+def pace(comparison, name):
+    """Processor seconds for a row, as the geometric mean over the problems."""
+    return gmean(
+        [each[name]["seconds"] / each[name]["rows"] for each in comparison.details.values()]
+    )
+
+
 def row(label, comparison, name, untuned=None):
     """An entrant beside the comparison's baseline."""
-    overall, parts = comparison.verdict.overall, comparison.verdict.data_sets
-    own, on_each = overall.optimizers[name], [part.optimizers[name] for part in parts.values()]
-    if own.set_apart:
+    overall, parts = comparison.verdict.overall, comparison.verdict.data_sets.values()
+    if (own := overall.optimizers[name]).set_apart:
         return [label, own.set_apart, *[None] * 6]
-    seconds = gradient_times(comparison, list(parts))
-    is_timed = own.cost is not None and {name, overall.baseline} <= seconds.keys()
     work = own.speed_up.inverse()
-    widths = [each.rates["good"][1] / each.rates["good"][0] for each in on_each if each.rates]
+    time = work.mean * pace(comparison, name) / pace(comparison, overall.baseline)
     return [
         label,
         gain(own),
         "{}–{}–{}".format(*own.record),
         untuned and (overall.optimizers[untuned].set_apart or gain(overall.optimizers[untuned])),
         "missed" if own.cost is None else Times(*work),
-        work.mean * seconds[name] / seconds[overall.baseline] if is_timed else None,
-        round(median(widths)) if widths else None,
-        sum(each.error_vs_boosting.high < 1 for each in on_each),
+        None if own.cost is None else f"{factor(time)}×",
+        f"{gmean([good_rates(part, name) for part in parts]):.0f}×",
+        sum(part.optimizers[name].error_vs_boosting.high < 1 for part in parts),
     ]
 
 
 def by_problem(comparison, names):
-    """Each problem's errors, with a mark on those that are shown to be worse than another."""
-    parts = comparison.verdict.data_sets
+    """Each problem's errors, with a mark where the folds show a difference from the baseline."""
+    verdict = comparison.verdict
+    folds = Design.folds(overlap=1 / (verdict.protocol.folds - 1)).for_error
 
-    def cell(each):
-        return each.set_apart or f"{each.error:.3g}{' ▼' * (each.status == 'worse')}"
+    def cell(part, name):
+        own, baseline = part.optimizers[name], part.optimizers[verdict.overall.baseline]
+        logs = np.log(own.fold_errors), np.log(baseline.fold_errors)
+        ratio = ratio_alone(*logs, folds, verdict.protocol.alpha)
+        mark = " ▲" if ratio.high < 1 else " ▼" if ratio.low > 1 else ""
+        return own.set_apart or f"{own.error:#.3g}{mark}"
 
-    rows = [[n.split()[0], *(cell(part.optimizers[n]) for part in parts.values())] for n in names]
-    caption = "Tuned, cross-validated error. ▼ marks one that is shown to be above another's."
-    return Table("by_problem", caption, ["optimizer", *parts], rows)
+    rows = [[n.split()[0], *(cell(part, n) for part in verdict.data_sets.values())] for n in names]
+    caption = f"Tuned, cross-validated error. ▲ is clearly better than {BASELINE}, and ▼ worse."
+    return Table("by_problem", caption, ["optimizer", *verdict.data_sets], rows)
 
 
 def tables_of(part):
@@ -99,9 +122,9 @@ def tables_of(part):
     rows = [row(n.split()[0], rules, n, n.replace(tuned, " trials=0")) for n in names]
     rows.append(row(f"{BASELINE}, cosine", cosine, f"{BASELINE} schedule=cosine"))
     rows.sort(key=lambda each: -each[1].mean if isinstance(each[1], Gain) else float("inf"))
-    header = ["optimizer", "tuned: error lower by %", "W–T–L", "at its defaults", "work", "time"]
+    header = ["optimizer", "tuned, % lower", "W–T–L", "at its defaults", "work", "time"]
     header += ["good rates", "beats boosting"]
-    decimals = {"tuned: error lower by %": 1, "at its defaults": 1, "time": 1}
+    decimals = {"tuned, % lower": 1, "at its defaults": 1}
     league = Table("league", f"Beside tuned {BASELINE}.", header, rows, decimals=decimals)
     return league, by_problem(rules, names)
 

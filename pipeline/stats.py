@@ -126,8 +126,8 @@ class Race:
 
     def _spreads_of(self, name: str) -> dict[str | None, float]:
         """The variance of its gaps to each contender, and to the bystander."""
-        others = {None: self._bystander, **self._logs}
-        return {key: float(np.var(self._logs[name] - each, ddof=1)) for key, each in others.items()}
+        others = [(None, self._bystander), *self._logs.items()]
+        return {key: float(np.var(self._logs[name] - each, ddof=1)) for key, each in others}
 
 
 def least_mean(values: Array, units: Units, level: float, hidden: float = 0.0) -> float:

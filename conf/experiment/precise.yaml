@@ -3,7 +3,7 @@
 # The allowance buys Levenberg-Marquardt 100 to 250 steps. See docs/league.md.
 compare:
   folds: 5
-  repeats: 1
+  repeats: 2
   trials: 8
   seeds: 1
 

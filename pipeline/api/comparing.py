@@ -115,9 +115,10 @@ def _announce(call: Call, plan: Plan) -> None:
     if plan.protocol.names:
         labels = dict.fromkeys(f"{e.name} is {e.entrant.label}" for e in plan.entries)
         call.console.say(f"In tables and figures, {listing(labels, len(labels))}.")
-    budgets = sorted({entry.entrant.trials for entry in plan.entries})
+    *fewer, most = sorted({entry.entrant.trials for entry in plan.entries})
+    trials = listing([*map(str, fewer), count(most, "trial")])
     call.console.say(
-        f"Comparing {listing(names)} with untuned Adam: {listing(map(str, budgets))} trials each, "
+        f"Comparing {listing(names)} with untuned Adam: {trials} each, "
         f"then {count(folds, 'fold')} with {count(plan.protocol.seeds, 'seed')}."
     )
 

@@ -198,7 +198,7 @@ class RateChoice:
             hopeful = self._rungs[is_hopeful]
             fitted[is_hopeful] = np.polynomial.Polynomial.fit(hopeful, logs[is_hopeful], 2)(hopeful)
         noise = _noise(np.log(errors[is_hopeful]))
-        highest_good = fitted.min() + max(ABOUT_EQUAL, noise)
+        highest_good = fitted.min() + np.clip(noise, ABOUT_EQUAL, 2 * ABOUT_EQUAL)
         is_good, may_be_good = fitted <= highest_good, fitted <= highest_good + 2 * noise
         log_work = np.log(work).mean(axis=1)
         is_quick = is_good & (log_work <= log_work[is_good].min() + AS_QUICK)
