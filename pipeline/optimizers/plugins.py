@@ -54,7 +54,7 @@ class Adapter(Plugin):
     advice: ClassVar[str] = (
         "An optimizer gets the weights, their gradient and the loss, but no model and no graph to "
         "differentiate. If it needs other objects, write a function that builds it, as in "
-        "docs/adapters.md. If it needs float32, add train.dtype=float32."
+        "docs/plugins.md. If it needs float32, add train.dtype=float32."
     )
 
     @property

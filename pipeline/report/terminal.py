@@ -7,6 +7,7 @@ from pipeline.report.document import Command, Document, Section
 from pipeline.report.table import WIDTH
 
 MOST_COMMANDS = 6
+UNBROKEN_PERCENT = "\N{NO-BREAK SPACE}%"
 
 
 def render_text(document: Document) -> str:
@@ -48,11 +49,12 @@ def _commands(section: Section, most: int) -> str:
 
 
 def _paragraph(text: str, bullet: str = "") -> str:
-    return textwrap.fill(
-        text,
+    wrapped = textwrap.fill(
+        text.replace(" %", UNBROKEN_PERCENT),
         WIDTH,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return wrapped.replace(UNBROKEN_PERCENT, " %")

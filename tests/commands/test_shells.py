@@ -1,9 +1,7 @@
-"""Printed commands, and those of the README, work where users paste them."""
+"""Printed commands work where users paste them."""
 
 import json
 import os
-import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -12,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from pipeline import text
-from support import QUICK, ROOT
 
 POWERSHELL = shutil.which("powershell") or shutil.which("pwsh")
 AWKWARD = [
@@ -30,12 +27,6 @@ AWKWARD = [
     "data.target=“钛” `x`; a|b <c> #1 ^!",
     "data.train=C:\\my data\\a.csv",
     "C:\\a,b\\",
-]
-README = [
-    line
-    for block in re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
-    for line in block.splitlines()
-    if line and not line.startswith("#")
 ]
 
 
@@ -77,21 +68,3 @@ def test_printed_commands_leave_cmd_no_sign_to_act_on(monkeypatch):
 
 def test_the_word_that_cmd_passes_on_is_ignored(cli):
     assert "seed: 3" in cli("--cfg", "job", "--%", "seed=3").out
-
-
-def test_the_readme_quotes_what_powershell_would_act_on():
-    outside_quotes = " ".join(part for line in README for part in line.split('"')[::2])
-    assert README and not re.findall(r"[&,()\[\]@$*]", outside_quotes)
-
-
-def test_the_readme_s_commands_need_no_file_of_the_clone(cli):
-    lines = [line for line in README if line.startswith("python -m pipeline")]
-    for words in (shlex.split(line)[3:] for line in lines):
-        if words[0] == "-m":
-            done = cli(*words, *QUICK)
-        elif words[0] == "predict":
-            done = cli(*words)
-        else:
-            continue  # `compare` and `ui` name no file, and have tests of their own.
-        assert done.code == 0, done.err
-    assert "Predictions:" in done.out

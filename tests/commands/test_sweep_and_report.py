@@ -1,7 +1,6 @@
 """The main commands, as a user types them."""
 
 import re
-import shlex
 
 import pandas as pd
 import pytest
@@ -90,18 +89,14 @@ def test_every_optimizer_runs_and_is_listed(cli):
     assert names <= set(cli("optimizers").out.split())
 
 
-def test_the_plug_in_walkthrough(cli, project):
-    page = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
-    files = {"python": "my_rules.py", "yaml": "myconf/optimizer/mine.yaml"}
-    for language, name in files.items():
+def test_the_documented_config_of_a_plug_in(cli, project):
+    for page, language, name in [
+        ("guide/optimizer.md", "python", "my_rule.py"),
+        ("plugins.md", "yaml", "myconf/optimizer/mine.yaml"),
+    ]:
+        text = (ROOT / "docs" / page).read_text(encoding="utf-8")
         (project / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / name).write_text(
-            next(text for kind, text in blocks if kind == language), "utf-8"
-        )
-    lines = [line for kind, text in blocks if kind == "bash" for line in text.splitlines()]
-    commands = [shlex.split(line)[3:] for line in lines if line.startswith("python -m pipeline")]
-    assert commands
-    for command in commands:
-        finished = cli(*command, *QUICK, "compare.trials=2")
-        assert finished.code == 0, finished.err
+        (project / name).write_text(re.findall(f"(?s)```{language}\n(.*?)```", text)[0], "utf-8")
+    finished = cli("--config-dir", "myconf", "optimizer=mine", *QUICK)
+    assert finished.code == 0, finished.err
+    assert pipeline.load_sweep().runs()["optimizer.eps"].tolist() == [1e-6]

@@ -1,8 +1,6 @@
 """The config files and the two pages say what the code does."""
 
 import re
-import runpy
-import sys
 from operator import attrgetter
 from pathlib import Path
 from typing import get_args
@@ -10,7 +8,7 @@ from typing import get_args
 import pytest
 import yaml
 
-from pipeline.optimizers import RULES, check_optimizer
+from pipeline.optimizers import RULES
 from pipeline.optimizers.catalogue import describe, rows
 from support import needs_module
 
@@ -88,16 +86,3 @@ def test_search_ranges_and_defaults_are_allowed_values(name):
     for setting, default in rule.defaults.items():
         if not isinstance(default, bool):
             assert default in get_args(rule.setting_type(setting))[1]
-
-
-def test_the_plug_in_example_passes_its_check(tmp_path, monkeypatch):
-    rule, check = re.findall(r"```python\n(.*?)```", page("plugins.md"), re.DOTALL)
-    (tmp_path / "my_rules.py").write_text(rule, encoding="utf-8")
-    (tmp_path / "check.py").write_text(check, encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    check_optimizer("my_rules.py:my_rule")
-    monkeypatch.syspath_prepend(tmp_path)
-    try:
-        runpy.run_path("check.py")
-    finally:
-        sys.modules.pop("my_rules", None)

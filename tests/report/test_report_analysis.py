@@ -53,6 +53,13 @@ def test_nothing_is_called_best_or_chosen_without_validation_rows():
     assert "chosen" in words(val=1.0) and "best on test" not in words(val=1.0)
 
 
+def test_the_terminal_keeps_a_number_with_its_per_cent_sign():
+    page = document([make_run()])
+    sections = [replace(page.sections[0], finding=["x" * length + " 6 %"]) for length in range(110)]
+    text = report.render_text(replace(page, sections=sections))
+    assert text.count("6 %") == len(sections)
+
+
 def test_choice_is_on_validation_error_where_there_is_one():
     runs = [make_run(lr=0.1, sse=1, rmse=5, val=9.0), make_run(lr=0.01, sse=2, rmse=25, val=8.0)]
     [run], how = offered(runs)
