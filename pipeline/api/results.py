@@ -341,11 +341,6 @@ def write_files(sweep: Sweep, formats: Sequence[str] = ("png",)) -> report.Repor
 def _comparison(store: Store, sweep: sweeps.StoredSweep) -> Comparison:
     if sweep.has_finished or sweeps.summary_run(store, sweep.id):
         return load_comparison(store, sweep)
-    if sweep.is_complete and all(run.diverged for run in sweep.runs):
-        raise PipelineError(
-            f"Every final run of the comparison {sweep.id} diverged, so it has no verdict and no "
-            "model. Compare again with a lower optimizer.lr, or without one."
-        )
     raise PipelineError(
         f"The store has no verdict for the comparison {sweep.id}, which is still running, was "
         "stopped or ended with an error. Repeat it, which reuses what it has trained:\n"

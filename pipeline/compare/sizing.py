@@ -16,8 +16,9 @@ SMALLER = {
     15: {"repeats": 1, "trials": 4},
     120: {"folds": 3, "repeats": 1, "trials": 4},
 }
-# A step of so few microseconds is all calls, which a stack shares: more seeds cost next to nothing.
-TINY_STEP, SEEDS_IF_TINY = 50, 5
+# The seeds of a network with so few weights differ widely, and with so few microseconds in a step
+# more of them cost little.
+TINY_WEIGHTS, TINY_STEP, SEEDS_IF_TINY = 200, 100, 5
 
 
 def sized(protocol: CompareSpec, auto_keys: Collection[str], jobs: Iterable[Job]) -> CompareSpec:
@@ -27,7 +28,7 @@ def sized(protocol: CompareSpec, auto_keys: Collection[str], jobs: Iterable[Job]
     for least_seconds, smaller in SMALLER.items():
         if _seconds(job) >= least_seconds:
             size = smaller
-    if step_microseconds(job) < TINY_STEP:
+    if job.architecture.layout.size < TINY_WEIGHTS and step_microseconds(job) < TINY_STEP:
         size = {"seeds": SEEDS_IF_TINY}
     return replace(protocol, **{key: size[key] for key in size if key in auto_keys})
 

@@ -171,9 +171,10 @@ def test_a_comparison_is_known_whatever_its_command_says(client):
 
 def test_a_comparison_in_which_all_runs_diverged_says_so(cli):
     small = ("compare.trials=1", "compare.folds=2", "compare.repeats=1", *QUICK)
-    cli("compare", "optimizer=sgd,adam", "optimizer.lr=1e200", "data=diabetes", *small)
+    done = cli("compare", "optimizer=sgd,adam", "optimizer.lr=1e200", "data=diabetes", *small)
+    assert done.code == 1 and "diverged" in done.err
     for done in (cli("predict", "bundled:diabetes.csv"), cli("report")):
-        assert done.code == 1 and "diverged" in done.err and "deleted" not in done.err
+        assert done.code == 1 and "holds no sweep" in done.err
 
 
 def test_a_comparison_s_final_runs_carry_their_cross_validated_error(client):
@@ -184,7 +185,7 @@ def test_a_comparison_s_final_runs_carry_their_cross_validated_error(client):
     }
     assert logged == {name: each["cv_rmse"] for name, each in sweep.verdict["optimizers"].items()}
     [summary] = client.search_runs([sweep.experiment_id], "tags.comparison = 'true'")
-    assert f"Use {sweep.verdict['recommended']} " in summary.data.tags["mlflow.note.content"]
+    assert f"{sweep.verdict['recommended']} with lr=" in summary.data.tags["mlflow.note.content"]
 
 
 def test_ui_names_a_sweep_that_does_not_exist(cli):
