@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.cli.arguments import parser_for
 from pipeline.errors import PipelineError
+from pipeline.paths import data_file
 from pipeline.text import count, shell_command
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def predict(options: Namespace, arguments: Sequence[str]) -> None:
     from pipeline.cli.predictions_file import output_path, write_table
     from pipeline.tracking import open_store
 
-    path = output_path(options.output, Path(options.file), OUTPUTS / "predictions", options.force)
+    source = Path(data_file(options.file))
+    path = output_path(options.output, source, OUTPUTS / "predictions", options.force)
     reading = {key: getattr(options, key) for key in ("sheet", "encoding", "decimal", "separator")}
     _print_notes(store := open_store(options.uri, OUTPUTS))
     offer = offer_in_store(store, OUTPUTS, options.run)

@@ -150,6 +150,8 @@ def test_a_run_that_never_improved_is_named(cli):
     runs = pipeline.load_sweep().runs()
     assert runs.outcome.tolist() == ["never_improved", "out_of_epochs"]
     assert "never improved" in cli("predict", "bundled:diabetes.csv", "--run", runs.run_id[0]).out
+    # Windows takes no colon in a file's name.
+    assert Path("outputs/predictions/diabetes.csv").exists()
 
 
 def test_a_neglected_class_is_named_and_balanced_predictions_find_it(cli):
