@@ -168,7 +168,7 @@ def _training_data(
         train=located("data", data, spec.train),
         test=spec.test and located("test", test, spec.test),
     )
-    dataset = Loader(frames).load(spec).dataset(preprocessor.scaling)
+    dataset = Loader(frames).load(spec).dataset(preprocessor.scaling, preprocessor.keeps_tokens)
     if dataset.digest != offer.run.tags["data.hash"]:
         raise PipelineError(
             "These rows are not those that the run was trained and tested on. If the file has "

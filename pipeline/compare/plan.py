@@ -11,7 +11,7 @@ from pipeline.compare.entrants import Entrant, Field, check_baseline, check_weig
 from pipeline.compare.sizing import sized
 from pipeline.compare.space import Settings
 from pipeline.compare.spec import CompareSpec
-from pipeline.datasets import MAX_CELLS, Dataset, Scaling, Source
+from pipeline.datasets import MAX_CELLS, Dataset, Source
 from pipeline.errors import PipelineError
 from pipeline.grouping import grouped
 from pipeline.sweep import check_jobs, why_unfit
@@ -103,11 +103,11 @@ def with_validation(spec: RunSpec, protocol: CompareSpec) -> RunSpec:
 def make_plan(field: Field, protocol: CompareSpec, sources: Mapping[DataSpec, Source]) -> Plan:
     check_baseline(protocol.baseline, field.entrants)
     check_weight_decay(field.entrants)
-    whole = cache(lambda data, scaling: sources[data].dataset(scaling))
+    whole = cache(lambda data, scaling, tokens: sources[data].dataset(scaling, tokens))
 
     def final_job(entrant: Entrant) -> Job:
         spec = with_validation(entrant.spec, protocol)
-        return Job(spec, whole(spec.data, spec.model.scaling))
+        return Job(spec, whole(spec.data, spec.model.scaling, spec.model.takes_tokens))
 
     skipped = {e.name: reason for e in field.entrants if (reason := why_unfit(final_job(e)))}
     entrants = [entrant for entrant in field.entrants if entrant.name not in skipped]
@@ -122,14 +122,12 @@ def make_plan(field: Field, protocol: CompareSpec, sources: Mapping[DataSpec, So
     _check_count(entrants, protocol)
     # A schedule acts late in a run, which a short patience would cut off.
     is_scheduled = any(entrant.spec.schedule.name != "constant" for entrant in entrants)
-    folds = cache(
-        lambda data, scaling: _folds(sources[data], whole(data, scaling), scaling, protocol)
-    )
+    folds = cache(lambda data, dataset: _folds(sources[data], dataset, protocol))
 
     def entry(entrant: Entrant) -> Entry:
         spec, dataset = final_job(entrant)
         is_patient = entrant.is_patience_given or is_scheduled
-        return Entry(entrant, spec, *folds(spec.data, spec.model.scaling), dataset, is_patient)
+        return Entry(entrant, spec, *folds(spec.data, dataset), dataset, is_patient)
 
     entries = list(map(entry, entrants))
     _check_rows_match(entries)
@@ -146,15 +144,16 @@ def _full_epochs(job: Job) -> int:
 
 
 def _folds(
-    source: Source, whole: Dataset, scaling: Scaling, protocol: CompareSpec
+    source: Source, whole: Dataset, protocol: CompareSpec
 ) -> tuple[list[Dataset], list[Source]]:
     """A fold's `test` rows are its held-out rows. The table's own test rows are in no fold."""
     _check_memory(whole, protocol)
     _check_fold_rows(source, protocol)
+    scaled = whole.preprocessor
     try:
         cuts = source.splitter.folds(protocol.folds, protocol.repeats, source.split_seed)
         sources = [source.fold(*cut, protocol.inner_validation) for cut in cuts]
-        return [each.dataset(scaling) for each in sources], sources
+        return [each.dataset(scaled.scaling, scaled.keeps_tokens) for each in sources], sources
     except PipelineError as error:
         raise PipelineError(f"In a fold of {source.name}: {error}") from error
 

@@ -133,7 +133,7 @@ class Category:
 
 @dataclass(frozen=True)
 class ArrayInput:
-    """An input that is a whole array in each row, such as an image. Integers stay as they are.
+    """An input that is a whole array in each row, such as an image. Tokens stay as they are.
 
     Floats are scaled channel by channel, so that the pixels of an image stay comparable.
     """
@@ -242,6 +242,10 @@ class Preprocessor:
     def takes_arrays(self) -> bool:
         """Whether it was made for arrays, and not for a table's columns."""
         return isinstance(self.input_columns[0], ArrayInput)
+
+    @property
+    def keeps_tokens(self) -> bool:
+        return self.row_form.tokens is not None
 
     @cached_property
     def row_form(self) -> RowForm:

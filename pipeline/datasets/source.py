@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline import refusals
-from pipeline.arrays import Array, IntArray
+from pipeline.arrays import Array, IntArray, RowForm
 from pipeline.datasets.preprocessor import Fill, Preprocessor, Scaling
 from pipeline.datasets.rows import Rows, row_hashes
 from pipeline.datasets.splitter import Splitter
@@ -148,13 +148,23 @@ class Source:
         _, *parts = splitter.cut(sizes, np.random.RandomState([self.split_seed, 3]))
         return [first, *((np.setdiff1d(self._rest, kept[part]), kept[part]) for part in parts)]
 
-    def dataset(self, scaling: Scaling, rows: tuple[IntArray, IntArray] | None = None) -> Dataset:
-        """Scale every split as the training rows suggest. `rows` is one of `validation_splits`."""
+    def dataset(
+        self,
+        scaling: Scaling,
+        keeps_tokens: bool = True,
+        rows: tuple[IntArray, IntArray] | None = None,
+    ) -> Dataset:
+        """Scale every split as the training rows suggest. `rows` is one of `validation_splits`.
+
+        Without `keeps_tokens`, an array of integers is scaled as one of floats is.
+        """
         kept, held = rows or self.validation_split()
         if len(kept) < MIN_TRAINING_ROWS:
             raise refusals.too_few_training_rows(self.name, len(kept), self.rows)
         train = self._all.take(kept)
-        preprocessor = Preprocessor.learn(train, scaling, self.fill, self.log_targets, self.reading)
+        as_floats = {name: RowForm(form.shape) for name, form in train.forms.items()}
+        seen = train if keeps_tokens else replace(train, forms=as_floats)
+        preprocessor = Preprocessor.learn(seen, scaling, self.fill, self.log_targets, self.reading)
         preprocessor.check_size(self.rows + len(self._test))
         names = [
             [unicodedata.normalize("NFKC", name).casefold() for name in group]

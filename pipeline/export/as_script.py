@@ -107,7 +107,8 @@ def _npz_file(dataset: Dataset) -> bytes:
     x = np.concatenate([split.unscaled.values[preprocessor.inputs[0]] for split in splits.values()])
     y = np.concatenate([split.measured for split in splits.values()])
     shape, tokens = preprocessor.row_form
-    arrays = {"x": x.reshape(-1, *shape).astype(np.int64 if tokens else x.dtype), "y": y}
+    dtype = np.int64 if tokens else np.promote_types(x.dtype, np.float32)
+    arrays = {"x": x.reshape(-1, *shape).astype(dtype), "y": y}
     if preprocessor.classes:
         arrays |= {"y": y.argmax(axis=1), "classes": np.array(preprocessor.classes)}
     places = np.split(np.arange(len(x)), np.cumsum([len(split) for split in splits.values()]))

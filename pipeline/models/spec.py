@@ -36,6 +36,8 @@ class ModelSpec:
     # The loss gains half of this times the sum of the squared weights, whatever the optimizer.
     l2: Annotated[float, NOT_NEGATIVE] = 0.0
 
+    takes_tokens = False  # It has no embedding, so arrays of integers are scaled for it.
+
     def architecture(self, row: RowForm, outputs: int) -> Architecture:
         widths = row.size, *self.hidden, outputs
         return _shared_mlp(widths, self.activation, self.output, self.init)
@@ -63,6 +65,7 @@ class ModuleSpec:
     hidden_matrices: tuple[str, ...] | None = None
 
     label_noise = 0.0
+    takes_tokens = True
 
     def architecture(self, row: RowForm, outputs: int) -> Architecture:
         from pipeline.models.modules.network import TorchNetwork

@@ -34,11 +34,12 @@ def load_sources(
 
 
 def make_jobs(specs: Iterable[RunSpec], sources: Mapping[DataSpec, Source]) -> list[Job]:
-    datasets: dict[tuple[DataSpec, str], Dataset] = {}
+    datasets: dict[tuple[DataSpec, str, bool], Dataset] = {}
     jobs = []
     for spec in specs:
-        if (key := (spec.data, spec.model.scaling)) not in datasets:
-            datasets[key] = sources[spec.data].dataset(spec.model.scaling)
+        scaling, takes_tokens = spec.model.scaling, spec.model.takes_tokens
+        if (key := (spec.data, scaling, takes_tokens)) not in datasets:
+            datasets[key] = sources[spec.data].dataset(scaling, takes_tokens)
         jobs.append(Job(spec, datasets[key]))
     return jobs
 

@@ -211,7 +211,9 @@ class ArrayContent(NamedTuple):
 
     def _summary(self, spec: DataSpec, kept: Array, held: Array, test: Array) -> str:
         rows, form = self.rows, self.rows.forms[X]
-        values = "floats, standardised" if form.tokens is None else "integers, not scaled"
+        values = (
+            "floats, standardised" if form.tokens is None else "integers, not scaled for a module"
+        )
         if classes := rows.labels.get(Y):
             target = count(len(classes), "class")
         else:

@@ -14,6 +14,9 @@ def member_jobs(spec: RunSpec, source: Source, members: int = MEMBERS) -> list[J
     The first is the ordinary run of this setting. A table of very few groups gives fewer jobs.
     """
     return [
-        Job(replace(spec, seed=(spec.seed + at) % 2**32), source.dataset(spec.model.scaling, split))
+        Job(
+            replace(spec, seed=(spec.seed + at) % 2**32),
+            source.dataset(spec.model.scaling, spec.model.takes_tokens, split),
+        )
         for at, split in enumerate(source.validation_splits(members))
     ]

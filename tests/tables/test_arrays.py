@@ -46,6 +46,14 @@ def test_each_channel_is_scaled_as_a_whole_by_the_training_rows(order, within):
     assert_allclose(rows.test.x, ((x[rows.test.lines] - mean) / std).reshape(len(rows.test), -1))
 
 
+def test_the_built_in_network_learns_from_integer_pixels_as_from_floats(project):
+    pixels = np.random.default_rng(0).integers(256, size=X.shape, dtype=np.uint8)
+    keys = "train.epochs=3", "report=false", "engine.workers=1"
+    floats, integers = (pipeline.run_sweep(*keys, data=(x, Y)) for x in (pixels / 1, pixels))
+    assert_allclose(integers.runs().test_rmse, floats.runs().test_rmse)
+    assert_allclose(*(each.predict(pixels).table.predicted_y for each in (integers, floats)))
+
+
 @given(st.lists(st.integers(1, 4), max_size=3), st.sampled_from(["float32", "uint8", "bool"]))
 def test_a_saved_preprocessor_gives_the_same_rows(shape, dtype):
     x = np.random.default_rng(0).uniform(0, 9, (60, *shape)).astype(dtype)
