@@ -22,12 +22,14 @@ from pipeline.export.setting import (
 )
 from pipeline.files import write_whole
 from pipeline.models import Mlp, ModuleSpec
+from pipeline.models.spec import CONSTANT, LINEAR
 from pipeline.paths import data_file
 from pipeline.report import Results
 from pipeline.tables import DataSpec, Loader, TableFacts
 from pipeline.tables.spec import Reading
 from pipeline.text import listing
 from pipeline.tracking import Run
+from pipeline.tracking.run import MEMBERS_PARAM
 from pipeline.training import Job, RunSpec
 
 if TYPE_CHECKING:
@@ -95,6 +97,11 @@ def export_script(
     from pipeline.export.as_script import script_files
 
     run = offer.run
+    if run.params.get(MEMBERS_PARAM) == "1" and run.setting["model"] in (LINEAR, CONSTANT):
+        raise PipelineError(
+            f"{run.name} is a comparison's baseline, and a script trains a network. Leave out "
+            "--run, or name one of the final runs. The ids are in runs.csv."
+        )
     try:
         call = torch_call(run)
     except NoTwinError as error:

@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pipeline.errors import PipelineError
-from pipeline.models.spec import LINEAR
+from pipeline.models.spec import CONSTANT, LINEAR
 from pipeline.optimizers import RULES, load_rule
 from pipeline.optimizers.twins import WITHOUT_TWIN, Stepping, Twin, twin_of
 from pipeline.tracking import Run
 
 TORCH_COLLECTIONS = ("torch.optim:", "pytorch_optimizer:")
+FLATTENING_L2 = 1e6  # It leaves a linear model only its intercept.
 
 
 class NoTwinError(PipelineError):
@@ -33,6 +34,8 @@ def stored_settings(run: Run) -> dict[str, Any]:
     }
     seeds = stored_value(run.setting.get("seed", "0"))
     model = run.setting.get("model")
+    if model == CONSTANT:
+        model, settings["model.l2"] = LINEAR, FLATTENING_L2
     return settings | {
         # Any other network is `mlp` with all of its settings given.
         "model": model if model == LINEAR or "model.module" in run.setting else "mlp",

@@ -166,7 +166,7 @@ def _data(part: Group | Splits) -> list[str]:
     summary = _contents(first.runs[0]).rstrip(".")
     # Runs of format 1 list their inputs only if the user named them.
     inputs = first.runs[0].params.get("data.features", "").removeprefix("[").removesuffix("]")
-    columns = f" Input columns: {inputs.replace(',', ', ')}." if inputs else ""
+    columns = f" Inputs: {inputs.replace(',', ', ')}." if inputs else ""
     return [f"{part.name}: {summary}.{columns} {identity}", *data["notes"]]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from pipeline.models.spec import LINEAR
+from pipeline.models.spec import CONSTANT, LINEAR
 from pipeline.report.numbers import number
 from pipeline.tasks import CLASSIFICATION, ClassResults, class_results
 from pipeline.text import count, listing
@@ -21,10 +21,9 @@ def beside_baselines(run: Run, metrics: Mapping[str, float]) -> str:
     if task.test_error.key not in metrics:
         return f"Its {task.test_error.name} is too large to compute."
     plain = "plain " if run.setting["model"] == LINEAR else ""
-    names = {
-        task.linear_baseline: f"{plain}{task.baselines[task.linear_baseline]}",
-        task.trivial_baseline: f"the {task.baselines[task.trivial_baseline]}",
-    }
+    names = {task.linear_baseline: f"{plain}{task.baselines[task.linear_baseline]}"}
+    if run.setting["model"] != CONSTANT:  # which is that baseline itself
+        names[task.trivial_baseline] = f"the {task.baselines[task.trivial_baseline]}"
     baselines = [
         f"{number(error)} for {name}"
         for key, name in names.items()
@@ -45,10 +44,12 @@ def model_description(run: Run) -> str:
 
 def advised_model(run: Run) -> str:
     """What a comparison's model is, and how it does on the test rows."""
-    is_average = run.params[MEMBERS_PARAM] != "1"
-    rows = "; between them they have seen" if is_average else ", fitted to"
+    rows = "; between them they have seen all non-test rows"
+    if run.params[MEMBERS_PARAM] == "1":  # A linear model, or the one network that did not diverge
+        holds_out = float(run.setting["data.validation"])
+        rows = f", fitted to all {'training' if holds_out else 'non-test'} rows"
     sentences = [
-        f"The model on offer is the {run.name[0].lower()}{run.name[1:]}{rows} all non-test rows.",
+        f"The model on offer is the {run.name[0].lower()}{run.name[1:]}{rows}.",
         beside_baselines(run, run.metrics),
     ]
     if classes := classes_of([run]):

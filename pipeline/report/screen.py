@@ -16,6 +16,7 @@ EM_PER_POINT = 1.1 / 8  # Paper has 8-point type, and a browser's font may be a 
 PADDING = 1  # of a cell, on both sides together
 WIDEST_KEY = 16  # A longer one takes several lines.
 _NUMBER = r"(?<![\w.])[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?(?: %|×)?(?!\w)"
+_FLAG = r"(?<![\w-])--[a-z]+"
 
 
 class Keys(NamedTuple):
@@ -44,12 +45,12 @@ def keys_of(table: Table) -> Keys | None:
 
 @lru_cache(maxsize=4096)
 def with_whole_numbers(text: str, breaks_names: bool = False) -> Markup:
-    """HTML in which no line ends inside a number, or before its % sign.
+    """HTML in which no line ends inside a number or a command's flag, or before a % sign.
 
     With `breaks_names`, a line may end between the parts of a name such as `weight_decay`.
     """
     html = []
-    for place, part in enumerate(re.split(f"({_NUMBER})", text)):
+    for place, part in enumerate(re.split(f"({_NUMBER}|{_FLAG})", text)):
         if place % 2:
             html.append(Markup('<span class="whole">{}</span>').format(part))
         elif breaks_names:

@@ -132,7 +132,7 @@ class ClientStore:
 
     def unlist_model(self, model: ListedModel) -> None:
         with calling_mlflow(self.uri), _ignoring("PERMISSION_DENIED"):
-            ours = [each for each in self._models_of(model.run) if each.name == model.name]
+            ours = [each for each in self._models_of(model.run) if each.name in model.names]
             if ours and not self._client.search_model_versions(f"run_id = '{model.run.id}'"):
                 for each in ours:
                     self._client.delete_logged_model(each.model_id)

@@ -145,8 +145,8 @@ class SqliteStore:
             self._query(
                 "UPDATE logged_models SET lifecycle_stage = 'deleted', "
                 "last_updated_timestamp_ms = ? "
-                "WHERE source_run_id = ? AND name = ? AND lifecycle_stage = 'active'",
-                [now_ms(), model.run.id, model.name],
+                "WHERE source_run_id = ? AND name IN (?, ?) AND lifecycle_stage = 'active'",
+                [now_ms(), model.run.id, *model.names],
             )
 
     def tag_experiment(self, experiment: str, key: str, value: str | None) -> None:

@@ -49,11 +49,21 @@ class ListedModel(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The start of its run's id, as MLflow's legends show it, tells it from other sweeps'."""
+        return f"{self._subject[:230]} (run {self.run.id[:8]})"
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """Its name, and that which format 2 gave it. Any other model of the run is the user's."""
+        return self.name, self._subject[:250]
+
+    @property
+    def _subject(self) -> str:
         setting = self.run.setting
         model = setting.get("model")
         kind = f"{model} model" if model in (LINEAR, CONSTANT) else setting["optimizer"]
-        name = f"{kind} on {setting['data']}"
-        return re.sub(r"""[/:.%"']""", "_", name)[:250]  # MLflow refuses these signs.
+        subject = f"{kind} on {setting['data']}"
+        return re.sub(r"""[/:.%"']""", "_", subject)  # MLflow refuses these signs.
 
     @property
     def dataset(self) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -9,12 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import recall_score, root_mean_squared_error
 from sklearn.preprocessing import StandardScaler
 
 import pipeline
 from pipeline.api.marking import update_marks
+from pipeline.training import member_jobs
 from support import QUICK, ROOT
 
 SOIL = ROOT / "data" / "soil" / "test.csv"
@@ -85,6 +88,9 @@ def test_a_comparison_offers_networks_that_have_seen_all_non_test_rows(client):
     assert (result.trained, result.scored, len(sweep.runs())) == (180, 60, 2)
     assert result.metrics["test_rmse"] == pytest.approx(result.run_metrics["test_rmse"])
     assert f"Its test RMSE is {result.metrics['test_rmse']:.4f}, beside" in words(sweep)
+    [panel] = sweep.figures()["predictions"].axes
+    drawn = root_mean_squared_error(*panel.lines[-1].get_data())
+    assert drawn == pytest.approx(result.metrics["test_rmse"]) and "Average" in panel.get_title()
     again = pipeline.run_compare(*overrides, data=table)
     assert again.predict(table).run_id == result.run_id
 
@@ -132,6 +138,18 @@ def test_an_advised_constant_is_the_mean_of_the_non_test_rows(project):
     tested = sweep.offer().run.predictions()[0]
     expected = (table.y.sum() - tested.sum()) / (len(table) - len(tested))
     assert_allclose(sweep.predict(table).table.predicted_y, expected)
+    assert "for the training mean" not in words(sweep)
+    x = table.drop(columns="y")
+    assert_allclose(clone(sweep.estimator()).fit(x, table.y).predict(x), table.y.mean(), atol=1e-3)
+    with pytest.raises(pipeline.PipelineError, match="a script trains a network"):
+        sweep.export("train.py", sweep.offer().run.id, data=table)
+
+
+def test_a_lone_network_is_not_said_to_have_seen_its_validation_rows(project, monkeypatch):
+    monkeypatch.setattr("pipeline.api.advised_model.member_jobs", partial(member_jobs, members=1))
+    table = made_table(lambda t, noise: np.abs(t.a) + t.b * t.c + 0.1 * noise)
+    said = words(pipeline.run_compare(*SMALL, "train.epochs=60", *IN_PROCESS, data=table))
+    assert "1 network trained with adam, fitted to all training rows" in said
 
 
 def test_without_test_rows_all_are_used_and_no_test_error_is_given(cli):
@@ -140,8 +158,16 @@ def test_without_test_rows_all_are_used_and_no_test_error_is_given(cli):
     for command in (("-m", "seed=0,1"), ("compare", *SMALL, "report=false")):
         said = words(cli(*command, *data).out)
         assert "There is no test error" in said and "diverged" not in said
+        assert ("36 of the 240 rows are still held out" in said) == ("compare" not in command)
         said = cli("predict", "rows.csv").out
         assert "no test error" in said and "240 of 240 rows are training rows" in said
+    assert "held out for" not in words(cli(*data, "data.validation=0", "report=false").out)
+
+
+def test_the_models_of_two_sweeps_have_different_names(client):
+    for seeds in ("seed=0,1", "seed=2,3"):
+        sweep = pipeline.run_sweep(seeds, *QUICK)
+    assert len({each.name for each in client.search_logged_models([sweep.experiment_id])}) == 2
 
 
 def test_a_run_that_never_improved_is_named(cli):

@@ -343,6 +343,14 @@ def test_bundled_modules_take_arrays(name, data):
     assert curve[-1] < curve[0]
 
 
+def test_the_report_of_a_module_on_arrays_is_whole(project):
+    overrides = "optimizer=adam,sgd", "train.epochs=2", "engine.workers=1"
+    sweep = pipeline.run_sweep(*overrides, data=DATA["images"], model=f"{NETWORKS}:Images")
+    page = (sweep.folder / "report.html").read_text("utf-8")
+    assert 'id="confusion_matrix"' in page and "rows of shape" in page and "model=" in page
+    assert "Input columns" not in page
+
+
 def test_runs_do_not_share_a_module_from_outside(files):
     (files / "tuned.py").write_text(
         "from torch import nn\nBACKBONE = nn.Linear(5, 1)\ndef build():\n    return BACKBONE\n"

@@ -14,6 +14,7 @@ from wcwidth import wcswidth
 from pipeline.analysis import analyse
 from pipeline.report import runs_csv
 from pipeline.report.numbers import number
+from pipeline.report.screen import with_whole_numbers
 from pipeline.report.sweep.tables import tables
 from pipeline.report.table import Spread, Table
 
@@ -134,3 +135,8 @@ def test_the_summary_imports_nothing_heavy(request):
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=request.path.parent)
     assert loaded.split() == []
+
+
+def test_no_line_ends_inside_a_flag():
+    html = with_whole_numbers("Try `predict --balanced` on a--b.")
+    assert html == 'Try `predict <span class="whole">--balanced</span>` on a--b.'

@@ -50,7 +50,8 @@ def model_as_seen(client, model_id, run_id):
     model = client.get_logged_model(model_id)
     folder = Path(mlflow.artifacts.download_artifacts(model.artifact_location))
     return {
-        "info": (model.name, model.status, model.model_type, model.source_run_id == run_id),
+        "name": model.name.replace(run_id[:8], "ID"),
+        "info": (model.status, model.model_type, model.source_run_id == run_id),
         "data": (model.params, model.tags, sorted((m.key, m.step, m.value) for m in model.metrics)),
         "files": {path.name: path.read_bytes() for path in folder.iterdir()},
         "place": model.artifact_location.replace(model_id, "ID"),

@@ -58,7 +58,7 @@ def test_the_best_run_is_marked_and_listed_once_and_the_summary_is_described(cli
     assert best.info.run_id == chosen and "most closely" in best.data.tags[f"best.{sweep}"]
     assert best.data.tags["mlflow.note.content"] == "mine"
     [model] = client.search_logged_models([first.experiment_id])
-    assert (model.source_run_id, model.name) == (chosen, "rmsprop on soil")
+    assert (model.source_run_id, model.name) == (chosen, f"rmsprop on soil (run {chosen[:8]})")
     [summary] = client.search_runs([first.experiment_id], f"tags.`summary.{sweep}` != ''")
     assert summary.info.run_name == f"Report: adamax and rmsprop on soil ({sweep})"
     text = summary.data.tags["mlflow.note.content"]
@@ -191,6 +191,17 @@ def test_a_comparison_s_final_runs_carry_their_cross_validated_error(client):
 def test_ui_names_a_sweep_that_does_not_exist(cli):
     done = cli("ui", "20200101-000000-abcdef")
     assert done.code == 1 and "no run of the sweep" in done.err
+
+
+def test_a_model_that_format_2_listed_leaves_the_page_with_its_run(tmp_path):
+    shutil.unpack_archive(FIXTURES / "seeds_format_2.zip", tmp_path)
+    sweep = pipeline.load_sweep(outputs=tmp_path / "outputs")
+    client = mlflow.MlflowClient(sweep.store.uri)
+    [old] = client.search_logged_models([sweep.experiment_id])
+    client.delete_run(old.source_run_id)
+    sweep_links(sweep.store, None)
+    [new] = client.search_logged_models([sweep.experiment_id])
+    assert new.name == f"{old.name} (run {new.source_run_id[:8]})"
 
 
 @pytest.mark.parametrize("archive", ["store_format_1", "comparisons_format_1", "store_format_2"])

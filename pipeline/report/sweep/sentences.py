@@ -57,7 +57,7 @@ def _first_in_rank(group: Group) -> list[str]:
 
 def _on_one_split(group: Group) -> list[str]:
     if not group.has_test_rows:
-        return [NO_TEST_ROWS]
+        return _without_test_rows(group.runs[0])
     if (found := findings.on_one_split(group)) is None:
         return [OVERFLOW]
     name, metric = group.label(found.leader), group.task.test_error.name
@@ -82,6 +82,18 @@ def _on_one_split(group: Group) -> list[str]:
             "result.",
         ]
     return [*sentences, _how_ranked(group)] if group.tuned and not group.chosen else sentences
+
+
+def _without_test_rows(run: Run) -> list[str]:
+    rows = run.data["rows"]
+    if not rows["validation"]:
+        return [NO_TEST_ROWS]
+    return [
+        NO_TEST_ROWS,
+        f"{rows['validation']:,} of the {sum(rows.values()):,} rows are still held out for "
+        "validation, the same ones for every seed. To learn from those too, run `compare`, whose "
+        "model does, or give up early stopping with data.validation=0.",
+    ]
 
 
 def _model_on_offer(group: Group) -> list[str]:
@@ -132,7 +144,7 @@ def _how_ranked(group: Group) -> str:
 
 def _across_splits(splits: Splits) -> list[str]:
     if not splits.runs[0].has_test_rows:
-        return [NO_TEST_ROWS]
+        return _without_test_rows(splits.runs[0])
     if not (averages := findings.across_splits(splits)):
         return [OVERFLOW]
 

@@ -137,7 +137,7 @@ def _on_data_set(
             *tables.set_apart(labelled),
         ],
         folded=[] if verdict.speed_matters else speeds,
-        draw=lambda: _data_set_charts(labelled, protocol, best, is_brief),
+        draw=lambda: _data_set_charts(labelled, protocol, model or best, is_brief),
         terms=[
             *_given_names(verdict.labels, protocol),
             RATE,
@@ -159,14 +159,14 @@ def _given_names(labels: Mapping[str, str], protocol: CompareSpec) -> Terms:
 
 
 def _data_set_charts(
-    verdict: DataSetVerdict, protocol: CompareSpec, best: Run | None, is_brief: bool
+    verdict: DataSetVerdict, protocol: CompareSpec, offered: Run | None, is_brief: bool
 ) -> list["Chart"]:
     # These import Matplotlib.
-    from pipeline.report.sweep.figures import prediction_charts
+    from pipeline.report.sweep.figures import model_charts
     from pipeline.report.verdict.figures import data_set_charts
 
     errors, *others = data_set_charts(verdict, protocol, is_brief)
-    return [errors, *(prediction_charts(best) if best and not is_brief else []), *others]
+    return [errors, *(model_charts(offered) if offered and not is_brief else []), *others]
 
 
 def _pairs(verdict: Contest, protocol: CompareSpec) -> Section:

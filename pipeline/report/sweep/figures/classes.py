@@ -2,35 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import Normalize
 
-from pipeline.analysis import Group
 from pipeline.arrays import Array
 from pipeline.report.drawing import GREY, INK, Canvas, Chart, Scale
 from pipeline.report.drawing.style import LINE, MOST_LINES
-from pipeline.report.sweep.figures.series import Series, predictions_to_show
+from pipeline.report.sweep.figures.series import Predicted
 from pipeline.report.table import columns_of
 from pipeline.text import shortened
 
-MOST_WITH_COUNTS, MOST_ABREAST = 12, 5  # classes
+MOST_WITH_COUNTS = 12  # classes
 LONGEST_ACROSS = 16  # letters. Longer names are numbered, and written beside the rows only.
 LETTERS_IN_A_LINE = 24  # beside a row
 TALLEST = 4.2  # inches
 MOST_BINS, ROWS_PER_BIN = 10, 15
 
 
-def confusion_matrix(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
-    most = 1 if len(group.data["classes"]) > MOST_ABREAST else 3
-    shown, pairs, note = predictions_to_show(group, series, most)
-    if not shown:
-        return
-    classes, [target] = pairs[0][0].shape[1], group.data["targets"]
+def confusion_matrix(
+    data: dict[str, Any], shown: Sequence[Predicted], note: str
+) -> Iterator[Chart]:
+    classes, [target] = shown[0].measured.shape[1], data["targets"]
     x = Scale(f"Predicted {target}", -0.5, classes - 0.5, whole=True)
     y = Scale(f"True {target}", classes - 0.5, -0.5, whole=True)
     tall = TALLEST if classes > MOST_WITH_COUNTS and len(shown) == 1 else None
-    if len(names := group.data["classes"]) == classes:
+    if len(names := data["classes"]) == classes:
         across = names
         if max(map(columns_of, names)) > LONGEST_ACROSS:
             across = [str(number) for number in range(1, classes + 1)]
@@ -39,16 +37,12 @@ def confusion_matrix(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
             lines = min(max(int(tall / classes / LINE), 1), MOST_LINES)
             names = _numbered(shortened(names, LETTERS_IN_A_LINE * lines))
         x, y = Scale.of_names(x.label, across), Scale.of_names(y.label, names, downward=True)
-    canvas, edges = (
-        Canvas(x, y, [s.label_with_role for s in shown], tall=tall, grid=""),
-        np.arange(classes + 1),
-    )
-    for panel, (measured, predicted) in zip(canvas.panels, pairs, strict=True):
+    canvas = Canvas(x, y, [one.title for one in shown], tall=tall, grid="")
+    edges = np.arange(classes + 1) - 0.5
+    for panel, (*_, measured, predicted) in zip(canvas.panels, shown, strict=True):
         counts = measured.T @ np.eye(classes)[predicted.argmax(axis=1)]
         shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        mesh = panel.pcolormesh(
-            edges - 0.5, edges - 0.5, shares, cmap="Blues", norm=Normalize(0, 100)
-        )
+        mesh = panel.pcolormesh(edges, edges, shares, cmap="Blues", norm=Normalize(0, 100))
         for row, column in np.argwhere(counts) if classes <= MOST_WITH_COUNTS else ():
             colour = "white" if shares[row, column] > 55 else INK
             text = f"{counts[row, column]:.0f}"
@@ -64,18 +58,15 @@ def _numbered(names: Sequence[str]) -> list[str]:
     return [f"{number}: {name}" for number, name in enumerate(names, start=1)]
 
 
-def calibration(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
-    shown, pairs, note = predictions_to_show(group, series)
-    if not shown:
-        return
-    is_binary = pairs[0][0].shape[1] == 2
-    subject = group.data["classes"][1] if is_binary else "the predicted class"
+def calibration(data: dict[str, Any], shown: Sequence[Predicted], note: str) -> Iterator[Chart]:
+    is_binary = shown[0].measured.shape[1] == 2
+    subject = data["classes"][1] if is_binary else "the predicted class"
     x = Scale(f"Predicted probability of {subject}", -0.03, 1.03)
-    canvas = Canvas(x, replace(x, label="Observed share"), [one.label_with_role for one in shown])
-    for panel, one, (measured, predicted) in zip(canvas.panels, shown, pairs, strict=True):
+    canvas = Canvas(x, replace(x, label="Observed share"), [one.title for one in shown])
+    for panel, (_, pen, measured, predicted) in zip(canvas.panels, shown, strict=True):
         chosen = np.arange(len(measured)), 1 if is_binary else predicted.argmax(axis=1)
         panel.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-        look = {**one.pen.points, "linestyle": "-", "linewidth": 0.9}
+        look = {**pen.points, "linestyle": "-", "linewidth": 0.9}
         panel.plot(*_binned(predicted[chosen], measured[chosen]), **look)
     caption = (
         "Test rows are sorted by probability into bins of equal size. On the diagonal, a "

@@ -3,35 +3,33 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from pipeline.analysis import Group
 from pipeline.report.drawing import GREY, Canvas, Chart, Scale
 from pipeline.report.drawing.canvas import rows
-from pipeline.report.sweep.figures.series import Series, choice_note, predictions_to_show
+from pipeline.report.sweep.figures.series import Predicted, Series, choice_note
 from pipeline.tasks.regression import BANDS
 
 MOST_TARGETS = 12
 _BAND_COLOURS = ("#0b2a5b", "#2166ac", "#6aa5cd", "#c2c2b4", "#fbe79a")  # ever lighter
 
 
-def predictions(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
-    shown, pairs, note = predictions_to_show(group, series)
-    targets = group.data["targets"]
+def predictions(data: dict[str, Any], shown: Sequence[Predicted], note: str) -> Iterator[Chart]:
+    targets = data["targets"]
     caption = f"Each point is a test row; on the line, the prediction is exact.{note}"
     if len(targets) > MOST_TARGETS:
         caption += f" Only the first {MOST_TARGETS} of {len(targets)} targets are drawn."
-    for column, target in enumerate(targets[:MOST_TARGETS] if shown else []):
-        every = np.array([side[:, column] for pair in pairs for side in pair])
+    for column, target in enumerate(targets[:MOST_TARGETS]):
+        every = np.array([(one.measured[:, column], one.predicted[:, column]) for one in shown])
         x = Scale.around(f"Measured {target}", (every.min(), every.max()), log=False)
-        canvas = Canvas(
-            x, replace(x, label=f"Predicted {target}"), [one.label_with_role for one in shown]
-        )
-        for panel, one, (measured, predicted) in zip(canvas.panels, shown, pairs, strict=True):
+        canvas = Canvas(x, replace(x, label=f"Predicted {target}"), [one.title for one in shown])
+        for panel, (_, pen, measured, predicted) in zip(canvas.panels, shown, strict=True):
             panel.plot([x.low, x.high], [x.low, x.high], color=GREY, linewidth=0.8)
             size, alpha = (4.5, 0.8) if len(measured) < 200 else (2.5, 0.4)
-            look = {**one.pen.points, "markersize": size, "alpha": alpha, "markeredgewidth": 0}
+            look = {**pen.points, "markersize": size, "alpha": alpha, "markeredgewidth": 0}
             panel.plot(measured[:, column], predicted[:, column], **look)
         name = f"predictions_{column + 1}" if len(targets) > 1 else "predictions"
         yield canvas.chart(name, f"Predicted against measured {target}", caption)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pipeline.analysis import Group, Setting, findings
 from pipeline.arrays import Array
@@ -33,6 +34,15 @@ class Series:
         if len(self.setting.runs) == 1:
             return f"{self.label}, {remark}"
         return f"{self.label}, {runs} of {len(self.setting.runs)} {remark}"
+
+
+class Predicted(NamedTuple):
+    """One model's predictions for the test rows, which get a panel. Both are `(rows, outputs)`."""
+
+    title: str
+    pen: Pen
+    measured: Array
+    predicted: Array
 
 
 def series_of(group: Group) -> list[Series]:
@@ -68,22 +78,25 @@ def _draws_all(group: Group) -> bool:
 
 
 def predictions_to_show(
-    group: Group, series: Sequence[Series], most: int = 6
-) -> tuple[list[Series], list[tuple[Array, Array]], str]:
-    """The series that get a panel, their measured and predicted values, and a caption's note."""
+    group: Group, series: Sequence[Series], most: int
+) -> tuple[list[Predicted], str]:
+    """At most so many panels, and a note for their caption."""
     trained = [one for one in series if one.setting.finished]
-    # Those that the finding names come before the rest, and the marked ones in any case.
+    # The setting that ranks first comes first, and then those that the finding names.
     found = findings.on_one_split(group)
     named = [*found.tied, *found.beaten] if found and found.interval else []
     first = sorted(trained, key=lambda one: (not one.role, one.setting not in named))
-    kept = first[: max(most, sum(bool(one.role) for one in trained))]
-    shown = [one for one in trained if one in kept]
+    shown = [one for one in trained if one in first[:most]]
     criterion, note = group.criterion.name, choice_note(group)
     if shown != trained:
-        note += f" Of {len(trained)}, the first by {criterion} and by the finding are drawn."
+        note += f" There is room for {len(shown)} of the {len(trained)} settings."
     members = [group.members(one.setting) for one in shown]
     if any(len(runs) > 1 for runs in members):
         note += " Each panel shows the average of a setting's seeds."
     elif any(len(one.setting.finished) > 1 for one in shown):
         note += f" Each panel shows the seed with the lowest {criterion}."
-    return shown, [averages.predictions(runs) for runs in members], note
+    panels = [
+        Predicted(one.label_with_role, one.pen, *averages.predictions(runs))
+        for one, runs in zip(shown, members, strict=True)
+    ]
+    return panels, note
