@@ -57,7 +57,7 @@ class ProgressBar(Console):
         share = (before + this_part * done / max(total, 1)) / (before + this_part + later)
         if share and self._first_report is None:
             self._first_report = now, share
-        if now < self._due:
+        if now < self._due or not (share or self._draws):  # A log need not repeat 0 %.
             return
         seconds, self._shown = now - self._started, max(self._shown, share)
         left = self._time_left(now, share)

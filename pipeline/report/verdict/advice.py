@@ -109,12 +109,20 @@ def _choice(verdict: Contest, words: Words) -> str:
 def _rivals(verdict: Contest, words: Words) -> str:
     """What is clear of the others, beside the recommended entrant."""
     name, standings = verdict.recommended, verdict.optimizers
-    rivals = (other for other in standings if other != name and not standings[other].set_apart)
+    rivals = [other for other in standings if other != name and not standings[other].set_apart]
     clear = {r: facts for r in rivals if (facts := _clear_facts(standings[r], verdict, words))}
     spelled = [f"{other} {facts}" for other, facts in list(clear.items())[:MOST_SPELLED_OUT]]
     sentences = [f"Compared with {name}, {'; '.join(spelled)}."] if spelled else []
     if more := len(clear) - len(spelled):
         sentences.append(f"The tables show {more} more that clearly differ{'s' * (more == 1)}.")
+    # These are behind a third entrant, though not clearly behind the recommended one.
+    unnamed = [r for r in rivals if r not in clear and r not in verdict.advice.among]
+    if slower := [other for other in unnamed if other in verdict.slower]:
+        sentences.append(f"Another is clearly quicker than {listing(slower, MOST_NAMED)}.")
+    if worse := [other for other in unnamed if standings[other].status == "worse"]:
+        sentences.append(
+            f"Another's {words.error} is clearly below that of {listing(worse, MOST_NAMED)}."
+        )
     if all(each.cost is None for each in standings.values()):
         sentences.append("None reached the target for speed in most runs. Raise compare.target.")
     elif not verdict.speed_matters:
