@@ -11,6 +11,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from pipeline.arrays import Array
 from pipeline.tasks.task import Examples
 
+# Boosting's time goes with its inputs times its trees in a round. Beyond this, it is made coarser.
+MOST_SEARCHES = 2000
+USUAL_ROUNDS, FEWEST_ROUNDS, USUAL_RATE, FEW_BINS = 100, 25, 0.1, 15
+
 
 def ridge_path(
     train: Examples, validation: Examples, new_x: Array, penalties: Sequence[float]
@@ -25,7 +29,7 @@ def boosted_quantities(train: Examples, validation: Examples, new_x: Array) -> A
     (x, y), (validation_x, validation_y) = train, validation
     models = (
         _fit(
-            _boosting(HistGradientBoostingRegressor, len(x)), x, own, X_val=validation_x, y_val=held
+            _boosting(HistGradientBoostingRegressor, train), x, own, X_val=validation_x, y_val=held
         )
         for own, held in zip(y.T, validation_y.T, strict=True)
     )
@@ -45,7 +49,7 @@ def logistic_path(
 
 
 def boosted_classes(train: Examples, validation: Examples, new_x: Array) -> Array:
-    (x, y), model = validation, _boosting(HistGradientBoostingClassifier, len(train[0]))
+    (x, y), model = validation, _boosting(HistGradientBoostingClassifier, train)
     if not (is_known := y @ train[1].sum(axis=0) > 0).any():
         return _probabilities(model.set_params(early_stopping=False), train, new_x)
     return _probabilities(model, train, new_x, X_val=x[is_known], y_val=y[is_known].argmax(axis=1))
@@ -55,10 +59,15 @@ def _joined(train: Examples, validation: Examples) -> Examples:
     return np.r_[train[0], validation[0]], np.r_[train[1], validation[1]]
 
 
-def _boosting(kind: Any, rows: int) -> Any:
+def _boosting(kind: Any, train: Examples) -> Any:
     """It stops early, as the networks do. A small table needs leaves of fewer rows than usual."""
-    leaf = min(20, max(1, rows // 10))
-    return kind(early_stopping=True, min_samples_leaf=leaf, random_state=0)
+    (rows, inputs), outputs = train[0].shape, train[1].shape[1]
+    model = kind(early_stopping=True, min_samples_leaf=min(20, max(1, rows // 10)), random_state=0)
+    if (searches := inputs * outputs) <= MOST_SEARCHES:
+        return model
+    rounds = max(FEWEST_ROUNDS, USUAL_ROUNDS * MOST_SEARCHES // searches)
+    rate = USUAL_RATE * USUAL_ROUNDS / rounds  # Fewer rounds go as far.
+    return model.set_params(max_iter=rounds, learning_rate=rate, max_bins=FEW_BINS)
 
 
 def _probabilities(model: Any, train: Examples, new_x: Array, **options: Array) -> Array:
