@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from typing import NamedTuple
 
 import pytest
@@ -38,6 +39,18 @@ def empty_store(tmp_path_factory):
     path = tmp_path_factory.mktemp("empty") / "mlflow.db"
     create_database(path, None)
     return path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def absl_on_the_real_stderr():
+    """absl, which Optax imports, remembers pytest's stand-in for stderr.
+
+    Hydra closes all log handlers, and absl's would then close that stream under pytest.
+    """
+    with suppress(ImportError):
+        import absl.logging
+
+        absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
 @pytest.fixture
