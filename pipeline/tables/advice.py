@@ -39,8 +39,9 @@ HEADINGS = {
     "their format, as below. data.date_order=dmy or data.date_order=mdy (or ymd) also says which "
     "number comes first. Dates that pass a New Year need their year in the file:",
     "dates": "Not readable as dates. A column is read with one format, so write all its dates "
-    "alike: none as Excel's day numbers (45279), months in English, and time zones as offsets "
-    "(+01:00). For another format, give its strptime codes, as in data.date_format=%Y-%j. "
+    "alike: none as Excel's day numbers (45279), months in English, weeks as 2024-W05, and time "
+    "zones as offsets (+01:00). For another format, give its strptime codes, as in "
+    "data.date_format=%Y-%j. "
     "data.date_format=number takes plain numbers as they are:",
     "group": "An identifier that repeats. A random split would test on the same ones as it trains "
     "on. data.group keeps each one's rows together; data.ignore or data.categorical does not:",

@@ -52,6 +52,7 @@ NUMERIC_DATE = (
 )
 _YEAR_FIRST = r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?"
 _YEAR_LAST = r"\d\d?[.,]?(19|20)\d\d"
+_YEAR_AND_WEEK = rf"\s*{_YEAR}[.,]([1-4]?\d|5[0-3])\s*"  # without a leading zero
 
 _CLOCK = re.compile(
     r"(?:^(?=\d\d?:)|,? (?:at )?|(?<=\d)[T_])(?P<hour>[01]?\d|2[0-4])[:.](?P<minute>[0-5]\d)"
@@ -174,6 +175,11 @@ def _as_plain_numbers(column: Column, rows: IntArray) -> Column:
         # As with the week 40.2022. Numbers that only pass through 12022 vary in one part.
         texts = cells.unique().to_pylist()
         if len({text[:-4] for text in texts}) > 1 and len({text[-4:] for text in texts}) > 1:
+            misfits = rows
+    elif arrow.matches(cells, _YEAR_AND_WEEK).all():
+        # As a number, the week 2022.4 comes after 2022.10.
+        weeks = sorted(tuple(map(int, re.split("[.,]", t))) for t in cells.unique().to_pylist())
+        if (np.diff([float(f"{year}.{week}") for year, week in weeks]) < 0).any():
             misfits = rows
     return replace(column, unsettled=column.unsettled | {"dates": misfits})
 
@@ -322,6 +328,8 @@ def _has_year(form: str) -> bool:
 def _parsed(text: str, form: str) -> datetime | None:
     if not _has_year(form):
         text, form = f"2000 {text}", f"%Y {form}"  # a year that has 29 February
+    if re.search("%[UVW]", form) and not re.search("%[aAuwd]", form):
+        text, form = f"{text} 1", f"{form} %u"  # Without a weekday, `strptime` ignores the week.
     try:
         moment = datetime.strptime(text, form)
     except (ValueError, re.error):

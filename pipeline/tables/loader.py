@@ -31,7 +31,7 @@ from pipeline.tables.problems import check_for_training
 from pipeline.tables.roles import ColumnChoice, choose, locate
 from pipeline.tables.shaped import ArrayContent, NamedArrays, holds_arrays
 from pipeline.tables.spec import MIN_ROWS, DataSpec
-from pipeline.tables.table import ParsedTable, from_frame, read_table
+from pipeline.tables.table import ParsedTable, check_split_numbers, from_frame, read_table
 from pipeline.tables.target import check_classes, suits_logarithm, task_of
 from pipeline.tables.wording import first_few, places
 from pipeline.tasks import CLASSIFICATION, Task
@@ -171,6 +171,8 @@ def _split(content: Content, spec: DataSpec) -> tuple[IntArray, IntArray]:
 def _read_content(tables: list[ParsedTable], spec: DataSpec) -> Content:
     train = tables[0]
     choice = choose(train, spec)
+    for table in tables:
+        check_split_numbers(table, (*spec.ignore, *choice.inputs, *choice.targets))
     positions = locate(train, choice.targets, train.label).values()
     task = task_of([as_quantities(train, at, spec.reading) for at in positions], spec)
     has_classes = task is CLASSIFICATION

@@ -1,7 +1,6 @@
 """Arrays of any shape as data: `(x, y)` from Python, or an `.npz` file with `x` and `y`."""
 
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +27,8 @@ from pipeline.tasks import CLASSIFICATION, REGRESSION, TASKS, Task
 from pipeline.text import count, listing
 
 X, Y = "x", "y"
+OTHER_NAMES = {"X": X, "Y": Y, "arr_0": X, "arr_1": Y}  # as `numpy.savez(FILE, x, y)` calls them
+HOW_TO_SAVE = "numpy.savez(FILE, x=inputs, y=targets)"
 MOST_BYTES = 8 * MAX_CELLS
 MOST_TOKENS = 2**24  # Larger integers would be rounded in float32.
 # The other `data.*` settings say how to read a table's cells.
@@ -38,7 +39,7 @@ SETTINGS |= {"test_fraction", "split_seed", "validation"}
 def holds_arrays(given: object) -> bool:
     """Whether data is arrays and no table. `given` is a path, or an object from Python."""
     if isinstance(given, str | Path):
-        return str(given).lower().endswith(".npz")
+        return str(given).lower().endswith((".npz", ".npy"))
     return isinstance(given, tuple | list | Mapping) or not hasattr(given, "columns")
 
 
@@ -50,8 +51,8 @@ class NamedArrays(NamedTuple):
     def read(cls, given: Any, label: str) -> "NamedArrays":
         """From a path, a pair, a mapping, or `x` alone."""
         if isinstance(given, str | Path):
-            given, label = _read_npz(Path(given)), Path(given).name
-        elif isinstance(given, tuple) and len(given) == 2:
+            given, label = _read_file(Path(given)), Path(given).name
+        if isinstance(given, tuple) and len(given) == 2:
             given = dict(zip((X, Y), given, strict=True))
         elif not isinstance(given, Mapping):
             given = {X: given}
@@ -64,7 +65,7 @@ class NamedArrays(NamedTuple):
                     f"{label}: {name} is not one array. Pad its rows to the same shape, and pass "
                     "the inputs and targets as (x, y)."
                 ) from error
-            arrays[name.lower() if name in ("X", "Y") else name] = array
+            arrays[OTHER_NAMES.get(name, name)] = array
         return cls(label, arrays)
 
     def column(self, name: str) -> Array:
@@ -72,7 +73,7 @@ class NamedArrays(NamedTuple):
         if name not in self.arrays:
             raise PipelineError(
                 f"{self.label} has no array {name}, only {listing(self.arrays, 20) or 'none'}. "
-                "Pass (x, y), or save them with numpy.savez(FILE, x=inputs, y=targets)."
+                f"Pass (x, y), or save them with {HOW_TO_SAVE}."
             )
         array = self.arrays[name]
         if not array.ndim or not array.size:
@@ -86,7 +87,12 @@ class NamedArrays(NamedTuple):
 
     def numbers(self, name: str) -> Array:
         array = self.column(name)
-        if array.dtype.kind not in "biuf":
+        if array.dtype.kind == "c":
+            raise PipelineError(
+                f"{self.label}: {name} holds complex numbers. Pass their real and imaginary parts, "
+                f"as in numpy.stack([{name}.real, {name}.imag], axis=1)."
+            )
+        if array.dtype.kind not in "biuf" or array.itemsize > 8:
             try:
                 array = array.astype(float)
             except (ValueError, TypeError) as error:
@@ -118,8 +124,11 @@ class NamedArrays(NamedTuple):
         if array.size != len(array):
             raise PipelineError(
                 f"{self.label}: {name} has the shape {array.shape}, and must hold one label for "
-                f"each row. If it is one-hot, pass {name}.argmax(axis=1)."
+                f"each row. If it is one-hot, pass {name}.argmax(axis=1). If its columns are "
+                "quantities, add data.task=regression."
             )
+        if array.dtype.kind == "S":
+            array = np.strings.decode(array, errors="backslashreplace")
         if array.dtype.kind == "f" and not (self.numbers(name) % 1).any():
             array = array.astype(np.int64)
         return array.ravel().astype(str)
@@ -134,21 +143,41 @@ class NamedArrays(NamedTuple):
         return {Y: columns[0]} if len(columns) == 1 else {f"y{n}": c for n, c in enumerate(columns)}
 
 
-def _read_npz(path: Path) -> dict[str, Array]:
+def _read_file(path: Path) -> Array | dict[str, Array]:
+    """The one array of an `.npy` file, or the named ones of an `.npz` file."""
     if not path.is_file():
         raise PipelineError(f"Cannot find {path}. Looked for {path.resolve()}.")
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(part.file_size for part in archive.infolist())
-        if size > MOST_BYTES:
+        if _unpacked_bytes(path) > MOST_BYTES:
             raise PipelineError(f"{path.name} holds over {MOST_BYTES:,} bytes. Use fewer rows.")
-        with np.load(path, allow_pickle=False) as file:
-            return dict(file)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        with path.open("rb") as file:
+            content = np.load(file, allow_pickle=False)
+            arrays = content if isinstance(content, np.ndarray) else dict(content)
+    except (PipelineError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # A damaged file makes NumPy raise nearly anything.
+        cause = "it is cut short or damaged, or NumPy did not write it"
+        if "Object arrays" in str(error):
+            cause = (
+                "it holds Python objects, which are never unpickled. Convert text with "
+                ".astype(str) and numbers with .astype(float), and leave other objects out"
+            )
         raise PipelineError(
-            f"Cannot read {path.name} ({error}). Save it with numpy.savez(FILE, x=inputs, "
-            "y=targets), from arrays of numbers or text: Python objects are never unpickled."
+            f"Cannot read {path.name}: {cause}. Save it with {HOW_TO_SAVE}."
         ) from error
+    if isinstance(arrays, dict) and "arr_2" in arrays:
+        raise PipelineError(
+            f"{path.name} has {len(arrays)} arrays, and no names to tell the inputs from the "
+            f"targets. Save it with {HOW_TO_SAVE}."
+        )
+    return arrays
+
+
+def _unpacked_bytes(path: Path) -> int:
+    if not zipfile.is_zipfile(path):
+        return path.stat().st_size
+    with zipfile.ZipFile(path) as archive:
+        return sum(part.file_size for part in archive.infolist())
 
 
 class ArrayContent(NamedTuple):
@@ -234,6 +263,8 @@ def _task_of(train: NamedArrays, spec: DataSpec) -> Task:
     y = train.column(Y)
     if y.dtype.kind not in "iuf":
         return CLASSIFICATION
+    if y.size > len(y) and np.isin(y, (0, 1)).all() and (y.sum(axis=-1) == 1).all():
+        return CLASSIFICATION  # It is one-hot, and `labels` says what to do.
     if y.size > len(y) or spec.transform != "none":
         return REGRESSION
     counts = np.unique(y, return_counts=True)[1]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,9 @@ import numpy as np
 
 from pipeline.arrays import BoolArray, IntArray
 from pipeline.errors import PipelineError
+from pipeline.grouping import grouped
 from pipeline.paths import bundled
+from pipeline.tables import arrow
 from pipeline.tables.cells import COMMA, POINT, Cells, Kind, as_text, key, tidy
 from pipeline.tables.files import (
     FileRequest,
@@ -25,7 +28,7 @@ from pipeline.tables.files import (
     read_workbook,
 )
 from pipeline.tables.layout import TableFinder
-from pipeline.tables.wording import places
+from pipeline.tables.wording import list_setting, places
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -80,10 +83,7 @@ class ParsedTable:
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.names):
-            positions.setdefault(key(name), []).append(position)
-        return positions
+        return grouped(range(len(self.names)), lambda position: key(self.names[position]))
 
     def find_all(self, name: str) -> list[int]:
         """Where a name stands. Letter case counts only where it has to, as with Co and CO."""
@@ -160,8 +160,30 @@ def _from_grid(grid: Grid, request: FileRequest) -> ParsedTable:
     return table
 
 
-def _shifted_rows(table: ParsedTable) -> IntArray:
-    """Rows with a doubled separator. Where all rows are padded, their length does not show it."""
+def check_split_numbers(table: ParsedTable, explained: Iterable[str]) -> None:
+    """Ask about rows that an unquoted 3,5 may have pushed into an unnamed last column.
+
+    `explained` names the columns that are used, or that the user has left out.
+    """
+    if table.separator != COMMA:
+        return
+    width, spills = _spills(table)
+    rows, beyond = np.flatnonzero(spills), table.names[width:]
+    if not len(rows) or any(at >= width for name in explained for at in table.find_all(name)):
+        return
+    are_whole = [arrow.matches(cells.take(rows).text, r" *[+-]?\d+") for cells in table.columns]
+    could_be_halves = [left & right for left, right in pairwise(are_whole[: width + 1])]
+    if len(rows := rows[np.any(could_be_halves, axis=0)]):
+        raise PipelineError(
+            f"{table.label}, {places(table.unit, table.lines[rows], 20)}: a value stands beyond "
+            "the last named column, so a comma may have split a number in two, as in 3,5 or 1,200. "
+            "If so, write it as 3.5 or 1200. If the row is right, give the last column a name, or "
+            f"leave it out with {list_setting('ignore', beyond)}."
+        )
+
+
+def _spills(table: ParsedTable) -> tuple[int, BoolArray]:
+    """How many columns come before the padding, and the rows that have a value in the padding."""
 
     def is_padding(at: int) -> bool:
         is_named = table.header and not _NO_NAME.fullmatch(table.header[at])
@@ -170,14 +192,20 @@ def _shifted_rows(table: ParsedTable) -> IntArray:
     width = len(table.columns)
     while width > 1 and is_padding(width - 1):
         width -= 1
-    if width == len(table.columns):
-        return np.arange(0)
-    # What spills over is a number, or a label of the last column. Other text is a remark.
-    last_labels = set(table.columns[width - 1].text.unique().to_pylist())
     spills = np.zeros(len(table.lines), bool)
     for cells in table.columns[width:]:
+        # What spills over is a number, or a label of the last column. Other text is a remark.
+        last_labels = set(table.columns[width - 1].text.unique().to_pylist())
         is_label = np.array([text in last_labels for text in cells.text.to_pylist()])
         spills |= (cells.numerals.kinds == Kind.NUMBER) | (is_label & ~cells.is_empty)
+    return width, spills
+
+
+def _shifted_rows(table: ParsedTable) -> IntArray:
+    """Rows with a doubled separator. Where all rows are padded, their length does not show it."""
+    width, spills = _spills(table)
+    if not spills.any():
+        return np.arange(0)
     has_gap = np.logical_or.reduce([cells.is_empty for cells in table.columns[:width]])
     # Gaps prove nothing unless they are the rule in these rows, and the exception in the others.
     is_telling = (

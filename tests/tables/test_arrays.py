@@ -99,6 +99,8 @@ def test_groups_times_and_copies_stay_together():
         ([([[1, 2], [3]], [0, 1])], {}, "Pad its rows"),
         ([(np.full(60, "a"), Y)], {}, "must hold numbers"),
         ([(X, np.eye(3)[LABELS])], {"task": "classification"}, "argmax"),
+        ([(X, np.eye(3)[LABELS])], {}, "argmax.*data.task=regression"),
+        ([(X * 1j, Y)], {}, "complex numbers"),
         ([(X, Y)], {"ignore": ("a",)}, "data.ignore is for tables"),
         ([(X, Y)], {"transform": "log"}, "above 0"),
         ([(X, Y), (X[:, 0], Y)], {}, "same shape and type"),
@@ -123,3 +125,47 @@ def test_an_npz_file_trains_and_is_predicted(cli, project):
     (project / "text.npz").write_text("x,y")
     for name in ("objects.npz", "text.npz"):
         assert f"Cannot read {name}" in cli(f"data.train={name}").err
+
+
+HALVES = X.astype("float16")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda file: np.savez_compressed(file, X=HALVES, y=LABELS.astype("uint8")),
+        lambda file: np.savez(file, HALVES, LABELS[:, None]),
+        lambda file: np.savez(file, x=np.asfortranarray(HALVES), y=LABELS.astype("S")),
+        lambda file: np.savez(file, x=HALVES.astype(">f4"), y=LABELS.astype(">i2")),
+        lambda file: np.savez(file, x=HALVES.astype(np.longdouble), y=LABELS),
+    ],
+)
+def test_an_npz_file_gives_the_same_rows_however_it_was_saved(tmp_path, load, save):
+    save(file := tmp_path / "rows.npz")
+    found, clean = load(file).dataset("standard"), dataset((HALVES.astype(float), LABELS))
+    assert found.digest == clean.digest
+    assert_allclose(found.train.x, clean.train.x)
+
+
+def test_labels_stored_as_bytes_may_hold_any_letter():
+    labels = np.array(["été".encode(), b"hiver"])[LABELS % 2]
+    assert dataset((X, labels)).preprocessor.outputs == ("hiver", "été")
+
+
+def test_an_npy_file_is_enough_to_predict_but_not_to_train(tmp_path, message):
+    np.save(file := tmp_path / "x.npy", X)
+    assert "x.npy has no array y" in message(file)
+    rows = dataset((X, Y))
+    scaled = prepare(rows.preprocessor, file).scaled(rows.preprocessor)
+    assert_array_equal(scaled[rows.test.lines], rows.test.x)
+
+
+def test_a_file_that_cannot_be_used_gets_its_cause(tmp_path, write, message):
+    np.savez(file := tmp_path / "rows.npz", x=X, y=Y)
+    whole = file.read_bytes()
+    for content in (b"", whole[:1000], whole.replace(b"'descr'", b"(((((((")):
+        assert "cut short or damaged" in message(write(content, "rows.npz"))
+    np.savez(file, x=X, y=LABELS.astype(str).astype(object))
+    assert ".astype(str)" in message(file)
+    np.savez(file, X[:30], X[30:], Y[:30], Y[30:])  # as `train_test_split` orders them
+    assert "no names to tell" in message(file)

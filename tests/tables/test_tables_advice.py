@@ -148,7 +148,7 @@ def test_labels_that_differ_only_in_case_are_one_and_unknown_ones_are_named(load
     known, new = (
         prepare(preprocessor, CASES / name) for name in ("labels.csv", "unseen_label.csv")
     )
-    np.testing.assert_array_equal(new.x, known.x[:3])
+    np.testing.assert_array_equal(new.scaled(preprocessor), known.scaled(preprocessor)[:3])
     [note] = prepare(preprocessor, write("site,Co,Fe,depth\nmoor,1,2,3\n")).notes
     assert "does not know the site moor" in note
 
@@ -354,3 +354,15 @@ def test_many_shifted_rows_are_found_too(write, message, header):
 def test_a_remark_beside_a_gap_is_no_shift(write, load):
     rows = "".join(f"{i},{i * i},\n" if i != 4 else ",16,lost the tube\n" for i in range(30))
     assert "29 rows" in load(write("x,y,\n" + rows), missing="drop").summary
+
+
+@pytest.mark.parametrize("row", ["3,5,2.25,7.5", "3.5,2.25,7,5", "1,200,2.25,7.5"])
+def test_a_number_that_a_comma_may_have_split_is_asked_about(write, message, load, row):
+    def table(row):
+        rows = [row if i == 4 else f"{i % 9}.5,{i % 7}.25,{i}.5," for i in range(30)]
+        return write("\n".join(["a,b,y,", *rows]))
+
+    text = message(path := table(row))
+    assert "line 6: a value stands beyond" in text and "data.ignore=[column4]" in text
+    assert "30 rows" in load(path, ignore=("column4",)).summary
+    assert "30 rows" in load(table("3.5,2.25,7.5,12")).summary  # No two cells make one number.

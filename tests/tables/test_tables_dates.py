@@ -11,6 +11,7 @@ DAYS = pd.date_range("2023-11-20", periods=40, freq="5D")
 MONTHS = pd.date_range("2019-03", periods=40, freq="MS")
 QUARTERS = pd.date_range("2001", periods=40, freq="QS")
 HOURS = pd.date_range("2024-10-26 01:00", periods=40, freq="h")
+WEEKS = [f"2022.{week}" for week in range(1, 41)]
 SHUFFLED = np.random.default_rng(0).permutation(40)
 
 
@@ -118,6 +119,8 @@ def test_mixed_or_unreadable_dates_get_their_cause_and_no_proposal(write, messag
         [f"{month.year}{month.month}" for month in MONTHS],
         spelt(pd.date_range("2023-09-04", periods=40, freq="W"), "%V.%G"),
         [f"{day.quarter}{day.year}" for day in QUARTERS],
+        WEEKS,
+        [float(week) for week in WEEKS[:39]] + [2023.1],  # as a spreadsheet saves them
     ],
     ids=lambda times: str(times[-1]),
 )
@@ -125,6 +128,12 @@ def test_dates_that_sort_wrongly_as_numbers_are_refused(write, message, load, ti
     text = message(path := write(shuffled(times).to_csv(index=False)), time="when")
     assert "Not readable as dates" in text and "to add" not in text
     assert "40 rows" in load(path, time="when", date_format="number").summary
+
+
+@pytest.mark.parametrize("form", ["%G.%V", "%Y.%W"])
+def test_a_format_of_weeks_needs_no_weekday(write, load, form):
+    path = write(shuffled(WEEKS).to_csv(index=False))
+    assert is_split_by_time(load(path, time="when", date_format=form, validation=0.2))
 
 
 def test_a_column_called_date_is_not_dropped_as_a_name(write, message, load):
@@ -147,6 +156,7 @@ def test_a_column_called_date_is_not_dropped_as_a_name(write, message, load):
         np.arange(10, 50) / 10,
         MONTHS.strftime("%Y%m"),
         MONTHS.strftime("%Y.%m").astype(float),
+        [float(f"2022.{week:02}") for week in range(1, 41)],
     ],
     ids=lambda times: str(times[1]),
 )
