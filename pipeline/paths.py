@@ -1,8 +1,9 @@
-"""Where the bundled `conf/` and `data/` folders are."""
+"""Where the bundled `conf/` and `data/` folders are, and where results go."""
 
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
+OUTPUTS = Path("outputs")
 BUNDLED = "bundled:"  # Starts the path of a file in `data/`.
 ARTICLES_TABLE = f"{BUNDLED}soil/train.csv"
 

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from pipeline.passwords import redact_argument
@@ -24,10 +24,10 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
-def listing(items: Iterable[str], most: int = 6) -> str:
+def listing(items: Iterable[str], most: int | None = 6) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     words = list(items)
-    if len(words) > most:
+    if most and len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
@@ -64,6 +64,11 @@ def shortened(names: Sequence[str], letters: int) -> list[str]:
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, this leaves an abbreviation in capitals."""
     return text[:1].upper() + text[1:]
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """A name for a new column of a table, which may already have one of that name."""
+    return unused_name(f"{name}_new", taken) if name in taken else name
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -63,7 +63,7 @@ class Group:
     def members(self, setting: Setting) -> list[Run]:
         """The runs that a setting's model averages. Earlier versions picked one seed instead."""
         if any(run.is_of_earlier_format for run in setting.runs):
-            return [setting.best_run(self.criterion)]
+            return setting.ranked_runs(self.criterion)[:1]
         return setting.finished
 
     @cached_property
@@ -131,8 +131,8 @@ class Splits:
     def contenders(self) -> dict[str, list[Setting]]:
         """Each optimizer's best setting on each split."""
         best = ((group.contender(s), s) for group in self.groups.values() for s in group.best)
-        named = grouped(best, lambda pair: pair[0])
-        return {name: [setting for _, setting in pairs] for name, pairs in named.items()}
+        by_name = grouped(best, lambda pair: pair[0])
+        return {name: [setting for _, setting in pairs] for name, pairs in by_name.items()}
 
     @cached_property
     def swept(self) -> list[str]:

@@ -74,9 +74,6 @@ class Setting:
             key=lambda run: (run.diverged, _badness(metric, run.metrics.get(metric.key, math.nan))),
         )
 
-    def best_run(self, metric: Metric) -> Run:
-        return self.ranked_runs(metric)[0]
-
     def pick(self, keys: Iterable[str]) -> tuple[str | None, ...]:
         return tuple(self.params.get(key) for key in keys)
 

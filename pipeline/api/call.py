@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.config import Reader, quote
 from pipeline.errors import PipelineError
 from pipeline.passwords import redact, redact_argument
+from pipeline.paths import OUTPUTS
 from pipeline.sweep import Console
 from pipeline.tables import holds_arrays
 from pipeline.text import shell_command, storable
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
     TableOrPath = str | Path | DataFrame | tuple[Any, Any] | Mapping[str, Any]  # or arrays
 
-OUTPUTS = Path("outputs")
 NO_REUSE = "tracking.reuse=false"
 
 
@@ -46,16 +46,20 @@ class Call:
             is_comparison=self.is_comparison,
         )
 
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether its results go to another folder than the command line's."""
+        return self.outputs.resolve() != OUTPUTS.resolve()
+
     def command_for(self, arguments: Sequence[str], is_comparison: bool = False) -> str:
         """A shell command, or a Python call if a shell could not name what this one was given."""
         objects = [self.objects[word] for word in arguments if word in self.objects]
-        is_elsewhere = self.outputs.resolve() != OUTPUTS.resolve()
-        if not objects and not is_elsewhere:
+        if not objects and not self.is_elsewhere:
             return shell_command(arguments)
         not_overrides = {"compare", "-m", *self.reader.flags, *self.objects}
         parts = [repr(redact_argument(word)) for word in arguments if word not in not_overrides]
         parts += objects
-        if is_elsewhere:
+        if self.is_elsewhere:
             parts.append(f"outputs={str(self.outputs)!r}")
         if folder := self.reader.config_dir:
             parts.append(f"config_dir={str(folder)!r}")

@@ -16,7 +16,6 @@ from pipeline.compare.plan import Plan, make_plan, with_validation
 from pipeline.compare.protocol import Evidence, Scored, cross_validate
 from pipeline.compare.summary import TRIALS, VERDICT, Commands, Comparison, Details, summary_files
 from pipeline.compare.verdict import Verdict
-from pipeline.config import Request
 from pipeline.config.contest import read_lineup
 from pipeline.errors import PipelineError
 from pipeline.report import Results, make_document
@@ -72,7 +71,9 @@ def compare(call: Call) -> Sweep:
             "plug-ins. Leave them out; engine.workers and engine=dask spread the work."
         )
     began, lineup = now_ms(), read_lineup(call.reader)
-    request = _with_validation(lineup.request)
+    request = lineup.request
+    runs = {with_validation(spec, request.compare): typed for spec, typed in request.runs.items()}
+    request = replace(request, runs=runs)
     sources = load_data(call, request)
     plan = make_plan(lineup.field, request.compare, sources)
     with started(call, request) as (recorder, runner):
@@ -99,11 +100,6 @@ def compare(call: Call) -> Sweep:
     return conclude(recorder, runner)
 
 
-def _with_validation(request: Request) -> Request:
-    runs = {with_validation(spec, request.compare): typed for spec, typed in request.runs.items()}
-    return replace(request, runs=runs)
-
-
 def _announce(call: Call, plan: Plan) -> None:
     if unused := call.reader.expansion.hydra_file_settings:
         call.console.say(f"Note: compare launches its own runs, without {listing(unused, 3)}.")
@@ -114,7 +110,7 @@ def _announce(call: Call, plan: Plan) -> None:
     names, folds = dict.fromkeys(entry.name for entry in plan.entries), len(plan.entries[0].folds)
     if plan.protocol.names:
         labels = dict.fromkeys(f"{e.name} is {e.entrant.label}" for e in plan.entries)
-        call.console.say(f"In tables and figures, {listing(labels, len(labels))}.")
+        call.console.say(f"In tables and figures, {listing(labels, most=None)}.")
     *fewer, most = sorted({entry.entrant.trials for entry in plan.entries})
     trials = listing([*map(str, fewer), count(most, "trial")])
     call.console.say(
@@ -191,7 +187,7 @@ def _repeat_command(call: Call, scored: Scored) -> str:
 
 def _predict_command(call: Call, scored: Scored, run_id: str | None) -> str:
     """How to predict with a data set's model. It needs an id if there are several."""
-    if call.objects or call.outputs.resolve() != Path("outputs").resolve():
+    if call.objects or call.is_elsewhere:
         return f"result.predict(FILE{f', run={run_id!r}' if run_id else ''})"
     store = [word for key, word in scored.entry.entrant.overrides.items() if key == "tracking.uri"]
     return shell_command(["predict", "FILE", *(["--run", run_id] if run_id else []), *store])

@@ -16,7 +16,7 @@ from pipeline.paths import data_file
 from pipeline.report.offer import neglected_classes
 from pipeline.tables import Dialect, Prepared, prepare
 from pipeline.tasks import ClassResults, class_results, over_shares
-from pipeline.text import count
+from pipeline.text import count, unused_name
 from pipeline.tracking import Run
 
 if TYPE_CHECKING:
@@ -146,9 +146,8 @@ def _table(offer: Offer, prepared: Prepared, predicted: Array, balanced: bool) -
         answer = f"predicted_{preprocessor.targets[0]}"
         columns[answer] = offer.model.columns(_decisive(offer.run, predicted, balanced))[answer]
     for name, values in columns.items():
-        while name in table.columns:  # The table may hold an earlier model's predictions.
-            name += "_new"
-        table[name] = values
+        # The table may hold an earlier model's predictions.
+        table[unused_name(name, table.columns)] = values
     return table
 
 

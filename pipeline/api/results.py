@@ -328,7 +328,6 @@ def offer_in_store(store: Store, outputs: Path, run: str | None) -> Offer:
 
 def write_files(sweep: Sweep, formats: Sequence[str] = ("png",)) -> report.Report:
     """Write the table of runs and the report. That of a single sweep is attached in MLflow."""
-    report.check_formats(formats)
     started, document = now_ms(), report.make_document(sweep.results)
     sweep.write_runs()
     written = report.write_page(document, sweep.folder, formats)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.cli.arguments import parser_for
 from pipeline.errors import PipelineError
-from pipeline.paths import data_file
+from pipeline.paths import OUTPUTS, data_file
 from pipeline.text import count, shell_command
 
 if TYPE_CHECKING:
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from pipeline.api.results import Sweep
     from pipeline.tasks import ClassResults
     from pipeline.tracking import Store
-
-OUTPUTS = Path("outputs")
 
 
 def sweep(options: Namespace, arguments: Sequence[str]) -> None:
@@ -193,7 +191,7 @@ def _call(options: Namespace, arguments: Sequence[str]) -> "Call | None":
 
         stock.show_help(reader, parser_for(options.command))
     else:
-        return Call(reader, arguments, options.command == "compare", OUTPUTS, Terminal())
+        return Call(reader, arguments, options.command == "compare", console=Terminal())
     return None
 
 

@@ -7,20 +7,14 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from onnx import (
-    GraphProto,
-    ModelProto,
-    NodeProto,
-    TensorProto,
-    helper,
-    numpy_helper,
-)
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from pipeline.datasets import Category, Preprocessor, Quantity, Scaling
 from pipeline.grouping import grouped
 from pipeline.models import Mlp
 from pipeline.tables.cells import Cells, Kind
 from pipeline.tables.spec import Reading
+from pipeline.text import unused_name
 from pipeline.training import Member, Model
 from pipeline.version import __version__
 
@@ -74,10 +68,8 @@ def onnx_file(model: Model, description: str, outside_column: str) -> bytes:
 
     outputs, names = [], [outside_column, *model.columns(np.empty((0, len(known.outputs))))]
     for name, (values, kind) in zip(names, results, strict=True):
-        while name in known.inputs:
-            name += "_new"
-        graph.add("Squeeze", values, [1], output=name)
-        outputs.append(helper.make_tensor_value_info(name, kind, ["N"]))
+        output = graph.add("Squeeze", values, [1], output=unused_name(name, known.inputs))
+        outputs.append(helper.make_tensor_value_info(output, kind, ["N"]))
     inputs = [
         helper.make_tensor_value_info(c.name, STRING if isinstance(c, Category) else DOUBLE, ["N"])
         for c in columns

@@ -22,7 +22,7 @@ from pipeline.export.setting import TorchCall
 from pipeline.models import ModelSpec, ModuleSpec
 from pipeline.models.spec import LINEAR
 from pipeline.optimizers.twins import Stepping, Twin
-from pipeline.text import as_cell, listing
+from pipeline.text import as_cell, listing, unused_name
 from pipeline.tracking import Run
 from pipeline.training import Job, Schedule, pack
 
@@ -136,10 +136,7 @@ def _splits(dataset: Dataset) -> dict[str, Split]:
 
 
 def _split_column(dataset: Dataset) -> str:
-    name, preprocessor = "split", dataset.preprocessor
-    while name in (*preprocessor.inputs, *preprocessor.targets):
-        name += "_"
-    return name
+    return unused_name("split", (*dataset.preprocessor.inputs, *dataset.preprocessor.targets))
 
 
 def _inputs(dataset: Dataset) -> dict[str, Any]:
@@ -174,17 +171,14 @@ def _layers(model: ModelSpec, dataset: Dataset) -> dict[str, Any]:
     for units in model.hidden:
         layers += [f"nn.Linear({width}, {units})", ACTIVATIONS[model.activation]]
         width = str(units)
-    layers.append(f"nn.Linear({width}, {_outputs(dataset)})")
+    outputs = "len(classes)" if dataset.preprocessor.classes else "y.shape[1]"
+    layers.append(f"nn.Linear({width}, {outputs})")
     if model.output != "linear":
         layers.append(ACTIVATIONS[model.output])
     init: str = model.init
     if init == "auto":
         init = "he" if model.activation in ("relu", "gelu") else "glorot"
     return {"layers": layers, "init": init}
-
-
-def _outputs(dataset: Dataset) -> str:
-    return "len(classes)" if dataset.preprocessor.classes else "y.shape[1]"
 
 
 def _module(model: ModuleSpec, dataset: Dataset, stem: str) -> _Module:

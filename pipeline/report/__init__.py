@@ -2,7 +2,7 @@
 
 from pipeline.report.choice import Candidate, candidates, why_no_single_model
 from pipeline.report.contents import Results, make_document
-from pipeline.report.page import Report, check_formats, preload, write_page
+from pipeline.report.page import Report, preload, write_page
 from pipeline.report.sweep.tables import runs_csv
 from pipeline.report.terminal import render_text
 
@@ -11,7 +11,6 @@ __all__ = [
     "Report",
     "Results",
     "candidates",
-    "check_formats",
     "make_document",
     "preload",
     "render_text",

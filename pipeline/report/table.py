@@ -17,9 +17,8 @@ Place = Literal["best", "tied", "equivalent", "worse", "unsuited", "failed", ""]
 SIGNS: Mapping[Place, str] = {"tied": "†", "equivalent": "‡", "unsuited": "§", "failed": "¶"}
 NARROW_CHANGE = 5  # per cent. A narrower interval gets a decimal.
 MANY_TIMES = 3  # From here on, a factor reads better than a percentage.
-TOO_WIDE = (
-    100  # An interval whose ends are this many times apart, on both sides of 1, says nothing.
-)
+# An interval whose ends are this many times apart, on both sides of 1, says nothing.
+TOO_WIDE = 100
 
 
 class Spread(NamedTuple):
@@ -108,11 +107,8 @@ class Table:
     def without(self, headings: Sequence[str]) -> "Table":
         """The same table, less some columns that are not labels."""
         kept = [at < self.labels or name not in headings for at, name in enumerate(self.header)]
-        header, rows = (
-            list(compress(self.header, kept)),
-            [list(compress(r, kept)) for r in self.rows],
-        )
-        return replace(self, header=header, rows=rows)
+        rows = [list(compress(row, kept)) for row in self.rows]
+        return replace(self, header=list(compress(self.header, kept)), rows=rows)
 
     def is_bold(self, row: int, column: int) -> bool:
         """Rows count from 0, without the header."""
@@ -131,19 +127,10 @@ class Table:
         """Exact numbers. A cell that shows several things becomes several columns."""
         columns: list[list[object]] = []
         for name, *cells in zip(self.header, *self.rows, strict=True):
-            kind = next((type(cell) for cell in cells if isinstance(cell, tuple)), None)
-            if kind in (Change, Gain) and "%" not in name:
+            if any(isinstance(cell, Change | Gain) for cell in cells) and "%" not in name:
                 name += " (%)"
             columns.append([name, *(c[0] if isinstance(c, tuple) else c for c in cells)])
-            further: dict[type | None, list[str]] = {
-                Spread: [self.spread],
-                Share: ["out of"],
-                **{interval: ["from", "to"] for interval in (Interval, Change, Times, Gain)},
-                Placed: ["place"],
-            }
-            if any(isinstance(cell, Placed) and cell.spread is not None for cell in cells):
-                further[Placed] = ["place", self.spread]
-            for at, part in enumerate(further.get(kind, []), start=1):
+            for at, part in enumerate(self._further_columns(cells), start=1):
                 values = (cell[at] if isinstance(cell, tuple) else None for cell in cells)
                 columns.append([f"{name} {part}", *values])
         return csv_bytes(zip(*columns, strict=True))
@@ -153,6 +140,20 @@ class Table:
         rule = [":--" if holds_words else "--:" for holds_words in self.holds_words]
         lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
         return "\n".join([*lines, "", markdown_text(" ".join([self.caption, *self.footnotes])), ""])
+
+    def _further_columns(self, cells: Sequence[Cell]) -> list[str]:
+        """What a column's cells show after their first value."""
+        match next((cell for cell in cells if isinstance(cell, tuple)), None):
+            case Spread():
+                return [self.spread]
+            case Share():
+                return ["out of"]
+            case Interval():
+                return ["from", "to"]
+            case Placed():
+                has_spread = any(isinstance(c, Placed) and c.spread is not None for c in cells)
+                return ["place", self.spread] if has_spread else ["place"]
+        return []
 
     def _with_bold(self, template: str, escape: Callable[[str], str]) -> list[list[str]]:
         header, *rows = ([escape(cell) for cell in row] for row in self.cells)

@@ -142,10 +142,8 @@ def predictions_csv(
     preprocessor: Preprocessor, lines: IntArray, measured: Array, predicted: Array
 ) -> bytes:
     """Each row's line, each target's measured and predicted value, and then any probabilities."""
-    columns, predictions = (
-        {"line": lines},
-        iter(prediction_columns(preprocessor, predicted).items()),
-    )
+    columns = {"line": lines}
+    predictions = iter(prediction_columns(preprocessor, predicted).items())
     answers = preprocessor.task.answers(preprocessor.targets, preprocessor.outputs, measured)
     for target, values in answers.items():
         columns |= dict([(f"measured_{target}", values), next(predictions)])

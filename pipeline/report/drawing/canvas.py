@@ -296,7 +296,7 @@ class Strip(NamedTuple):
     centre: float | None = None
 
 
-def rows(x: Scale, labels: Sequence[str], legend: Mapping[str, dict[str, Any]]) -> Canvas:
+def rows(x: Scale, labels: Sequence[str], legend: Legend) -> Canvas:
     """One panel in which `labels` stand at y = 0, 1, 2 and so on, from the top."""
     lines = (wrapped(label, ROW_LABEL, MOST_LINES).splitlines() for label in labels)
     tallest = LINE * max(map(len, lines))
@@ -305,9 +305,7 @@ def rows(x: Scale, labels: Sequence[str], legend: Mapping[str, dict[str, Any]]) 
     return Canvas(x, y, tall=step * len(labels), legend=legend, grid="x")
 
 
-def strips(
-    x: Scale, lines: Sequence[Strip], centre: str, legend: Mapping[str, dict[str, Any]]
-) -> Canvas:
+def strips(x: Scale, lines: Sequence[Strip], centre: str, legend: Legend) -> Canvas:
     """Every value as a point. `centre` names the bar that marks a row's middle."""
     middles = [(line.centre, y) for y, line in enumerate(lines) if line.centre is not None]
     sample = {centre: {**_CENTRE, "linestyle": "", "markersize": 9}} if middles else {}

@@ -145,7 +145,7 @@ def _how_ranked(group: Group) -> str:
 def _across_splits(splits: Splits) -> list[str]:
     if not splits.runs[0].has_test_rows:
         return _without_test_rows(splits.runs[0])
-    if not (averages := findings.across_splits(splits)):
+    if not (means := findings.across_splits(splits)):
         return [OVERFLOW]
 
     def described(average: SplitAverage) -> str:
@@ -155,7 +155,7 @@ def _across_splits(splits: Splits) -> list[str]:
 
     sentences = [
         f"Across {len(splits.groups)} splits, {splits.task.test_error.name} (mean ± standard "
-        f"error) is {listing(map(described, averages))}.",
+        f"error) is {listing(map(described, means))}.",
         "Splits share rows, so the standard error understates the uncertainty and names no winner.",
     ]
     if tuned := [group for group in splits.groups.values() if group.tuned]:

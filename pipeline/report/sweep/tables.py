@@ -20,14 +20,8 @@ def runs_csv(runs: Sequence[Run]) -> bytes:
     params = sorted({key for run in runs for key in run.params}, key=lambda k: ("." in k, k))
     metrics = sorted({key for run in runs for key in run.metrics})
     rows = (
-        [
-            run.id,
-            run.name,
-            run.outcome,
-            *map(run.params.get, params),
-            *map(run.metrics.get, metrics),
-        ]
-        for run in runs
+        [r.id, r.name, r.outcome, *map(r.params.get, params), *map(r.metrics.get, metrics)]
+        for r in runs
     )
     return csv_bytes([["run_id", "name", "outcome", *params, *metrics], *rows])
 

@@ -75,7 +75,7 @@ def _data(verdict: Verdict, parts: Parts) -> Iterator[str]:
     )
     if len(parts) == 1:
         [part] = parts
-        aim = f"the {part.classes} classes of " * bool(part.classes) + _all(part.targets)
+        aim = _if(part.classes, f"the {part.classes} classes of ") + _all(part.targets)
         yield f"We compared {entrants} on {part.data} ({sizes} inputs), predicting {aim}."
     else:
         by_task = grouped(parts, lambda part: part.task.name).items()
@@ -86,8 +86,9 @@ def _data(verdict: Verdict, parts: Parts) -> Iterator[str]:
     if any(part.test_rows for part in parts):
         yield f"We set aside {_span(part.test_rows for part in parts)} rows as a test set."
         rest = "The others"
+    folds = _for_each({part.data: _folds(verdict, part) for part in parts}, "on")
     yield (
-        f"{rest} were cut into {_by_problem(parts, lambda part: _folds(verdict, part))}. Of the "
+        f"{rest} were cut into {folds}. Of the "
         f"rows that a fold did not hold out, {percent(verdict.protocol.inner_validation)} served "
         "for validation and the rest for training."
     )
@@ -100,17 +101,17 @@ def _folds(verdict: Verdict, part: DataSetVerdict) -> str:
     if data["time"]:
         text = f"{folds * repeats} forward folds by {data['time']}"
     else:
-        text = f"{folds} {'stratified ' * bool(part.classes)}folds"
-        text += f", {repeats} times at random" * (repeats > 1)
-    return text + f", keeping each {data['group']} on one side" * bool(data["group"])
+        text = f"{folds} {_if(part.classes, 'stratified ')}folds"
+        text += _if(repeats > 1, f", {repeats} times at random")
+    return text + _if(data["group"], f", keeping each {data['group']} on one side")
 
 
 def _preparation(recipes: Sequence[Recipe]) -> str:
-    scalings = " or ".join(dict.fromkeys(SCALINGS[r.model["scaling"]] for r in recipes))
+    scalings = _either(SCALINGS[r.model["scaling"]] for r in recipes)
     facts = [f"numeric values were {scalings} using the training rows alone"]
     facts += [MISSING[r.data["missing"]] for r in recipes if r.data["missing"] in MISSING]
     if logs := sum(recipe.data["transform"] == "log" for recipe in recipes):
-        where = f" in {count(logs, 'problem')}" * (logs < len(recipes))
+        where = _if(logs < len(recipes), f" in {count(logs, 'problem')}")
         facts.append(f"the target was learnt as its logarithm{where}")
     if noise := _span(r.model["label_noise"] for r in recipes if r.model.get("label_noise")):
         facts.append(f"uniform noise of up to {noise} was added to the scaled training targets")
@@ -131,14 +132,14 @@ def _networks(problems: Sequence[str], recipes: Sequence[Recipe]) -> str:
     kinds = grouped(zip(problems, recipes, strict=True), lambda pair: _network(pair[1]))
     texts = []
     for kind, pairs in kinds.items():
-        where = f" on {_all(problem for problem, _ in pairs)}" * (len(kinds) > 1)
+        where = _if(len(kinds) > 1, f" on {_all(problem for problem, _ in pairs)}")
         texts.append(f"{kind} ({_span(recipe.weights for _, recipe in pairs)} weights){where}")
     return "; ".join(texts)
 
 
 def _network(recipe: Recipe) -> str:
     if module := recipe.module:
-        settings = f" with {_assignments(module['settings'])}" * bool(module["settings"])
+        settings = _if(module["settings"], f" with {_assignments(module['settings'])}")
         return f"the PyTorch module {module['name']}{settings}"
     model = recipe.model
     if not (widths := model["hidden"]):
@@ -149,12 +150,13 @@ def _network(recipe: Recipe) -> str:
     units = _all(map(str, widths if len(set(widths)) > 1 else widths[:1]))
     units += f" {ACTIVATIONS.get(activation, activation)} units"
     facts = [f"{count(len(widths), 'hidden layer')} of {units}"]
-    facts += ["a tanh output"] * (model["output"] == "tanh")
+    if model["output"] == "tanh":
+        facts.append("a tanh output")
     return f"a perceptron with {_all([*facts, f'{STARTS[start]} initialisation'])}"
 
 
 def _objective(recipes: Sequence[Recipe]) -> str:
-    text = " or ".join(dict.fromkeys(LOSSES[recipe.model["loss"]] for recipe in recipes))
+    text = _either(LOSSES[recipe.model["loss"]] for recipe in recipes)
     if any(recipe.model["l2"] for recipe in recipes):
         strength = _span(recipe.model["l2"] for recipe in recipes)
         text += f", plus an L2 penalty (half the sum of the squared weights, times {strength})"
@@ -163,12 +165,11 @@ def _objective(recipes: Sequence[Recipe]) -> str:
 
 def _steps(recipes: Sequence[Recipe]) -> str:
     sizes = _values(recipes, "batch_size")
-    batches = [f"a batch of {_span(sizes)} rows"] * bool(sizes)
-    batches += ["all training rows"] * (len(sizes) < len(recipes))
-    precisions = dict.fromkeys(recipe.train["dtype"] for recipe in recipes)
-    text = f"{' or '.join(batches)}, in {' or '.join(precisions)}"
+    batches = _if(sizes, f"a batch of {_span(sizes)} rows")
+    rows = _either([batches, _if(len(sizes) < len(recipes), "all training rows")])
+    text = f"{rows}, in {_either(recipe.train['dtype'] for recipe in recipes)}"
     norms = _values(recipes, "clip_norm")
-    return text + f", with the gradient clipped to a norm of {_span(norms)}" * bool(norms)
+    return text + _if(norms, f", with the gradient clipped to a norm of {_span(norms)}")
 
 
 def _schedules(recipes: Sequence[Recipe]) -> str:
@@ -176,30 +177,28 @@ def _schedules(recipes: Sequence[Recipe]) -> str:
         name, warmup = schedule["name"], schedule["warmup"]
         own = {key: value for key, value in schedule.items() if key not in ("name", "warmup")}
         text = f"followed the {name} schedule ({_assignments(own)})" if own else "was constant"
-        return text + f" after a linear warm-up of {count(warmup, 'epoch')}" * bool(warmup)
+        return text + _if(warmup, f" after a linear warm-up of {count(warmup, 'epoch')}")
 
-    return " or ".join(dict.fromkeys(described(recipe.schedule) for recipe in recipes))
+    return _either(described(recipe.schedule) for recipe in recipes)
 
 
 def _stopping(recipes: Sequence[Recipe]) -> str:
     allowances = _values(recipes, "max_gradients")
     epochs = [recipe.train["epochs"] for recipe in recipes if not recipe.train["max_gradients"]]
-    limits = [f"{_span(allowances)} gradient evaluations"] * bool(allowances)
-    limits += [f"as many gradient evaluations as {_span(epochs)} epochs have batches"] * bool(
-        epochs
-    )
+    given = _if(allowances, f"{_span(allowances)} gradient evaluations")
+    of_epochs = _if(epochs, f"as many gradient evaluations as {_span(epochs)} epochs have batches")
     targets = _values(recipes, "target_sse")
     return (
         f"after {_span(_values(recipes, 'patience'))} epochs without a lower validation loss, "
-        + f"at a training loss of {_span(targets)}, " * bool(targets)
-        + f"or once it had spent {' or '.join(limits)}"
+        + _if(targets, f"at a training loss of {_span(targets)}, ")
+        + f"or once it had spent {_either([given, of_epochs])}"
     )
 
 
 def _kept_weights(recipes: Sequence[Recipe]) -> str:
     decays = _values(recipes, "ema")
-    kinds = [f"a moving average of the weights (decay {_span(decays)} per step)"] * bool(decays)
-    return " or ".join(kinds + ["the weights themselves"] * (len(decays) < len(recipes)))
+    averaged = _if(decays, f"a moving average of the weights (decay {_span(decays)} per step)")
+    return _either([averaged, _if(len(decays) < len(recipes), "the weights themselves")])
 
 
 def _tuning(parts: Parts) -> Iterator[str]:
@@ -213,11 +212,11 @@ def _tuning(parts: Parts) -> Iterator[str]:
             yield f"There was no setting to tune for {_all(idle)}."
     fixed = grouped(standings.values(), lambda each: _assignments(each.recipe.fixed))
     given = [
-        settings + f" for {_all(each.label for each in same)}" * (len(fixed) > 1)
+        settings + _if(len(fixed) > 1, f" for {_all(each.label for each in same)}")
         for settings, same in fixed.items()
         if settings
     ]
-    yield f"Other settings were the rules' defaults{f', except {_all(given)}' * bool(given)}."
+    yield f"Other settings were the rules' defaults{_if(given, f', except {_all(given)}')}."
     if tuned:
         yield "As tuning saw the held-out rows, cross-validated errors may be slightly optimistic."
 
@@ -227,7 +226,8 @@ def _search(parts: Parts, tuned: Mapping[str, DataSetStanding]) -> Iterator[str]
     budgets = " or ".join(str(budget or "0 (no tuning)") for budget in trials)
     once = "once" if len(parts) == 1 else "once for each problem"
     rates = [lr for p in parts for each in p.optimizers.values() for lr in each.rates.get("lr", ())]
-    yield f"Optimizers were tuned {once}, with a budget of {budgets} trial{'s' * (trials != [1])}."
+    noun = "trial" if trials == [1] else "trials"
+    yield f"Optimizers were tuned {once}, with a budget of {budgets} {noun}."
     if rates:
         yield (
             f"Before those, short runs on one fold scanned learning rates from {_span(rates)}. "
@@ -253,7 +253,7 @@ def _search(parts: Parts, tuned: Mapping[str, DataSetStanding]) -> Iterator[str]
 
 def _scoring(verdict: Verdict, parts: Parts) -> Iterator[str]:
     protocol = verdict.protocol
-    errors = " or ".join(dict.fromkeys(part.task.error.name for part in parts))
+    errors = _either(part.task.error.name for part in parts)
     yield (
         "Each optimizer, and Adam at its defaults, was then trained on every fold with "
         f"{count(protocol.seeds, 'new seed')}, the same for all, and scored by the {errors} of the "
@@ -261,11 +261,12 @@ def _scoring(verdict: Verdict, parts: Parts) -> Iterator[str]:
     )
     if any(each.diverged_retrains for part in parts for each in part.optimizers.values()):
         yield "A run that diverged counted as ten times the error of ignoring the inputs."
-    target = f"a training error of {protocol.target:g}" if protocol.target else ""
-    target = target or (
+    target = (
         "the median training error that untuned Adam had when its validation error first came "
         f"within {percent(SETTLED - 1)} of its best"
     )
+    if protocol.target:
+        target = f"a training error of {protocol.target:g}"
     yield (
         f"Speed is the work, in rows passed forwards and backwards, to reach {target}. A run that "
         "missed it counted as twice what it had spent, or twice untuned Adam's run if that is more."
@@ -287,7 +288,7 @@ def _tests(verdict: Verdict) -> Iterator[str]:
         units = len(verdict.data_sets) - shared
         yield (
             f"Across problems, the same test took each of the {units} data sets as an independent "
-            f"unit{', with problems on the same rows averaged into one' * bool(shared)}."
+            f"unit{_if(shared, ', with problems on the same rows averaged into one')}."
             if units > 1
             else "As the problems share their rows, the test across them averaged each fold."
         )
@@ -308,10 +309,6 @@ def _by_entrant(parts: Parts, describe: Callable[[Sequence[Recipe]], str]) -> st
         for name, each in parts[0].optimizers.items()
     }
     return _for_each(texts, "for")
-
-
-def _by_problem(parts: Parts, describe: Callable[[DataSetVerdict], str]) -> str:
-    return _for_each({part.data: describe(part) for part in parts}, "on")
 
 
 def _for_each(texts: Mapping[str, str], preposition: str) -> str:
@@ -341,5 +338,12 @@ def _assignments(settings: Mapping[str, Any]) -> str:
 
 
 def _all(items: Iterable[str]) -> str:
-    words = list(items)
-    return listing(words, len(words))
+    return listing(items, most=None)
+
+
+def _either(texts: Iterable[str]) -> str:
+    return " or ".join(dict.fromkeys(filter(None, texts)))
+
+
+def _if(condition: object, text: str) -> str:
+    return text if condition else ""

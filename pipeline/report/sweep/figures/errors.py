@@ -37,11 +37,8 @@ def errors(group: Group, series: Sequence[Series]) -> Iterator[Chart]:
 
 
 def across_splits(splits: Splits) -> Iterator[Chart]:
-    groups, contenders, metric = (
-        list(splits.groups.values()),
-        splits.contenders,
-        splits.task.test_error,
-    )
+    groups, contenders = list(splits.groups.values()), splits.contenders
+    metric = splits.task.test_error
     looks = pens(groups[0], [across[0].optimizer for across in contenders.values()])
     lines = []
     for (name, across), look in zip(contenders.items(), looks, strict=True):

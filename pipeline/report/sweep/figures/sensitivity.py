@@ -65,14 +65,10 @@ def sensitivities(group: Group) -> Iterator[Chart]:
             ordered = [cells[value,] for value in in_order(value for (value,) in cells)]
             at = np.array([places[setting.params[key]] for setting in ordered])
             means = np.array([setting.mean(metric.key) for setting in ordered])
-            has_diverged, lost = (
-                np.array([setting.diverged > 0 for setting in ordered]),
-                np.isinf(means),
-            )
+            lost = np.isinf(means)
+            partly = np.array([setting.diverged > 0 for setting in ordered]) & ~lost
             panel.plot(at, np.where(lost, np.nan, means), **{**look.points, **look.line})
-            panel.plot(
-                at[has_diverged & ~lost], means[has_diverged & ~lost], mfc="white", **look.points
-            )
+            panel.plot(at[partly], means[partly], mfc="white", **look.points)
             # Side by side along the top, so that no optimizer's cross hides another's.
             across = np.array([x.fraction(place) for place in at[lost]])
             if overlaid:

@@ -14,7 +14,7 @@ from pipeline.compare.spec import CompareSpec
 from pipeline.compare.verdict import Contest, DataSetVerdict, Sensitivity
 from pipeline.grouping import grouped
 from pipeline.report.drawing import Canvas, Chart, Panels, Pen, Scale
-from pipeline.report.drawing.canvas import COLUMN_WIDTH, WIDTH, rows
+from pipeline.report.drawing.canvas import COLUMN_WIDTH, WIDTH, Legend, rows
 from pipeline.report.verdict.figures.looks import UNTUNED_LINE, in_batches, pens_of
 from pipeline.report.verdict.tables import as_typed, confidence
 from pipeline.text import capital
@@ -164,10 +164,8 @@ def divergence(verdict: DataSetVerdict, protocol: CompareSpec) -> Iterator[Chart
     [panel], folds = canvas.panels, protocol.folds * protocol.repeats
     for row, (name, standing) in enumerate(verdict.optimizers.items()):
         lost, trials = standing.diverged_trials, standing.tuning_runs
-        label, share = (
-            f"{lost:,} of {trials:,}" if trials else "untuned",
-            100 * lost / max(trials, 1),
-        )
+        label = f"{lost:,} of {trials:,}" if trials else "untuned"
+        share = 100 * lost / max(trials, 1)
         if standing.diverged_retrains:
             label += f"; {standing.diverged_retrains} of {folds * protocol.seeds} retrains"
         panel.broken_barh([(0, share)], (row - 0.35, 0.7), facecolors=pens[name].colour)
@@ -185,9 +183,7 @@ def _with_points(look: Pen) -> dict[str, Any]:
     return look.line | {"marker": look.marker, "markersize": 3.5, "linewidth": 1.1}
 
 
-def _panel_grid(
-    axes: Sequence[tuple[Scale, Scale]], legend: Mapping[str, dict[str, Any]]
-) -> Canvas:
+def _panel_grid(axes: Sequence[tuple[Scale, Scale]], legend: Legend) -> Canvas:
     """A panel for each pair of axes. One alone is as wide as a column of a paper."""
     columns = math.ceil(len(axes) / math.ceil(len(axes) / MOST_ABREAST))
     padded = [*axes, *[axes[-1]] * (-len(axes) % columns)]
