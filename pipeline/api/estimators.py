@@ -84,6 +84,9 @@ class _Network(BaseEstimator):
         task = CLASSIFICATION if is_classes else REGRESSION
         facts = TableFacts(task, len(rows.lines), inputs, outputs)
         spec = plain_spec(self.optimizer, self._settings(), facts)
+        is_log = spec.data.transform == "log"
+        if is_log and (is_classes or any(rows.values[name].min() <= 0 for name in rows.targets)):
+            raise PipelineError("data.transform=log needs quantities above 0 in y. Leave it out.")
         classes = rows.values[rows.targets[0]].astype(np.int64) if is_classes else None
         source = Source(
             "X",
@@ -93,6 +96,7 @@ class _Network(BaseEstimator):
             np.arange(0),
             validation=spec.data.validation,
             fill="median",
+            log_targets=is_log,
         )
         jobs = _jobs(spec, source, self.networks)
         check_jobs(jobs)
@@ -154,7 +158,7 @@ class NetworkRegressor(RegressorMixin, _Network):
         hidden: The units of each hidden layer. By default those of the recipe.
         networks: How many networks are averaged.
         settings: Any others, under their keys on the command line: `optimizer.*`, `model`,
-            `model.*`, `train.*`, `schedule`, `schedule.*` and `data.validation`.
+            `model.*`, `train.*`, `schedule`, `schedule.*`, `data.validation` and `data.transform`.
         random_state: Seeds the weights, the batches and the choice of validation rows.
 
     Attributes:

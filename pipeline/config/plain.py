@@ -17,7 +17,7 @@ from pipeline.training import RunSpec
 from pipeline.user_code import split_reference
 
 GROUPS = ("optimizer", "model", "train", "schedule")
-OTHER_KEYS = ("seed", "data.validation")
+OTHER_KEYS = ("seed", "data.validation", "data.transform")
 
 
 def plain_spec(
@@ -43,7 +43,7 @@ def plain_spec(
         if key == "optimizer" or not (key in OTHER_KEYS or key.partition(".")[0] in GROUPS):
             raise PipelineError(
                 f"{key} cannot be set here. The settings are optimizer.*, model, model.*, "
-                "train.*, schedule, schedule.* and data.validation."
+                "train.*, schedule, schedule.*, data.validation and data.transform."
             )
     given = (nested(key, value) for key, value in settings.items() if key not in GROUPS)
     config, _ = completed(reduce(merged, given, config), table, rule)

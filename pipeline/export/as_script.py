@@ -18,7 +18,7 @@ import pandas as pd
 from pipeline.arrays import RowForm
 from pipeline.datasets import Category, Dataset, Quantity, Split
 from pipeline.errors import PipelineError
-from pipeline.export.setting import TorchCall
+from pipeline.export.setting import TorchCall, stored_rule
 from pipeline.models import ModelSpec, ModuleSpec
 from pipeline.models.spec import LINEAR
 from pipeline.optimizers.twins import Stepping, Twin
@@ -87,6 +87,7 @@ def script_files(name: str, job: Job, call: TorchCall, run: Run) -> dict[str, by
         twin=twin,
         call=call.code,
         schedule=_schedule(spec.schedule),
+        scales_steps=stored_rule(run) == "rprop" and spec.schedule.changes_rate,
         needs_math=spec.schedule.name == "cosine",
     )
     data = _npz_file(dataset) if takes_arrays else _csv_file(dataset)

@@ -26,7 +26,7 @@ class TorchCall(NamedTuple):
 
 
 def stored_settings(run: Run) -> dict[str, Any]:
-    """How a run was trained, apart from its rule and its data, as `plain_spec` takes it."""
+    """How a run was trained, apart from its rule and its rows, as `plain_spec` takes it."""
     settings = {
         f"{group}.{name}": value
         for group in ("optimizer", "model", "train", "schedule")
@@ -41,6 +41,7 @@ def stored_settings(run: Run) -> dict[str, Any]:
         "model": model if model == LINEAR or "model.module" in run.setting else "mlp",
         "schedule": run.setting.get("schedule", "constant"),
         "data.validation": stored_value(run.setting.get("data.validation", "0")),
+        "data.transform": run.setting.get("data.transform", "none"),
         "seed": seeds[0] if isinstance(seeds, list) else seeds,
     }
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.inspection import permutation_importance
@@ -95,6 +96,16 @@ def test_sweep_as_a_regressor(project, samples):
     again = clone(estimator).fit(samples.iloc[:, :5], samples["yield"])
     assert (again.optimizer, again.lr, again.networks) == ("lion", 0.002, 2)
     assert again.model_.members[0].architecture.activation == "relu"
+
+
+def test_a_clone_learns_the_logarithm_if_its_sweep_did(project):
+    x = pd.DataFrame({"a": np.linspace(-4, 4, 100)})
+    y = np.exp(2 * x.a)
+    overrides = "data.transform=log", "model=linear", "optimizer=lbfgs", "model.l2=0"
+    again = clone(pipeline.run_sweep(*overrides, *QUICK, data=x.assign(y=y)).estimator())
+    np.testing.assert_allclose(again.fit(x, y).predict(x), y, rtol=1e-3)
+    with pytest.raises(PipelineError, match="above 0"):
+        again.fit(x, y - 1)
 
 
 def test_sweep_as_a_classifier_has_the_labels_of_the_table(project, samples):

@@ -72,6 +72,10 @@ def assert_repeats(sweep, **data):
         (*QUANTITY, "optimizer=adam", "data.transform=log", "schedule=cosine", "schedule.warmup=2"),
         (*CLASSES, "optimizer=adamw", "train.clip_norm=0.1", "schedule=exponential"),
         (*TWO_TARGETS, "optimizer=rprop", "optimizer.weight_decay=0.01", "train.batch_size=null"),
+        *(
+            (*QUANTITY, rprop, "train.batch_size=null", "schedule=cosine", "schedule.warmup=2")
+            for rprop in ("optimizer=rprop", "optimizer=torch.optim:Rprop")
+        ),
         (*QUANTITY, "optimizer=sam", "train.max_gradients=20", "model.activation=gelu"),
         (*CLASSES, "optimizer=schedule_free_adamw", "data.validation=0"),
         (*QUANTITY, "optimizer=lookahead", "schedule=step", "schedule.every=2"),
