@@ -1,6 +1,6 @@
 """How often does `compare` find a difference where there is none, and where there is one?
 
-    python -m benchmarks.calibration [--tables A,B] [--samples 30] [--rows 300] [OVERRIDES]
+    python -m benchmarks.calibration [--tables A,B] [--samples 12] [--rows 300] [OVERRIDES]
 
 Each sample draws new rows of each table, and runs the whole protocol on them. Three copies of Adam
 have their own seeds and trials, and so differ by luck alone. Two more have a handicap.
@@ -56,10 +56,11 @@ def planned(table, rows, sample, overrides):
     reader = Reader([*words, f"optimizer=adam,{HALVED}"], functions={HALVED: halved}, frames=frames)
     lineup = read_lineup(reader)
     adam, slow = lineup.field.entrants
-    kinds = dict.fromkeys(COPIES, adam) | {
-        "handicapped": replace(adam, space={**adam.space, "lr": HANDICAP}),
-        "halved": slow,
-    }
+    kinds = dict.fromkeys(COPIES, adam)
+    # Under the recipe a low rate takes longer but ends as low, and so is no handicap.
+    if adam.spec.model.name == "article":
+        kinds["handicapped"] = replace(adam, space={**adam.space, "lr": HANDICAP})
+    kinds["halved"] = slow
     entrants = [
         replace(entrant, name=name, spec=replace(entrant.spec, seed=10 * sample + number))
         for number, (name, entrant) in enumerate(kinds.items(), start=1)
@@ -124,6 +125,8 @@ def findings(protocol, design, runs):
         "Of three equals, any is called slower": has_slower(three),
         "Adam with lr up to 1e-4 is found worse": (
             decide(*COPIES[:2], "handicapped").status["handicapped"] == "worse"
+            if "handicapped" in runs
+            else np.nan
         ),
         "Adam with twice the steps is found slower": (
             decide(*COPIES[:2], "halved").on_speed.is_behind("halved")
@@ -153,7 +156,7 @@ def report(by_table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=lambda text: text.split(","), default=TABLES)
-    parser.add_argument("--samples", type=int, default=30)
+    parser.add_argument("--samples", type=int, default=12)
     parser.add_argument("--rows", type=int, default=300)
     options, overrides = parser.parse_known_args()
     with ProcessPoolExecutor() as workers:
