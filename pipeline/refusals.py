@@ -4,6 +4,8 @@ The words stand here because a run's identity covers the code that makes numbers
 message must not retrain anything.
 """
 
+from typing import Any
+
 from pipeline.errors import PipelineError
 from pipeline.text import count, listing
 
@@ -80,15 +82,23 @@ def not_a_module(function: str, kind: str) -> PipelineError:
     return PipelineError(f"{function} returns {kind}. It must return a torch.nn.Module.")
 
 
-def module_failed(
-    name: str, batch: str | None, cause: str, has_tokens: bool = False
-) -> PipelineError:
+def scripted_module(name: str) -> PipelineError:
+    return PipelineError(f"{name} holds a TorchScript module. Build it without torch.jit.")
+
+
+def complex_tensor(name: str, tensor: str) -> PipelineError:
+    return PipelineError(
+        f"{name} holds complex numbers in {tensor}. Keep them as torch.view_as_real(...), and take "
+        "torch.view_as_complex of that in forward."
+    )
+
+
+def module_failed(name: str, batch: Any, cause: str, has_tokens: bool = False) -> PipelineError:
+    """`batch` is the tensor that it was given, or None if it did not get that far."""
     if batch is None:
         return PipelineError(f"{name} could not be built: {cause}")
-    hint = (
-        " Integers reach it as they are. If they are quantities, pass floats." if has_tokens else ""
-    )
-    return PipelineError(f"{name} failed on a batch of {batch}: {cause}{hint}")
+    hint = " Integers reach it as they are. If they are quantities, pass floats." * has_tokens
+    return PipelineError(f"{name} failed on a batch of {_described(batch)}: {cause}{hint}")
 
 
 def nothing_to_train(name: str) -> PipelineError:
@@ -98,11 +108,11 @@ def nothing_to_train(name: str) -> PipelineError:
     )
 
 
-def wrong_outputs(function: str, batch: str, result: str, wanted: tuple[int, int]) -> PipelineError:
+def wrong_outputs(function: str, batch: Any, result: Any, wanted: tuple[int, int]) -> PipelineError:
     return PipelineError(
-        f"{function} returns {result} for a batch of {batch}. It must return floats of shape "
-        f"{wanted}: for each row, a value for each target or a logit for each class. A parameter "
-        "called `outputs` is given that number."
+        f"{function} returns {_described(result)} for a batch of {_described(batch)}. It must "
+        f"return floats of shape {wanted}: for each row, a value for each target or a logit for "
+        "each class. A parameter called `outputs` is given that number."
     )
 
 
@@ -110,3 +120,10 @@ def no_such_matrix(pattern: str, matrices: list[str]) -> PipelineError:
     return PipelineError(
         f"model.hidden_matrices: {pattern} names no matrix. The module has {listing(matrices, 30)}."
     )
+
+
+def _described(value: Any) -> str:
+    """A tensor of PyTorch, or whatever a module has returned in its place."""
+    if not hasattr(value, "is_floating_point"):
+        return f"a {type(value).__name__}"
+    return f"{'floats' if value.is_floating_point() else 'integers'} of shape {tuple(value.shape)}"

@@ -53,6 +53,12 @@ def check_jobs(jobs: Iterable[Job]) -> None:
                 f"The network has {size:,} weights; the limit is {MAX_WEIGHTS:,}. "
                 f"{how_to_shrink(job)}."
             )
+        is_softmaxed = getattr(job.architecture, "gives_probabilities", False)
+        if is_softmaxed and job.dataset.preprocessor.classes:
+            raise PipelineError(
+                f"{job.spec.model.name} returns probabilities, and the loss would take a second "
+                "softmax of them. Return the logits: leave out its last softmax."
+            )
         if reason := why_unfit(job):
             raise PipelineError(reason)
         rule, settings = job.spec.optimizer.rule, dict(job.spec.optimizer.settings)
@@ -122,7 +128,10 @@ def why_unfit(job: Job) -> str | None:
     if is_untried and not isinstance(job.spec.model, ModelSpec) and (error := early_fault(job)):
         from pipeline.user_code import describe_error
 
-        return f"{optimizer.name} cannot train {job.spec.model.name}: {describe_error(error)}"
+        reason = f"{optimizer.name} cannot train {job.spec.model.name}: {describe_error(error)}"
+        if job.spec.train.dtype != "float32" and "double" in str(error).lower():
+            reason += " If it needs float32, add train.dtype=float32."
+        return reason
     return None
 
 

@@ -33,7 +33,7 @@ DATA = {
     "images": (IMAGES, IMAGES[:, 0, 0, :3].argmax(axis=1)),
     "tokens": (TOKENS, TOKENS[:, -1] > 3),
 }
-NET = """from torch import nn
+NET = """import torch; from torch import nn
 from blocks import block
 
 class Net(nn.Module):
@@ -155,9 +155,9 @@ def test_buffers_move_once_a_step_and_frozen_weights_never():
 
 
 def test_dropout_keeps_its_share_and_the_mean():
-    from pipeline.models.modules.network import _DropoutByRun
+    from pipeline.models.modules.dropout import DropoutByRun
 
-    with _DropoutByRun([0]):
+    with DropoutByRun([0]):
         first, second = (torch.nn.Dropout(0.3)(torch.ones(100_001)) for _ in range(2))
     assert (first == 0).float().mean().item() == pytest.approx(0.3, abs=0.005)
     assert first.max().item() == pytest.approx(1 / 0.7, rel=1e-4)
@@ -239,6 +239,8 @@ def test_work_is_counted_by_use_and_not_by_weights(name, data, products):
         ("self.head(self.body(x))", "x, x", "returns a tuple"),
         ("body(x))", "body(x)).detach()", "no weights to train"),
         ("super().__init__()", "1 / 0", r"could not be built: ZeroDivisionError in .*line 6"),
+        ("nn.Linear(width, outputs)", "nn.Linear(4, 1, dtype=complex)", "complex .* head.weight"),
+        ("block(inputs, width)", "torch.jit.script(nn.Tanh())", "TorchScript"),
         ("width=4", "width", "needs its parameter width"),
         ("class Net(nn.Module)", "class Net", "must be a subclass of torch.nn.Module"),
         ("class Net", "class Nett", "has no Net.*Nett"),
@@ -249,6 +251,16 @@ def test_a_faulty_module_is_refused_before_training(files, old, new, message):
     with pytest.raises(PipelineError, match=message):
         pipeline.run_sweep("model=net.py:Net", *SHORT)
     assert not (files / "outputs" / "sweeps").exists()
+
+
+def test_a_last_softmax_is_refused_and_a_cast_to_float32_gets_its_remedy(files):
+    (files / "net.py").write_text(NET.replace("body(x))", "body(x)).softmax(1)"))
+    with pytest.raises(PipelineError, match="leave out its last softmax"):
+        check_jobs(jobs("net.py", "classes"))
+    (files / "net.py").write_text(NET.replace("body(x)", "body(x.float())"))
+    with pytest.raises(PipelineError, match=r"line 10.*add train\.dtype=float32"):
+        check_jobs(jobs("net.py", "classes"))
+    check_jobs(jobs("net.py", "classes", "train.dtype=float32"))
 
 
 def test_a_sweep_skips_unfit_rules_reuses_runs_and_keeps_the_source(files, cli, client):

@@ -12,7 +12,7 @@ import torch
 
 from pipeline.arrays import Array
 from pipeline.models import Layout
-from pipeline.models.modules.network import own_settings, seed_generators
+from pipeline.models.modules.building import own_settings, seed_generators
 from pipeline.optimizers.adapters.function import AdaptedFunction, at_full_rate, settings_of_run
 from pipeline.optimizers.behaviour import LAYOUT
 from pipeline.optimizers.step import BLOW_UP, Step
