@@ -93,6 +93,13 @@ def complex_tensor(name: str, tensor: str) -> PipelineError:
     )
 
 
+def changing_attribute(name: str) -> PipelineError:
+    return PipelineError(
+        f"{name} changes with each training step, and runs would share it. Make it a buffer, of "
+        "which each run has its own: self.register_buffer(NAME, torch.tensor(VALUE))."
+    )
+
+
 def module_failed(name: str, batch: Any, cause: str, has_tokens: bool = False) -> PipelineError:
     """`batch` is the tensor that it was given, or None if it did not get that far."""
     if batch is None:

@@ -129,7 +129,7 @@ class AdvisedModel:
 def _linear_job(entry: Entry, source: Source, penalty: float) -> Job:
     """The linear baseline with this penalty, as a run on all non-test rows."""
     scaling = entry.spec.model.scaling
-    dataset = replace(source, validation=0.0).dataset(scaling, entry.spec.model.takes_tokens)
+    dataset = replace(source, validation=0.0).dataset(scaling, keeps_tokens=False)
     l2 = dataset.task.l2_of(penalty, source.rows, len(dataset.preprocessor.outputs))
     model = ModelSpec(
         name=CONSTANT if math.isinf(penalty) else LINEAR,

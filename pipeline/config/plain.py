@@ -1,17 +1,14 @@
 """One run's spec from plain keys and values, without Hydra."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
-import yaml
-
-from pipeline.config.recipe import AUTO, completed
+from pipeline.config.recipe import AUTO, bundled_config, completed
 from pipeline.config.specs import Builder
 from pipeline.config.tree import Tree, merged, nested
 from pipeline.config.values import unknown_key
 from pipeline.errors import PipelineError
-from pipeline.paths import bundled
 from pipeline.tables import Loader, TableFacts
 from pipeline.training import RunSpec
 from pipeline.user_code import split_reference
@@ -35,8 +32,8 @@ def plain_spec(
         "optimizer": {"function": "<optimizer>" if callable(optimizer) else optimizer},
         "data": {"train": "X"},
         "model": _model("<model>" if callable(model) else model),
-        "train": _conf("", "config")["train"],
-        "schedule": _conf("schedule", settings.get("schedule", "constant")),
+        "train": bundled_config("", "config")["train"],
+        "schedule": bundled_config("schedule", settings.get("schedule", "constant")),
     }
     rule = builder.rule(config["optimizer"])
     for key in settings:
@@ -57,12 +54,4 @@ def plain_spec(
 
 def _model(name: str) -> Tree:
     is_module = name == "<model>" or split_reference(name)
-    return {"module": name} if is_module else _conf("model", name)
-
-
-@cache
-def _conf(group: str, name: str) -> Tree:
-    files = {path.stem: path for path in (bundled("conf") / group).glob("*.yaml")}
-    if name not in files:
-        raise PipelineError(f"{group} must be one of {', '.join(sorted(files))}, not {name}.")
-    return dict(yaml.safe_load(files[name].read_bytes()))
+    return {"module": name} if is_module else bundled_config("model", name)

@@ -42,7 +42,7 @@ def model_kind(config: Tree) -> str:
     """The model that was chosen. If none was: the articles' for their table, or else the recipe."""
     if MODULE in config["model"]:
         return MODULE
-    if config["model"].keys() >= _model(ARTICLE).keys():
+    if config["model"].keys() >= bundled_config("model", ARTICLE).keys():
         return str(config["model"]["name"])
     return ARTICLE if config["data"].get("train") == ARTICLES_TABLE else AUTO
 
@@ -57,7 +57,7 @@ def with_task(config: Tree) -> Tree:
 def completed(config: Tree, table: TableFacts, rule: Rule) -> tuple[Tree, list[str]]:
     """The config with a value for everything, and notes on what a user might not expect."""
     data, notes, kind = dict(config["data"]), [], model_kind(config)
-    model = (_model(kind) if kind in (ARTICLE, AUTO) else {}) | config["model"]
+    model = (bundled_config("model", kind) if kind in (ARTICLE, AUTO) else {}) | config["model"]
     if table.task:
         data["task"] = table.task.name
     training = PLAIN_TRAINING
@@ -127,5 +127,9 @@ def _weights(table: TableFacts, units: int) -> int:
 
 
 @cache
-def _model(name: str) -> Tree:
-    return dict(yaml.safe_load((bundled("conf") / "model" / f"{name}.yaml").read_bytes()))
+def bundled_config(group: str, name: str) -> Tree:
+    """One of our own config files, read without Hydra."""
+    files = {path.stem: path for path in (bundled("conf") / group).glob("*.yaml")}
+    if name not in files:
+        raise PipelineError(f"{group} must be one of {', '.join(sorted(files))}, not {name}.")
+    return dict(yaml.safe_load(files[name].read_bytes()))

@@ -18,7 +18,7 @@ from pipeline.tables import DataSpec, Loader, TableFacts
 from pipeline.tasks import TASKS
 from pipeline.text import storable
 from pipeline.tracking import TrackingSpec
-from pipeline.training import SCHEDULES, OptimizerSpec, RunSpec, Schedule, Seed, TrainSpec
+from pipeline.training import SCHEDULES, OptimizerSpec, RunSpec, Seed, TrainSpec
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
@@ -90,9 +90,8 @@ class Builder:
                 self._facts[key] = self.loader.facts(spec)
             except PipelineError:
                 self._facts[key] = UNREAD_TABLE._replace(task=TASKS.get(spec.task))
-                self.notes[f"{spec.name} cannot be read yet, so its `auto` values may change."] = (
-                    None
-                )
+                note = f"{spec.name} cannot be read yet, so its `auto` values may change."
+                self.notes[note] = None
         return self._facts[key]
 
     def _interpolate(self, config: Tree, with_hydra: "Callable[[], DictConfig] | None") -> Tree:
@@ -112,8 +111,8 @@ class Builder:
         spec = RunSpec(*parts, seed=coerce("seed", Seed, config.get("seed")))  # type: ignore[misc]
         if spec.train.patience and not spec.data.validation:
             raise PipelineError("train.patience needs validation rows. Add data.validation=0.2.")
-        is_scheduled = spec.schedule != Schedule(warmup=0)
-        if is_scheduled and not isinstance(spec.optimizer.rule.defaults.get("lr"), float):
+        has_rate = isinstance(spec.optimizer.rule.defaults.get("lr"), float)
+        if spec.schedule.changes_rate and not has_rate:
             raise PipelineError(f"{spec.optimizer.name} has no lr for a schedule to change.")
         return spec
 
@@ -138,15 +137,8 @@ class Builder:
         keys |= {f"model.{key}" for module in self._modules.values() for key in module.defaults}
         keys |= {f"model.{key}" for key in MODULE_KEYS}
         keys -= {f"{group}.name" for group in SECTIONS}
-        return keys | {
-            "seed",
-            "report",
-            "optimizer",
-            "schedule",
-            "problem",
-            "experiment",
-            *SECTIONS,
-        }
+        groups = {"optimizer", "schedule", "problem", "experiment", *SECTIONS}
+        return keys | groups | {"seed", "report"}
 
     def _build(self, name: str, values: Tree) -> Any:
         if name == "optimizer":
@@ -155,14 +147,8 @@ class Builder:
             return self._module(values) if "module" in values else self._built_in_network(values)
         if name == "schedule":
             kind = SCHEDULES[coerce("schedule.name", Literal[*SCHEDULES], values.get("name"))]
-            known = field_types(kind)
             given = {k: v for k, v in values.items() if k != "name"}
-            kept = {
-                k: v
-                for k, v in given.items()
-                if self.applies(f"schedule.{k}", k in known, kind.name)
-            }
-            return fill(kind, name, kept)
+            return self._fill_known(kind, name, given, kind.name)
         if name == "compare":
             values = {k: v for k, v in values.items() if not (v == AUTO and k in SIZED_KEYS)}
         for key in values.keys() - field_types(SECTIONS[name]).keys():
@@ -179,12 +165,16 @@ class Builder:
         return OptimizerSpec(name, rule, tuple(settings.items()))
 
     def _built_in_network(self, values: Tree) -> ModelSpec:
-        known, name = field_types(ModelSpec), str(values.get("name"))
-        kept = {k: v for k, v in values.items() if self.applies(f"model.{k}", k in known, name)}
-        spec = fill(ModelSpec, "model", kept)
+        spec = self._fill_known(ModelSpec, "model", values, str(values.get("name")))
         if len(spec.hidden) > MAX_LAYERS:
             raise PipelineError(f"model.hidden may list up to {MAX_LAYERS} layers.")
         return spec
+
+    def _fill_known(self, kind: Any, section: str, values: Tree, owner: str) -> Any:
+        """A spec from the keys that it has. The others may be meant for its rivals in a sweep."""
+        known = field_types(kind)
+        kept = [key for key in values if self.applies(f"{section}.{key}", key in known, owner)]
+        return fill(kind, section, {key: values[key] for key in kept})
 
     def _module(self, values: Tree) -> ModuleSpec:
         from pipeline.models.modules.source import REQUIRED, load_module
@@ -224,12 +214,9 @@ def _module_setting(key: str, default: Any, value: Any) -> Any:
         raise PipelineError(f"{key} must be a number, text, true, false, null or a list of those.")
     if isinstance(default, list | tuple):
         return as_tuples(as_list(value))
-    kind = (
-        float
-        if default == 0 and type(default) is int and isinstance(value, float)
-        else type(default)
-    )
-    return as_tuples(value) if value is None else as_tuples(coerce(key, kind, value))
+    is_float = type(default) is int and default == 0 and isinstance(value, float)
+    kind = float if is_float else type(default)
+    return None if value is None else as_tuples(coerce(key, kind, value))
 
 
 def _with_users_files(data: Tree) -> Tree:

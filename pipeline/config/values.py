@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 from pipeline.config.tree import as_list
 from pipeline.errors import PipelineError
+from pipeline.grouping import grouped
 
 WANTED = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
 
@@ -52,9 +53,7 @@ def coerce(key: str, hint: Any, value: Any) -> Any:
 def unknown_key(key: str, known: Iterable[str]) -> PipelineError:
     """Suggests keys of the same name in any group, or else the nearest name."""
     group, _, name = key.rpartition(".")
-    by_name: dict[str, list[str]] = {}
-    for other in sorted(known):
-        by_name.setdefault(other.rpartition(".")[2], []).append(other)
+    by_name = grouped(sorted(known), lambda other: other.rpartition(".")[2])
     siblings = [each for each, keys in by_name.items() if f"{group}.{each}" in keys]
     nearest = [name] if name in by_name else get_close_matches(name, siblings or by_name, n=1)
     hint = f" Did you mean {' or '.join(by_name[nearest[0]])}?" if nearest else ""

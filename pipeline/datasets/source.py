@@ -3,15 +3,15 @@
 import hashlib
 import json
 import unicodedata
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from pipeline import refusals
 from pipeline.arrays import Array, IntArray, RowForm
-from pipeline.datasets.preprocessor import Fill, Preprocessor, Scaling
+from pipeline.datasets.preprocessor import ArrayInput, Fill, Preprocessor, Scaling
 from pipeline.datasets.rows import Rows, row_hashes
 from pipeline.datasets.splitter import Splitter
 from pipeline.tasks import Task
@@ -71,17 +71,25 @@ class Dataset:
     def task(self) -> Task:
         return self.preprocessor.task
 
-    def baseline_scores(self) -> dict[str, dict[str, float]]:
-        """The test metrics of each of the task's baselines, fitted to the training rows."""
-        rows, task = self.working_copy(), self.task
-        predictions = task.baseline_predictions(rows.train.x, rows.train.measured, rows.test.x)
-        return {name: task.score(rows.test.measured, each) for name, each in predictions.items()}
-
-    def working_copy(self) -> Self:
+    def working_copy(self, preprocessor: Preprocessor | None = None) -> "Dataset":
         """The same rows. Scaled arrays stay with the copy, and are freed with it."""
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        splits = {name: replace(part) for name, part in parts.items() if isinstance(part, Split)}
-        return replace(self, **splits)  # type: ignore[arg-type]
+        scaler = preprocessor or self.preprocessor
+
+        def copy(split: Split) -> Split:
+            return replace(split, _preprocessor=scaler)
+
+        validation = self.validation and copy(self.validation)
+        train, test = copy(self.train), copy(self.test)
+        return Dataset(self.name, train, validation, test, scaler, self.digest)
+
+    def with_tokens_scaled(self) -> "Dataset":
+        """A working copy in which an array of integers is scaled as one of floats would be."""
+        if (form := self.preprocessor.row_form).tokens is None:
+            return self.working_copy()
+        [name] = self.preprocessor.inputs
+        as_floats = replace(self.train.unscaled, forms={name: RowForm(form.shape)})
+        columns = (ArrayInput.learn(as_floats, name, None),)
+        return self.working_copy(replace(self.preprocessor, input_columns=columns))
 
     @cached_property
     def training_row_hashes(self) -> bytes:

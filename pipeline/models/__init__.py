@@ -1,7 +1,7 @@
 """What is trained. The rest of the project knows a network only as an `Architecture`."""
 
 from pipeline.models.architecture import Architecture, BatchLoss, PassCost, StackLoss
-from pipeline.models.layout import Block, Layout, Role, Tensor
+from pipeline.models.layout import Layout, Tensor
 from pipeline.models.loss import TrainingLoss
 from pipeline.models.mlp.network import Mlp
 from pipeline.models.rows import SAMPLE_ROWS, Batch, StackRows
@@ -12,13 +12,11 @@ __all__ = [
     "Architecture",
     "Batch",
     "BatchLoss",
-    "Block",
     "Layout",
     "Mlp",
     "ModelSpec",
     "ModuleSpec",
     "PassCost",
-    "Role",
     "StackLoss",
     "StackRows",
     "Tensor",

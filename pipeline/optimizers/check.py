@@ -9,12 +9,13 @@ import numpy as np
 
 from pipeline.arrays import Array
 from pipeline.errors import PipelineError
-from pipeline.models import Batch, StackRows, TrainingLoss
+from pipeline.models import Batch, BatchLoss, StackLoss, StackRows, TrainingLoss
 from pipeline.optimizers.adapters.function import OBJECTS
 from pipeline.optimizers.behaviour import LAYOUT, NETWORK, LimitedStep
 from pipeline.optimizers.loading import load_rule
 from pipeline.optimizers.rule import Rule
 from pipeline.optimizers.step import ObjectiveError
+from pipeline.tasks import REGRESSION
 from pipeline.text import did_you_mean
 
 ROWS = 20
@@ -174,8 +175,45 @@ def _problem(seeds: Sequence[int], dtype: str) -> tuple[Array, TrainingLoss]:
     w = np.array([rng.normal(0, 0.5, LAYOUT.size) for rng in rngs], dtype)
     x = [rng.uniform(-1, 1, (ROWS, NETWORK.widths[0])) for rng in rngs]
     y = [np.sin(2 * table[:, :2] - table[:, 2:]) for table in x]
-    loss = NETWORK.stack_loss(dtype=w.dtype, is_mean=True)
-    return w, TrainingLoss(loss, Batch(StackRows.of(x, y, w.dtype)))
+    return w, TrainingLoss(_SmallNetworkLoss(), Batch(StackRows.of(x, y, w.dtype)))
+
+
+class _SmallNetworkLoss(StackLoss):
+    """The mean squared error of `NETWORK`, in NumPy, so that a check has nothing to compile."""
+
+    task = REGRESSION
+
+    def evaluate(self, w: Array, batch: Batch, gradient: bool, only: Array | None) -> BatchLoss:
+        errors, jacobian = self._errors_and_jacobian(w, batch.rows)
+        factors = np.full(len(w), 2 / errors.shape[1], w.dtype)
+        slopes = factors[:, None] * (errors[:, None] @ jacobian)[:, 0]
+        return BatchLoss(np.vecdot(errors, errors), factors, slopes)
+
+    def measure(self, states: Array, rows: StackRows, only: Array | None) -> Array:
+        return self.evaluate(states, Batch(rows), False, only).sums
+
+    def curvature(self, w: Array, batch: Batch, only: Array | None) -> Array:
+        errors, jacobian = self._errors_and_jacobian(w, batch.rows)
+        return 2 / errors.shape[1] * jacobian.mT @ jacobian
+
+    def _errors_and_jacobian(self, w: Array, rows: StackRows) -> tuple[Array, Array]:
+        """`(runs, errors)` and `(runs, errors, size)`, with an error for each row and output."""
+        runs, (inputs, units, outputs) = len(w), NETWORK.widths
+        x, y = rows.x.reshape(runs, ROWS, inputs), rows.y.reshape(runs, ROWS, outputs)
+        # Each row of a layer ends with its bias, whose input is 1.
+        first, last = np.hsplit(w, [units * (inputs + 1)])
+        first, last = first.reshape(runs, units, -1), last.reshape(runs, outputs, units + 1)
+        x = np.insert(x, inputs, 1, axis=2)
+        hidden = np.insert(np.tanh(x @ first.mT), units, 1, axis=2)
+        predicted = hidden @ last.mT
+        # The slopes of each output by the sums of the last layer, and of the first.
+        by_last = np.tile(np.eye(outputs, dtype=w.dtype), (runs, ROWS, 1, 1))
+        by_first = (last[:, None] * (1 - hidden**2)[:, :, None])[..., :units]
+        parts = [
+            (slopes[..., None] * given[:, :, None, None]).reshape(runs, ROWS * outputs, -1)
+            for slopes, given in ((by_first, x), (by_last, hidden))
+        ]
+        return (predicted - y).reshape(runs, -1), np.concatenate(parts, axis=2)
 
 
 def _knobs(

@@ -13,7 +13,7 @@ def baseline_scores(dataset: Dataset) -> dict[str, dict[str, float]]:
     """The test metrics of each of a sweep's baselines."""
     if not dataset.test:
         return {name: {} for name in dataset.task.baselines}
-    rows = dataset.working_copy()
+    rows = dataset.with_tokens_scaled()
     outputs = dataset.task.baseline_predictions(rows.train.x, rows.train.y, rows.test.x)
     return {name: _test_metrics(rows, each) for name, each in outputs.items()}
 
@@ -27,7 +27,7 @@ def constant_error(dataset: Dataset) -> float:
 
 def tuned_baseline_errors(dataset: Dataset) -> dict[str, list[float]]:
     """The test error of each of a comparison's baselines, at each of its settings."""
-    rows, task = dataset.working_copy(), dataset.task
+    rows, task = dataset.with_tokens_scaled(), dataset.task
     train, validation = rows.train, rows.validation
     assert validation is not None
     import_module("pipeline.tasks.baselines")  # Only a loaded library's threads can be limited.

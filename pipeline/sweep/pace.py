@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from pipeline.grouping import grouped
 from pipeline.models import ModuleSpec
 from pipeline.sweep.stacks import step_microseconds
 from pipeline.training import REPORTED_STEPS, Job, run_stack, with_working_copies
@@ -21,10 +22,7 @@ class _MeasuredError(Exception):
 
 def seconds_by_kind(jobs: Sequence[Job], stacks: Sequence[Sequence[int]]) -> Iterator[float]:
     """The time on one core of each kind of stack, if no run stops early."""
-    kinds: dict[object, list[Sequence[int]]] = {}
-    for stack in stacks:
-        kinds.setdefault(jobs[stack[0]].stack_key(), []).append(stack)
-    for alike in kinds.values():
+    for alike in grouped(stacks, lambda stack: jobs[stack[0]].stack_key()).values():
         sample = [jobs[index] for index in alike[0]]
         first, runs = sample[0], sum(map(len, alike))
         if isinstance(first.spec.model, ModuleSpec):  # Timing one may take seconds and gigabytes.

@@ -4,10 +4,11 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pipeline.datasets import Dataset, Source
 from pipeline.errors import PipelineError
-from pipeline.models import ModelSpec
+from pipeline.models import ModuleSpec
 from pipeline.optimizers import check_stacking
 from pipeline.sweep.console import Console
 from pipeline.sweep.pace import early_fault
@@ -52,12 +53,6 @@ def check_jobs(jobs: Iterable[Job]) -> None:
             raise PipelineError(
                 f"The network has {size:,} weights; the limit is {MAX_WEIGHTS:,}. "
                 f"{how_to_shrink(job)}."
-            )
-        is_softmaxed = getattr(job.architecture, "gives_probabilities", False)
-        if is_softmaxed and job.dataset.preprocessor.classes:
-            raise PipelineError(
-                f"{job.spec.model.name} returns probabilities, and the loss would take a second "
-                "softmax of them. Return the logits: leave out its last softmax."
             )
         if reason := why_unfit(job):
             raise PipelineError(reason)
@@ -122,19 +117,35 @@ def why_unfit(job: Job) -> str | None:
                 f"{optimizer.name} handles up to {limit:,} {what}, and this network has {size:,}. "
                 f"{how_to_shrink(job)}, or leave this optimizer out."
             )
-    # The checks of a plug-in use the built-in network, which has only matrices and biases.
+    return _why_module_is_unfit(job) if isinstance(job.spec.model, ModuleSpec) else None
+
+
+def _why_module_is_unfit(job: Job) -> str | None:
+    network: Any = job.architecture
+    name, optimizer, dtype = job.spec.model.name, job.spec.optimizer, job.spec.train.dtype
+    if job.dataset.preprocessor.classes and network.gives_probabilities:
+        return (
+            f"{name} returns probabilities, and the loss would take a second softmax of them. "
+            "Return the logits: leave out its last softmax."
+        )
+    if job.batch_rows > (most := network.most_batch_rows):
+        return (
+            f"{optimizer.name} would train {name} on {job.batch_rows:,} rows at once. They do not "
+            "fit in one pass, and its BatchNorm or buffers need a batch whole. Set "
+            f"train.batch_size={most} or less, with an optimizer that takes batches."
+        )
+    # The checks of a plug-in use a small network, which has only matrices and biases.
     # And a module is first tried in float32, which some rules do not use.
-    is_untried = rule.digest or job.spec.train.dtype != "float32"
-    if is_untried and not isinstance(job.spec.model, ModelSpec) and (error := early_fault(job)):
+    if (optimizer.rule.digest or dtype != "float32") and (error := early_fault(job)):
         from pipeline.user_code import describe_error
 
-        reason = f"{optimizer.name} cannot train {job.spec.model.name}: {describe_error(error)}"
-        if job.spec.train.dtype != "float32" and "double" in str(error).lower():
+        reason = f"{optimizer.name} cannot train {name}: {describe_error(error)}"
+        if dtype != "float32" and "double" in str(error).lower():
             reason += " If it needs float32, add train.dtype=float32."
         return reason
     return None
 
 
 def how_to_shrink(job: Job) -> str:
-    is_built_in = isinstance(job.spec.model, ModelSpec)
-    return "Lower model.hidden" if is_built_in else "Lower the module's size"
+    is_module = isinstance(job.spec.model, ModuleSpec)
+    return "Lower the module's size" if is_module else "Lower model.hidden"

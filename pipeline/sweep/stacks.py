@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pipeline.grouping import grouped
 from pipeline.models import SAMPLE_ROWS, ModuleSpec
 from pipeline.training import Job
 
@@ -35,14 +36,11 @@ def step_microseconds(job: Job) -> float:
 
 def make_stacks(jobs: Sequence[Job], workers: int = 1) -> list[list[int]]:
     """Indices into `jobs`, in stacks of even size, and enough of them to occupy the workers."""
-    groups: dict[object, list[int]] = {}
-    for index, job in enumerate(jobs):
-        groups.setdefault(job.stack_key(), []).append(index)
+    groups = grouped(range(len(jobs)), lambda index: jobs[index].stack_key())
     stacks = []
     for group in groups.values():
-        count = math.ceil(
-            len(group) / _largest_stack(max((jobs[i] for i in group), key=lambda job: job.rows))
-        )
+        longest = max((jobs[index] for index in group), key=lambda job: job.rows)
+        count = math.ceil(len(group) / _largest_stack(longest))
         # Workers finish together if each gets as many of the group's stacks. But a small stack
         # spends its time on calls, so it is split only to give an idle worker something to do.
         share = workers if count > 1 else min(workers, len(group) // WORTH_SPLITTING)
@@ -64,9 +62,8 @@ def _largest_stack(job: Job) -> int:
     elif rule.limit("max_width"):  # It keeps a few for each side of each tensor.
         held_bytes += 32 * sum(side**2 for tensor in layout.tensors for side in tensor.matrix_shape)
     if isinstance(job.spec.model, ModuleSpec):
-        return max(
-            1, min(_largest_stack_of_modules(job), MEMORY_BYTES // (held_bytes + cached_bytes))
-        )
+        in_memory = MEMORY_BYTES // (held_bytes + cached_bytes)
+        return max(1, min(_largest_stack_of_modules(job), in_memory))
     work = job.architecture.work_per_row * job.batch_rows
     limits = CACHE_BYTES // cached_bytes, MEMORY_BYTES // held_bytes, ENOUGH_WORK // work
     return max(1, min(MAX_STACK, *limits))

@@ -28,6 +28,9 @@ class Metric:
     def direction(self) -> str:
         return f"{'lower' if self.lower_is_better else 'higher'} is better"
 
+    def prefixed(self, key: str, name: str, heading: str) -> "Metric":
+        return replace(self, key=key + self.key, name=name + self.name, heading=heading + self.name)
+
 
 class Task(ABC):
     name: ClassVar[str]
@@ -120,22 +123,15 @@ class Task(ABC):
 
     @property
     def test_error(self) -> Metric:
-        name = f"test {self.error.name}"
-        return replace(self.error, key=f"test_{self.error.key}", name=name, heading=name)
+        return self.error.prefixed("test_", "test ", "test ")
 
     @property
     def validation_error(self) -> Metric:
-        key, name = self.error.key, self.error.name
-        return replace(
-            self.error, key=f"val_{key}", name=f"validation {name}", heading=f"val. {name}"
-        )
+        return self.error.prefixed("val_", "validation ", "val. ")
 
     @property
     def cross_validated_error(self) -> Metric:
-        key, name = self.error.key, self.error.name
-        return replace(
-            self.error, key=f"cv_{key}", name=f"cross-validated {name}", heading=f"CV {name}"
-        )
+        return self.error.prefixed("cv_", "cross-validated ", "CV ")
 
     @property
     def validation_curve_label(self) -> str:

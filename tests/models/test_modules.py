@@ -4,6 +4,7 @@ import linecache
 import subprocess
 import sys
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -261,6 +262,28 @@ def test_a_last_softmax_is_refused_and_a_cast_to_float32_gets_its_remedy(files):
     with pytest.raises(PipelineError, match=r"line 10.*add train\.dtype=float32"):
         check_jobs(jobs("net.py", "classes"))
     check_jobs(jobs("net.py", "classes", "train.dtype=float32"))
+
+
+@pytest.mark.parametrize(
+    ("line", "is_refused"),
+    [
+        ("self.steps = getattr(self, 'steps', 0) + 1", True),
+        ("self.mean = 0.9 * getattr(self, 'mean', 0) + x.mean(0)", True),
+        ("self.seen, self.rows = nn.functional.dropout(x), len(x)", False),
+    ],
+)
+def test_an_attribute_that_runs_would_share_is_refused(files, line, is_refused):
+    (files / "net.py").write_text(NET.replace("return", f"{line}; return"))
+    refusal = pytest.raises(PipelineError, match=r"Net\.(steps|mean) changes.*register_buffer")
+    with refusal if is_refused else nullcontext():
+        check_jobs(jobs("net.py", "values", "train.dtype=float32"))
+
+
+def test_batch_norm_never_gets_a_batch_in_parts(monkeypatch):
+    monkeypatch.setattr("pipeline.models.modules.network.TRAINED_NUMBERS", 1)
+    with pytest.raises(PipelineError, match=r"48 rows at once.*train\.batch_size=32 or less"):
+        check_jobs(jobs("normed", "values", "train.batch_size=null"))
+    check_jobs(jobs("normed", "values", "train.batch_size=32"))
 
 
 def test_a_sweep_skips_unfit_rules_reuses_runs_and_keeps_the_source(files, cli, client):

@@ -1,10 +1,14 @@
 """`check_optimizer` names each usual mistake, and lets sound rules through."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from pipeline.errors import PipelineError
-from pipeline.optimizers import check_optimizer, check_stacking, load_rule
+from pipeline.models import TrainingLoss
+from pipeline.optimizers import check, check_optimizer, check_stacking, load_rule
 
 MEMORY = {}
 
@@ -143,3 +147,12 @@ def test_noise_from_the_runs_seed_passes():
 def test_settings_are_used(settings, message):
     with pytest.raises(PipelineError, match=message):
         check_optimizer("sgd", **settings)
+
+
+def test_the_checks_train_the_built_in_network_without_compiling_it():
+    w, plain = check._problem([0, 1, 2], "float64")
+    compiled = TrainingLoss(check.NETWORK.stack_loss(is_mean=True), plain.batch)
+    for name in ("loss", "gradient", "curvature"):
+        np.testing.assert_allclose(getattr(plain, name)(w), getattr(compiled, name)(w), atol=1e-12)
+    code = "import sys, pipeline; pipeline.check_optimizer('adam'); exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

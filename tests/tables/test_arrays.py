@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pipeline
 from pipeline.datasets import Preprocessor
 from pipeline.errors import PipelineError
+from pipeline.sweep.baselines import baseline_scores, tuned_baseline_errors
 from pipeline.tables import DataSpec, Loader, prepare
 
 RNG = np.random.default_rng(0)
@@ -169,3 +170,11 @@ def test_a_file_that_cannot_be_used_gets_its_cause(tmp_path, write, message):
     assert ".astype(str)" in message(file)
     np.savez(file, X[:30], X[30:], Y[:30], Y[30:])  # as `train_test_split` orders them
     assert "no names to tell" in message(file)
+
+
+def test_baselines_do_as_well_on_integers_as_on_the_same_floats():
+    pixels = RNG.integers(256, size=(60, 3, 3))
+    whole, floats = (dataset((x, LABELS), validation=0.2) for x in (pixels, pixels * 1.0))
+    assert baseline_scores(whole) == baseline_scores(floats)
+    assert tuned_baseline_errors(whole) == tuned_baseline_errors(floats)
+    assert whole.train.x.max() > 200  # A module still gets them as they are.

@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 
+from pipeline.sweep.baselines import baseline_scores
 from pipeline.tasks.regression import BANDS, REGRESSION
 from support import FIXTURES, ROOT, jobs_for, train
 
@@ -74,4 +75,4 @@ def test_baselines_match_scikit_learn(name, model):
     fit, test = (pd.read_csv(ROOT / "data" / "soil" / f"{part}.csv") for part in ("train", "test"))
     predicted = model.fit(fit.drop(columns="Ti"), fit.Ti).predict(test.drop(columns="Ti"))
     expected = metrics.root_mean_squared_error(test.Ti, predicted)
-    assert jobs_for()[0].dataset.baseline_scores()[name]["rmse"] == pytest.approx(expected)
+    assert baseline_scores(jobs_for()[0].dataset)[name]["rmse"] == pytest.approx(expected)

@@ -1,6 +1,7 @@
 """Tries a module on made-up rows, to refuse a faulty one and to learn its roles and its cost."""
 
 import math
+import pickle
 import random
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -42,6 +43,11 @@ class ModuleFacts(NamedTuple):
     draws_elsewhere: bool  # random numbers from Python or NumPy
     takes_one_row: bool  # in training; BatchNorm does not
     gives_probabilities: bool  # as after a softmax
+    needs_whole_batches: bool  # as BatchNorm does, and whatever else keeps buffers
+
+    def rows_for(self, numbers: int) -> int:
+        """The rows for which its layers make so many numbers, or enough to be worth a pass."""
+        return max(32, numbers // self.numbers_per_row)
 
 
 @cache
@@ -93,6 +99,8 @@ def _try_out(network: Blueprint, module: nn.Module, x: torch.Tensor) -> ModuleFa
     work, numbers = (max(1, each // len(x)) for each in (counted.products, counted.numbers))
     calls_time = FUNCTION_TIME * uses.calls + KERNEL_TIME * counted.calls
     calls_time += ONEDNN_TIME * counted.onednn_calls
+    takes_one_row = _works(lambda: module(x[:1].clone()))
+    _refuse_changing_attributes(network, module, x)
     return ModuleFacts(
         Layout(tuple(Tensor(k, tuple(v.shape), uses.role(k)) for k, v in trained.items())),
         Layout(tuple(Tensor(k, tuple(v.shape), "vector") for k, v in kept.items() if v.numel())),
@@ -103,8 +111,9 @@ def _try_out(network: Blueprint, module: nn.Module, x: torch.Tensor) -> ModuleFa
         needs_contiguous,
         uses.drops_out,
         draws_elsewhere,
-        _works(lambda: module(x[:1].clone())),
+        takes_one_row,
         bool((outputs >= 0).all() and (abs(outputs.reshape(len(x), -1).sum(1) - 1) < 1e-5).all()),
+        bool(list(module.buffers())) or not takes_one_row,
     )
 
 
@@ -116,6 +125,35 @@ def _check_outputs(network: Blueprint, module: nn.Module, x: torch.Tensor, resul
     forward = type(module).forward
     culprit = network.source.factory if forward.__module__.startswith("torch.") else forward
     raise refusals.wrong_outputs(describe_function(culprit), x, result, wanted)
+
+
+def _refuse_changing_attributes(network: Blueprint, module: nn.Module, x: torch.Tensor) -> None:
+    """All runs share one module, so what training changes in it must be a weight or a buffer.
+
+    Two equal passes leave a cache or a stored activation the same, but not a counter or a mean.
+    """
+
+    def after_a_pass() -> dict[str, bytes]:
+        seed_generators(0)
+        module(x.clone())
+        return {
+            f"{type(part).__name__}.{name}" + f" (in {path})" * bool(path): pickle.dumps(numbers)
+            for path, part in module.named_modules()
+            for name, value in vars(part).items()
+            if (numbers := _plain_numbers(value)) is not None
+        }
+
+    first, second = after_a_pass(), after_a_pass()
+    if changed := [name for name in first if first[name] != second.get(name)]:
+        raise refusals.changing_attribute(changed[0])
+
+
+def _plain_numbers(value: Any) -> Any:
+    """The value if it is a number, an array, or a tensor that is no result of the weights."""
+    if not isinstance(value, torch.Tensor):
+        return value if isinstance(value, int | float | np.number | np.ndarray) else None
+    is_plain = not value.requires_grad and value.layout == torch.strided
+    return value.numpy(force=True) if is_plain else None
 
 
 def _works(attempt: Callable[[], object]) -> bool:

@@ -95,9 +95,7 @@ class Instance:
         return torch.cat(parts) if parts else torch.empty(0, self.network.outputs)
 
     def chunks(self, rows: int, most_numbers: int) -> list[slice]:
-        """Parts of even length. Each has enough rows to be worth reading the weights for."""
-        longest = max(32, most_numbers // self.facts.numbers_per_row)
-        return even_slices(rows, longest)
+        return even_slices(rows, self.facts.rows_for(most_numbers))
 
 
 instance_of = lru_cache(maxsize=2)(Instance)

@@ -1,5 +1,6 @@
 """A user's module as an `Architecture`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -16,7 +17,7 @@ from pipeline.models.layout import Layout, Role, Tensor
 from pipeline.models.modules.building import Blueprint
 from pipeline.models.modules.facts import draw_state, facts_of
 from pipeline.models.modules.instance import instance_of
-from pipeline.models.modules.passes import ModuleLoss
+from pipeline.models.modules.passes import TRAINED_NUMBERS, ModuleLoss
 from pipeline.tasks import Task
 from pipeline.user_code import describe_error
 
@@ -52,6 +53,12 @@ class TorchNetwork(Blueprint):
     @property
     def gives_probabilities(self) -> bool:
         return facts_of(self).gives_probabilities
+
+    @property
+    def most_batch_rows(self) -> float:
+        """A larger batch would be trained in parts, which would change this module's results."""
+        facts = facts_of(self)
+        return facts.rows_for(TRAINED_NUMBERS) if facts.needs_whole_batches else math.inf
 
     def prepare(self, dtype: np.dtype) -> None:
         instance_of(self, dtype)

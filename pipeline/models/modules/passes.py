@@ -21,7 +21,7 @@ from pipeline.models.modules.instance import even_slices, instance_of, joined, s
 from pipeline.models.rows import Batch, StackRows
 from pipeline.tasks import CLASSIFICATION, Task
 
-# Training takes a batch whole, as BatchNorm needs, unless its layers would make more numbers.
+# A batch for which the layers would make more numbers is trained in parts, to bound the memory.
 TRAINED_NUMBERS = 100_000_000
 CURVATURE_OUTPUTS = 64  # Each output of a pass takes a backward pass over all its rows.
 
