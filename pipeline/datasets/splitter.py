@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline import refusals
 from pipeline.arrays import Array, IntArray
+from pipeline.datasets.rows import Rows
 
 Seed = int | Sequence[int]
 # RandomState, unlike Generator, promises the same stream in every NumPy version.
@@ -23,6 +24,24 @@ class Splitter:
     classes: IntArray | None = None
     group: str | None = None  # the name of the groups' column
     time: str | None = None  # and of the times'
+
+    @classmethod
+    def of(
+        cls,
+        rows: Rows,
+        groups: Array | None,
+        times: Array | None,
+        group: str | None,
+        time: str | None,
+    ) -> "Splitter":
+        """`groups` and `times` may end early, since given test rows are not split."""
+
+        def padded(values: Array) -> Array:
+            return np.pad(values, (0, len(rows.lines) - len(values)), constant_values=np.nan)
+
+        times = None if times is None else padded(times)
+        units = times if groups is None else padded(groups)
+        return cls(rows.copies() if units is None else units, times, group=group, time=time)
 
     def __len__(self) -> int:
         return len(self.units)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline import refusals
 from pipeline.arrays import BoolArray, IntArray
 from pipeline.datasets import Rows, Source, Splitter
 from pipeline.errors import PipelineError
@@ -32,7 +31,7 @@ from pipeline.tables.roles import ColumnChoice, choose, locate
 from pipeline.tables.shaped import ArrayContent, NamedArrays, holds_arrays
 from pipeline.tables.spec import MIN_ROWS, DataSpec
 from pipeline.tables.table import ParsedTable, check_split_numbers, from_frame, read_table
-from pipeline.tables.target import check_classes, suits_logarithm, task_of
+from pipeline.tables.target import stratified, suits_logarithm, task_of
 from pipeline.tables.wording import first_few, places
 from pipeline.tasks import CLASSIFICATION, Task
 from pipeline.text import count
@@ -200,13 +199,7 @@ def _read_content(tables: list[ParsedTable], spec: DataSpec) -> Content:
         if thinned := thinned_out(cast[0][target], lost[0], MOST_LOST):
             notes.append(f"Warning: the dropped rows include {first_few(thinned)}.")
         rows = rows.with_labels_of(kept, target)
-        unit_names = refusals.unit_names(choice.group, None)
-        units = splitter.units if choice.group else rows.copies()
-        check_classes(
-            target, rows.labels[target], rows.values[target][kept], units[kept], unit_names
-        )
-        codes = np.nan_to_num(rows.values[target]).clip(0).astype(np.int64)
-        splitter = replace(splitter, classes=codes)
+        splitter = stratified(splitter, rows, kept)
     shown_as = cast[0][choice.time].shown_as if choice.time else ""
     return Content(task, rows, splitter, dropped, tables, choice, changes, tuple(notes), shown_as)
 
@@ -247,17 +240,11 @@ def _respell_test_labels(train: Columns, test: Columns, choice: ColumnChoice) ->
 
 
 def _splitter(rows: Rows, cast: list[Columns], choice: ColumnChoice) -> Splitter:
-    def of_all_rows(values: np.ndarray) -> np.ndarray:
-        return np.pad(values, (0, len(rows.lines) - len(values)), constant_values=np.nan)
-
-    times = of_all_rows(cast[0][choice.time].values) if choice.time else None
+    groups, times = None, cast[0][choice.time].values if choice.time else None
     if group := choice.group:
         having = [columns for columns in cast if group in columns]
-        units = of_all_rows(as_rows((group,), (), having).values[group])
-        return Splitter(units, times, group=group, time=choice.time)
-    if times is not None:
-        return Splitter(times, times, time=choice.time)
-    return Splitter(rows.copies())
+        groups = as_rows((group,), (), having).values[group]
+    return Splitter.of(rows, groups, times, choice.group, choice.time)
 
 
 def _summary(

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline import refusals
 from pipeline.arrays import Array, RowForm
 from pipeline.datasets import (
     MAX_CATEGORIES,
@@ -21,7 +20,7 @@ from pipeline.datasets import (
 )
 from pipeline.errors import PipelineError
 from pipeline.tables.spec import MIN_ROWS, DataSpec
-from pipeline.tables.target import FEWEST_OF_A_CLASS, check_classes
+from pipeline.tables.target import FEWEST_OF_A_CLASS, stratified
 from pipeline.tables.wording import first_few
 from pipeline.tasks import CLASSIFICATION, REGRESSION, TASKS, Task
 from pipeline.text import count, listing
@@ -200,12 +199,7 @@ class ArrayContent(NamedTuple):
             raise PipelineError("data.transform=log needs quantities above 0 in y. Leave it out.")
         splitter, size = _splitter(train, rows, spec), len(train.column(X))
         if classes:
-            unit_names = refusals.unit_names(spec.group, None)
-            units = splitter.units if spec.group else rows.copies()
-            check_classes(
-                Y, classes, rows.values[Y][:size], units[:size], unit_names, is_table=False
-            )
-            splitter = replace(splitter, classes=rows.values[Y].astype(np.int64))
+            splitter = stratified(splitter, rows, np.arange(size))
         return cls(task, rows, splitter, size)
 
     @property
@@ -306,17 +300,15 @@ def _splitter(train: NamedArrays, rows: Rows, spec: DataSpec) -> Splitter:
     """`data.group` and `data.time` name further arrays. Test arrays are not split."""
 
     def ranks(values: Array) -> Array:
-        ranked = np.unique(values, return_inverse=True)[1].astype(float)
-        return np.pad(ranked, (0, len(rows.lines) - len(ranked)), constant_values=np.nan)
+        return np.unique(values, return_inverse=True)[1].astype(float)
 
     times = None
     if spec.time:
         train.labels(spec.time)  # It refuses more than one time for a row.
         is_date = train.column(spec.time).dtype.kind == "M"
         times = ranks((train.column(spec.time) if is_date else train.numbers(spec.time)).ravel())
-    if spec.group:
-        return Splitter(ranks(train.labels(spec.group)), times, group=spec.group, time=spec.time)
-    return Splitter(rows.copies() if times is None else times, times, time=spec.time)
+    groups = ranks(train.labels(spec.group)) if spec.group else None
+    return Splitter.of(rows, groups, times, spec.group, spec.time)
 
 
 def rows_for_model(given: Any, model: Preprocessor) -> Rows:

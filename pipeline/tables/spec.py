@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pipeline.errors import PipelineError
+from pipeline.ranges import FRACTION, Range
 from pipeline.tables.cells import key
 
 MIN_ROWS = 4  # besides the test rows
@@ -60,26 +60,16 @@ class DataSpec:
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
-    header: int | None = None  # the line that holds the column names; 0: there is none
+    header: Annotated[int, Range(0, 10_000, "[]")] | None = None  # the names' line; 0: no names
     missing: Literal["error", "drop", "median", "zero"] = "error"
     missing_marks: tuple[str, ...] = ()  # more ways to write "no value", such as -9999
     real_values: tuple[float, ...] = ()  # numbers that only look like such marks
     below_limit: Literal["error", "half", "limit", "zero", "drop"] = "error"
     above_limit: Literal["error", "limit", "drop"] = "error"
     decimal: Literal["auto", "point", "comma"] = "auto"
-    test_fraction: float = 0.25
-    split_seed: int = 0
-    validation: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name, valid, wanted in (
-            ("test_fraction", 0 <= self.test_fraction < 1, "at least 0 and below 1"),
-            ("validation", 0 <= self.validation < 1, "at least 0 and below 1"),
-            ("split_seed", 0 <= self.split_seed < 2**32, f"from 0 to {2**32 - 1}"),
-            ("header", 0 <= (self.header or 0) <= 10_000, "a line number up to 10000, or 0"),
-        ):
-            if not valid:
-                raise PipelineError(f"data.{name} must be {wanted}, not {getattr(self, name)}.")
+    test_fraction: Annotated[float, FRACTION] = 0.25
+    split_seed: Annotated[int, Range(0, 2**32)] = 0
+    validation: Annotated[float, FRACTION] = 0.0
 
     @property
     def reading(self) -> Reading:

@@ -1,11 +1,13 @@
 """Decide whether the target holds classes or quantities, and check that it can be learnt."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
+from pipeline import refusals
 from pipeline.arrays import Array, IntArray
-from pipeline.datasets import MAX_CATEGORIES
+from pipeline.datasets import MAX_CATEGORIES, Rows, Splitter
 from pipeline.errors import PipelineError
 from pipeline.tables.columns import Column
 from pipeline.tables.roles import is_text, relation
@@ -48,15 +50,11 @@ def may_be_codes(targets: list[Column], spec: DataSpec) -> bool:
     return 2 < len(values) <= most and not (values % 1).any()
 
 
-def check_classes(
-    name: str,
-    labels: tuple[str, ...],
-    codes: Array,
-    units: IntArray,
-    of: str,
-    is_table: bool = True,
-) -> None:
-    """Refuse classes that cannot be split. `of` says what the `units` are."""
+def stratified(splitter: Splitter, rows: Rows, kept: IntArray) -> Splitter:
+    """One that spreads each class evenly. Classes too rare among the rows `kept` are refused."""
+    [name] = rows.targets
+    labels, codes = rows.labels[name], rows.values[name][kept]
+    units = (splitter.units if splitter.group else rows.copies())[kept]
     pairs = np.unique(np.column_stack([codes, np.unique(units, return_inverse=True)[1]]), axis=0)
     counts = np.bincount(pairs[:, 0].astype(np.int64))
     if not 2 <= (classes := int(np.count_nonzero(counts))) <= MAX_CATEGORIES:
@@ -67,15 +65,17 @@ def check_classes(
     rare = [f"{labels[at]} ({n})" for at, n in enumerate(counts) if 0 < n < FEWEST_OF_A_CLASS]
     if rare:
         remedy = "Add rows, or leave the class out"
-        if is_table:
+        if not rows.forms:  # Only a table has cells to mark.
             remedy = (
                 "Add rows, merge the class with another in the file, or drop its rows by listing "
                 "it in data.missing_marks, with data.missing=drop"
             )
+        of = refusals.unit_names(splitter.group, None)
         raise PipelineError(
             f"Some classes of {name} are too rare to split: {first_few(rare)}. Each needs "
             f"{FEWEST_OF_A_CLASS} {of}, to train, validate and test on. {remedy}."
         )
+    return replace(splitter, classes=np.nan_to_num(rows.values[name]).clip(0).astype(np.int64))
 
 
 def suits_logarithm(values: Array) -> bool:

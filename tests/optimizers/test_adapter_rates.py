@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pipeline
 from pipeline.config import Reader
+from pipeline.config.contest import read_lineup
 from pipeline.models import Layout, Tensor
 from pipeline.optimizers import Step, load_rule
 from support import FIXTURES, jobs_for, needs_module, train
@@ -181,7 +182,7 @@ def test_lr_scales_rates_that_live_in_groups(torch, mine, name):
 
 def test_rates_that_live_in_groups_are_tuned(torch):
     names = f"optimizer=sgd,{CASES / 'rate_in_groups.py'}"
-    ours, theirs = Reader([names]).request().search.values()
+    ours, theirs = (each.space for each in read_lineup(Reader([names])).field.entrants)
     assert theirs == ours and "lr" in theirs
 
 

@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pipeline
+from pipeline.config import Reader
+from pipeline.config.contest import read_lineup
 from pipeline.optimizers import load_rule
 from support import FIXTURES, QUICK, jobs_for, needs_module, train
 
@@ -127,7 +129,9 @@ def test_arguments_become_settings_that_are_tuned_like_ours(torch, optax):
     assert {"etas_1", "etas_2"} < load_rule("torch.optim:Rprop").defaults.keys()
     assert {"lr", "momentum", "noise"} < load_rule("mine.py:Noisy").defaults.keys()
     names = "adam,torch.optim:Adam,optax:adam,pytorch_optimizer:Ranger"
-    ours, *others = pipeline.config.Reader([f"optimizer={names}"]).request().search.values()
+    ours, *others = (
+        each.space for each in read_lineup(Reader([f"optimizer={names}"])).field.entrants
+    )
     assert others == [ours] * 3
 
 

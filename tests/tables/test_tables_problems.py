@@ -2,9 +2,9 @@
 
 import pytest
 
+from pipeline.config import Reader
 from pipeline.datasets import preprocessor
 from pipeline.errors import PipelineError
-from pipeline.tables import DataSpec
 
 
 def csv(separator=",", **columns):
@@ -161,8 +161,9 @@ def test_a_numeric_identifier_is_an_input_only_if_asked_for(write, load):
     "setting", [{"test_fraction": 1}, {"validation": -0.1}, {"split_seed": -1}, {"header": -1}]
 )
 def test_settings_out_of_range(setting):
-    with pytest.raises(PipelineError, match=f"data.{next(iter(setting))} must be"):
-        DataSpec("sample", "table.csv", **setting)
+    [(key, value)] = setting.items()
+    with pytest.raises(PipelineError, match=f"data.{key} must be"):
+        Reader([f"data.{key}={value}"]).request()
 
 
 def test_the_limit_on_cells_counts_classes_and_all_rows(write, load, message, monkeypatch):
