@@ -13,7 +13,7 @@ from pipeline.api.running import conclude, load_data, started
 from pipeline.compare.cache import CACHE_FILE, CachedRunner
 from pipeline.compare.overall import make_verdict
 from pipeline.compare.plan import Plan, make_plan, with_validation
-from pipeline.compare.protocol import Evidence, Scored, cross_validate
+from pipeline.compare.protocol import Evidence, Scored, cross_validate, expected_work
 from pipeline.compare.summary import TRIALS, VERDICT, Commands, Comparison, Details, summary_files
 from pipeline.compare.verdict import Verdict
 from pipeline.config.contest import read_lineup
@@ -91,6 +91,7 @@ def compare(call: Call) -> Sweep:
             for data, part in verdict.data_sets.items()
         }
         members = [job for model in models.values() for job in model.to_train]
+        call.console.stage("Final runs", expected_work([*finals, *members]), later=0)
         trained = recorder.record(list(finals), sources, runner, unrecorded=members)
         if (reused := len(trainer.known) - trainer.trained) > 0:
             call.console.say(f"Reused {reused:,} of {len(trainer.known):,} trials and retrains.")

@@ -97,7 +97,7 @@ def cross_validate(plan: Plan, trainer: CachedRunner) -> dict[str, Evidence]:
     stages.run("Choosing rates", [t.choose_rate(targets[t.entry.data]) for t in tuners])
     stages.run("Trying other settings", [t.challenge(targets[t.entry.data]) for t in tuners])
     scored = stages.run("Scoring", [_score_best(tuner, seeds) for tuner in tuners])
-    stages.announce_finals([each.final for each in scored])
+    trainer.runner.console.stage("Judging", 0, expected_work(each.final for each in scored))
     return {
         data: Evidence(
             {s.entry.name: s for s in own},
@@ -148,7 +148,7 @@ class _Stages:
 
     def __init__(self, trainer: CachedRunner, tuners: Sequence[Tuner], seeds: int) -> None:
         self._trainer, self._tuners, self._seeds = trainer, tuners, seeds
-        self._stages_run, self._done = 0, 0.0
+        self._stages_run = 0
 
     def run(self, name: str, tasks: Sequence[Steps]) -> list:
         """Take all tasks one step further at a time, and train their jobs in one batch."""
@@ -168,24 +168,23 @@ class _Stages:
             answers = {at: list(islice(scores, len(own))) for at, own in waiting.items()}
         return [results[at] for at in range(len(tasks))]
 
-    def announce_finals(self, jobs: Collection[Job]) -> None:
-        self._announce("Final runs", jobs, later=0)
-
     def _announce(self, name: str, jobs: Collection[Job], later: float) -> None:
-        work = sum(map(_expected_work, jobs))
-        self._trainer.runner.console.stage(name, self._done, work, later)
-        self._done += work
+        self._trainer.runner.console.stage(name, expected_work(jobs), later)
 
     def _planned(self, tuner: Tuner) -> list[float]:
         """About the work of each stage that follows the scan."""
         entry, runs = tuner.entry, len(tuner.folds) * tuner.seeds
-        full, short = (_expected_work(entry.job({}, entry.folds[0], 0, s)) for s in (False, True))
+        full, short = (expected_work([entry.job({}, entry.folds[0], 0, s)]) for s in (False, True))
         others = tuner.other_trials * short + runs * full / 2 if tuner.other_trials else 0
         rates = (tuner.rate_trials + 1) * runs * full if tuner.rate_trials else 0
         return [rates, others, len(entry.folds) * self._seeds * full, full]
 
 
-def _expected_work(job: Job) -> float:
-    train = job.spec.train
-    epochs = min(train.epochs, USUAL_LENGTH * (train.patience or train.epochs))
-    return epochs * job.steps_per_epoch * step_microseconds(job)
+def expected_work(jobs: Iterable[Job]) -> float:
+    """In counted microseconds, for the progress bar."""
+    work = 0.0
+    for job in jobs:
+        train = job.spec.train
+        epochs = min(train.epochs, USUAL_LENGTH * (train.patience or train.epochs))
+        work += epochs * job.steps_per_epoch * step_microseconds(job)
+    return work

@@ -19,8 +19,8 @@ class Console:
     def say(self, text: str) -> None:
         pass
 
-    def stage(self, name: str, before: float, now: float, later: float) -> None:
-        """The runs that follow are one part of a larger whole, whose work has these shares."""
+    def stage(self, name: str, now: float, later: float) -> None:
+        """The runs that follow are one part of a larger whole. `later` is the work after them."""
 
     def progress(self, done: float, total: int) -> None:
         """`done` of `total` runs are trained. The last call has `done == total`."""
@@ -36,16 +36,18 @@ class ProgressBar(Console):
 
     def _reset(self) -> None:
         self._bar: Any = None
-        self._stage, self._work = "Training", (0.0, 1.0, 0.0)
+        self._stage = "Training"
+        self._work: tuple[float, float, float] | None = None  # before, in and after this stage
         self._started: float | None = None
         self._due = self._shown = 0.0
         self._first_report: tuple[float, float] | None = None  # its time and its share
 
-    def stage(self, name: str, before: float, now: float, later: float) -> None:
+    def stage(self, name: str, now: float, later: float) -> None:
+        before = sum(self._work[:2]) if self._work else 0.0
         self._stage, self._work = name, (before, now, later)
 
     def progress(self, done: float, total: int) -> None:
-        now, (before, this_part, later) = time.monotonic(), self._work
+        now, (before, this_part, later) = time.monotonic(), self._work or (0.0, 1.0, 0.0)
         if done >= total and not later:
             if self._bar is not None:
                 self._bar.close()

@@ -74,6 +74,37 @@ def test_gains_tables_and_figures(cli, project, tmp_path):
     assert source.count(r"\textbf") == 7 + 1 and r"$^\dagger$" in source.partition(r"\midrule")[2]
 
 
+def test_problems_that_share_rows_count_as_one_table(project):
+    (folder := project / "conf" / "problem").mkdir(parents=True)
+    problems = {"a": ("auto_mpg", 4), "b": ("auto_mpg", 6), "c": ("biomass", 4), "d": ("quakes", 4)}
+    for name, (data, units) in problems.items():
+        text = f"# @package _global_\ndefaults:\n  - override /data: {data}\n"
+        text += f"data: {{name: {name}}}\nmodel: {{hidden: {units}}}\n"
+        (folder / f"{name}.yaml").write_text(text)
+    small = "optimizer=adam,sgd", "train.epochs=3", "compare.trials=0", "compare.seeds=1"
+    small += ("compare.repeats=1", "report=false")
+    verdict = pipeline.run_compare("problem=a,b,c,d", *small, config_dir="conf").verdict
+    a, b, c, d = (
+        np.log(np.divide(*(part["optimizers"][n]["fold_rmse"] for n in ("sgd", "adam")))).mean()
+        for part in verdict["data_sets"].values()
+    )
+    students = scipy.stats.ttest_1samp([(a + b) / 2, c, d], 0).confidence_interval()
+    assert verdict["sharing_rows"] == [["a", "b"]]
+    mean, high, low = np.log(1 - np.array(verdict["optimizers"]["sgd"]["gain"]))
+    assert mean == pytest.approx(np.mean(students))
+    # The allowance for luck widens it a little.
+    assert students.low - 0.03 < low < students.low and students.high < high < students.high + 0.03
+    on_one_table = pipeline.run_compare("problem=a,b", *small, config_dir="conf")
+    assert "across its folds" in " ".join(str(on_one_table).split())
+
+
+def test_second_order_rules_can_use_the_allowance_of_the_precise_problems(project):
+    rules = "optimizer=adam,levenberg_marquardt", "compare.trials=0", "compare.repeats=1"
+    result = pipeline.run_compare("experiment=precise", "problem=circuit", *rules, "report=false")
+    assert result.verdict["winner"] == "levenberg_marquardt"
+    assert result.verdict["optimizers"]["levenberg_marquardt"]["steps"] > 50
+
+
 def test_an_unknown_baseline_is_refused_before_training(cli, project):
     done = cli("compare", *BRIEF, "optimizer=adam,lion", "compare.baseline=adamw")
     assert done.code == 1 and "adam and lion" in done.err

@@ -109,7 +109,7 @@ def test_help_is_ours(cli):
     ],
 )
 def test_every_bundled_config_runs(cli, option):
-    if (ROOT / "conf" / f"{option.replace('=', '/')}.py").exists():
+    if "networks" in option or (ROOT / "conf" / f"{option.replace('=', '/')}.py").exists():
         needs_module("torch")
     one = ["optimizer=adam", "seed=0", "data.split_seed=0", "train.epochs=2", "report=false"]
     finished = cli(option, *one)

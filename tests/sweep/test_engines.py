@@ -12,9 +12,8 @@ from distributed import Client
 
 import pipeline
 from benchmarks.servers import QUIET, free_port, wait_until
-from pipeline.cli import terminal as terminal_module
 from pipeline.cli.terminal import Terminal
-from pipeline.sweep import Console, EngineSpec, Runner
+from pipeline.sweep import Console, EngineSpec, Runner, console
 from pipeline.sweep import workers as workers_module
 from pipeline.sweep.pace import seconds_by_kind
 from support import QUICK, count_runs, jobs_for, numbers
@@ -129,7 +128,7 @@ def test_the_estimate_follows_the_rules_own_pace(project):
 def test_a_log_gets_a_few_lines_of_progress_and_no_bar(capsys, monkeypatch):
     terminal = Terminal()
     for second in range(3600):
-        monkeypatch.setattr(terminal_module, "time", SimpleNamespace(monotonic=lambda s=second: s))
+        monkeypatch.setattr(console, "time", SimpleNamespace(monotonic=lambda s=second: s))
         terminal.progress(second, 3600)
     log = capsys.readouterr().err
     assert 5 < log.count("\n") < 15 and "\r" not in log

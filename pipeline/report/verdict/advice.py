@@ -83,7 +83,8 @@ def _simpler(verdict: DataSetVerdict) -> str:
     )
     if key == task.trivial_baseline:
         return f"Use the {name}: no model learns anything from these inputs. {errors}"
-    return f"Use {name}: it is as good as a network here. {errors}"
+    how = "better than" if verdict.baseline_ratios[key].low > 1 else "as good as"
+    return f"Use {name}: it is {how} a network here. {errors}"
 
 
 def _choice(verdict: Contest, words: Words) -> str:
@@ -148,7 +149,7 @@ def _gain(verdict: Contest, words: Words) -> str:
     best = verdict.optimizers[verdict.recommended]
     error, work = best.error_vs_untuned, best.work_vs_untuned
     if error == SAME:
-        return f"That is {REFERENCE}: nothing else gained on it."
+        return f"With these settings, {verdict.recommended} is the same as {REFERENCE}."
     text = f"Compared with {REFERENCE}, {verdict.recommended} has {_error_change(error, words)}"
     if verdict.speed_matters and None not in (best.cost, verdict.untuned_adam.cost):
         text += f" and needs {_work_change(work, words)}"
