@@ -91,9 +91,11 @@ def _try_out(network: Blueprint, module: nn.Module, x: torch.Tensor) -> ModuleFa
     if not trained or not outputs.requires_grad:
         raise refusals.nothing_to_train(network.source.name)
     outputs.sum().backward()
+    # Have Python's or NumPy's random numbers moved on since they were seeded?
     untouched = random.Random(0).random(), np.random.RandomState(0).rand()
     draws_elsewhere = (random.random(), np.random.rand()) != untouched
 
+    # Frozen weights are kept among the buffers.
     kept = {k: v for k, v in module.named_parameters() if k not in trained}
     kept |= {k: v for k, v in module.named_buffers() if (v.double().abs() < HUGE).all()}
     work, numbers = (max(1, each // len(x)) for each in (counted.products, counted.numbers))
@@ -101,19 +103,22 @@ def _try_out(network: Blueprint, module: nn.Module, x: torch.Tensor) -> ModuleFa
     calls_time += ONEDNN_TIME * counted.onednn_calls
     takes_one_row = _works(lambda: module(x[:1].clone()))
     _refuse_changing_attributes(network, module, x)
+    weights = (Tensor(k, tuple(v.shape), uses.role(k)) for k, v in trained.items())
+    buffers = (Tensor(k, tuple(v.shape), "vector") for k, v in kept.items() if v.numel())
+    row_sums = outputs.reshape(len(x), -1).sum(dim=1)
     return ModuleFacts(
-        Layout(tuple(Tensor(k, tuple(v.shape), uses.role(k)) for k, v in trained.items())),
-        Layout(tuple(Tensor(k, tuple(v.shape), "vector") for k, v in kept.items() if v.numel())),
-        work,
-        numbers,
-        PassCost(calls_time, PRODUCT_TIME * work + NUMBER_TIME * numbers),
-        counted.onednn_calls > 0,
-        needs_contiguous,
-        uses.drops_out,
-        draws_elsewhere,
-        takes_one_row,
-        bool((outputs >= 0).all() and (abs(outputs.reshape(len(x), -1).sum(1) - 1) < 1e-5).all()),
-        bool(list(module.buffers())) or not takes_one_row,
+        layout=Layout(tuple(weights)),
+        buffers=Layout(tuple(buffers)),
+        work_per_row=work,
+        numbers_per_row=numbers,
+        cost=PassCost(calls_time, PRODUCT_TIME * work + NUMBER_TIME * numbers),
+        uses_onednn=counted.onednn_calls > 0,
+        needs_contiguous=needs_contiguous,
+        drops_out=uses.drops_out,
+        draws_elsewhere=draws_elsewhere,
+        takes_one_row=takes_one_row,
+        gives_probabilities=bool((outputs >= 0).all() and (abs(row_sums - 1) < 1e-5).all()),
+        needs_whole_batches=bool(list(module.buffers())) or not takes_one_row,
     )
 
 
