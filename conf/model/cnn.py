@@ -22,7 +22,9 @@ class Cnn(nn.Module):
             input_shape = (1, side, side)
         is_text = input_tokens and len(input_shape) == 1
         self.embed = nn.Embedding(input_tokens, channels) if is_text else None
-        self.top = input_tokens or 1  # Pixels that are integers are brought to between 0 and 1.
+        # Pixels that are integers arrive unscaled, so the training batches set their scale.
+        are_raw = input_tokens and not is_text
+        self.scale = nn.BatchNorm1d(1, affine=False) if are_raw else nn.Identity()
         self.shape = input_shape if len(input_shape) > 1 else (1, *input_shape)
 
         example = self.channels_first(torch.zeros(1, *input_shape, dtype=torch.int64))
@@ -45,7 +47,7 @@ class Cnn(nn.Module):
     def channels_first(self, x):
         if self.embed:
             return self.embed(x).mT
-        x = x.reshape(-1, *self.shape) / self.top
+        x = self.scale(x.reshape(len(x), 1, -1) * 1.0).reshape(-1, *self.shape)
         return x.movedim(-1, 1) if self.shape[-1] < self.shape[0] else x
 
     def forward(self, x):

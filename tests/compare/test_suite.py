@@ -132,3 +132,13 @@ def test_a_stored_verdict_across_tables_opens_with_its_models(cli, project):
     for model in models:  # The store has moved since it was written.
         table = pd.read_csv(ROOT / "data" / f"{model.params['data']}.csv")
         assert len(mlflow.pyfunc.load_model(model.artifact_location).predict(table)) == len(table)
+
+
+def test_a_stored_verdict_of_format_3_opens_with_its_figures(cli, project):
+    """Never regenerate this fixture: it stands for what users have stored."""
+    shutil.rmtree(project / "outputs")
+    shutil.unpack_archive(FIXTURES / "comparison_format_3.zip", project)
+    [stored] = (json.loads(path.read_bytes()) for path in project.glob("*/sweeps/*/verdict.json"))
+    sweep = pipeline.load_sweep()
+    assert sweep.verdict == stored and "On tables like these 2, " in str(sweep)
+    assert {"gains", "2_phishing_confusion"} <= sweep.figures().keys()
