@@ -141,4 +141,4 @@ def test_a_stored_verdict_of_format_3_opens_with_its_figures(cli, project):
     [stored] = (json.loads(path.read_bytes()) for path in project.glob("*/sweeps/*/verdict.json"))
     sweep = pipeline.load_sweep()
     assert sweep.verdict == stored and "On tables like these 2, " in str(sweep)
-    assert {"gains", "2_phishing_confusion"} <= sweep.figures().keys()
+    assert {"gains", "2_phishing_confusion_matrix"} <= sweep.figures().keys()
