@@ -29,10 +29,14 @@ FIRST_RUNS = 30
 
 
 class Runner:
-    """Keeps its workers from one `run` to the next. `failures` counts the runs lost, by cause."""
+    """Keeps its workers from one `run` to the next. `failures` counts the runs lost, by cause.
+
+    `chores`, such as slow imports that come later anyway, are done while a worker has no work.
+    """
 
     def __init__(self, engine: EngineSpec, console: Console) -> None:
         self._engine, self.console = engine, console
+        self.chores: list[Callable[[], object]] = []
         self._executor: Executor | None = None
         self.failures: Counter[str] = Counter()
 
@@ -78,7 +82,7 @@ class Runner:
             self._executor = LocalExecutor(self.workers)
         try:
             if self._executor:
-                _spread(self._executor, jobs, summarise, deliver, show)
+                _spread(self._executor, jobs, summarise, deliver, show, self.chores)
                 return
             for stack in stacks:
                 results = _train([jobs[i] for i in stack], summarise, show)
@@ -118,6 +122,7 @@ def _spread(
     summarise: Callable[[Job, RunResult], Any],
     deliver: Callable[[list[int], list[Any]], None],
     show: Progress,
+    chores: list[Callable[[], object]],
 ) -> None:
     waiting = iter(_with_quick_start(make_stacks(jobs, executor.workers)))
     running: dict[Future[Any], list[int]] = {}
@@ -141,6 +146,8 @@ def _spread(
                 running[executor.submit(task, partial(under_way.__setitem__, stack[0]))] = stack
             if not running:
                 return
+            if chores and len(running) < executor.workers:
+                chores.pop()()
             # The timeout lets Ctrl-C through on Windows, and new cluster workers get work.
             if finished := wait(running, 0.25, FIRST_COMPLETED).done:
                 collect(finished.pop())

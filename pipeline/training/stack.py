@@ -96,7 +96,8 @@ class Stack:
         if self._ema is None or step.t == 1:
             self.saved = state
         else:
-            average = self._ema * self.saved + (1 - self._ema) * state
+            average = self._ema * self.saved
+            average += (1 - self._ema) * state
             if state is not self.w:  # Rounding must not move frozen weights and constant buffers.
                 np.copyto(average, state, where=state == self.saved)
             self.saved = average
