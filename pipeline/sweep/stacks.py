@@ -10,7 +10,7 @@ from pipeline.models import SAMPLE_ROWS, ModuleSpec
 from pipeline.training import Job
 
 # A rule's arrays should stay in the cache. Whole tables and curves need only fit in memory.
-CACHE_BYTES = 1_300_000
+CACHE_BYTES = 1_000_000
 MEMORY_BYTES = 64_000_000
 ARRAYS_OF_A_RULE = 8  # each as large as the weights
 # With this many multiplications in a step, Python's share of the time is already small.
