@@ -39,7 +39,7 @@ def tune(optimizer_name):
 
     def objective(trial):
         torch.manual_seed(trial.number)
-        network = make_network(tuple(x.shape[1:]), int(y.max()) + 1)
+        network = make_network(tuple(x.shape[1:]), None, int(y.max()) + 1)
         rate = trial.suggest_float("lr", 1e-4, 1, log=True)
         optimizer = OPTIMIZERS[optimizer_name](network.parameters(), rate)
         best, best_epoch = np.inf, 0
