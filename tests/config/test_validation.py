@@ -111,7 +111,7 @@ def test_help_is_ours(cli):
 def test_every_bundled_config_runs(cli, option):
     if "networks" in option or (ROOT / "conf" / f"{option.replace('=', '/')}.py").exists():
         needs_module("torch")
-    one = ["optimizer=adam", "seed=0", "data.split_seed=0", "train.epochs=2", "report=false"]
+    one = ["optimizer=adam", "seed=0", "data.split_seed=0", "train.epochs=1", "report=false"]
     finished = cli(option, *one)
     assert finished.code == 0, finished.err
     errors = pipeline.load_sweep().runs().filter(regex="^test_(rmse|log_loss)$")

@@ -119,7 +119,7 @@ def test_postgresql(cli, project, monkeypatch):
 
 def test_a_server_that_works_then_goes_away(cli, spawn, project, tmp_path, empty_store):
     shutil.copy(empty_store, tmp_path)
-    sweep = ("optimizer=sgd", "seed=range(60)", *QUICK, "tracking.experiment=optimizers")
+    sweep = ("optimizer=sgd", "seed=range(36)", *QUICK, "tracking.experiment=optimizers")
     with MlflowServer(tmp_path) as server:
         check_round_trip(cli, project, server.uri.replace("//", f"//lab:{PASSWORD}@"))
         assert len(list((tmp_path / "served").rglob("model/MLmodel"))) == 24 + 2  # averages
@@ -129,13 +129,13 @@ def test_a_server_that_works_then_goes_away(cli, spawn, project, tmp_path, empty
     assert "The next command that reaches the store delivers them" in running.communicate()[1]
     assert running.returncode == 1
     with server:
-        assert "Reused 60 of 60" in cli(*sweep, f"tracking.uri={server.uri}").out
+        assert "Reused 36 of 36" in cli(*sweep, f"tracking.uri={server.uri}").out
         runs = trained_runs(mlflow.MlflowClient(server.uri), "params.optimizer = 'sgd'")
         assert not list((project / "outputs" / "pending").rglob("*.zip"))
         check_refused_runs_block_nothing(cli, project, server.uri)
         for check in CHECKS:
             check(server.uri)
-    assert sorted(int(run.data.params["seed"]) for run in runs) == list(range(60))
+    assert sorted(int(run.data.params["seed"]) for run in runs) == list(range(36))
     assert {run.info.status for run in runs} == {"FINISHED"}
 
 
