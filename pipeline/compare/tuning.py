@@ -26,6 +26,7 @@ Steps = Generator[list[Job], list[RunScore], T]
 SHORT, FULL = range(2)  # the purposes of tuning's seeds
 USUAL_RATES = (1e-5, 30)  # The scan starts with these.
 MOST_SCANNED = 12  # rates at a time
+FAR_WORSE = 1.5  # times the lowest held-out error of a scan
 # Where full runs start, in rungs from the scan's best. Short runs favour high rates.
 FIRST_RUNGS = (0, -2, -1, -4, 1, -3, -6, 2, -5)
 TRIALS_FOR_A_RATE = 4
@@ -67,7 +68,7 @@ class Tuner:
 
     def scan(self) -> Steps[None]:
         """Find the rate that trains furthest in a short run. Training loss has little noise."""
-        rates, losses = self._rates, dict[int, float]()
+        rates, scanned = self._rates, dict[int, RunScore]()
         usual = [at for at, rate in enumerate(rates) if USUAL_RATES[0] <= rate <= USUAL_RATES[1]]
         if "lr" in given_ranges(self._space):
             usual = list(range(len(rates)))
@@ -75,7 +76,8 @@ class Tuner:
         _, trivial_loss = trivial_fit(self.entry.folds[0])
         while rungs:
             scores = yield from self._short_runs("scan", map(self._at_rung, rungs))
-            losses |= {at: _last_loss(score) for at, score in zip(rungs, scores, strict=True)}
+            scanned |= dict(zip(rungs, scores, strict=True))
+            losses = _sound_losses(scanned)
             best = min(losses, key=lambda at: (losses[at], abs(at - usual[len(usual) // 2])))
             self.best = self._at_rung(best)
             rungs = self._on_ladder(_further_rungs(losses, best, trivial_loss))
@@ -249,8 +251,16 @@ def _further_rungs(losses: dict[int, float], best: int, trivial_loss: float) -> 
     return [*below] if best == lowest else [*above] if best == highest else []
 
 
-def _last_loss(score: RunScore) -> float:
-    return math.inf if score.diverged else score.losses[-1]
+def _sound_losses(scanned: dict[int, RunScore]) -> dict[int, float]:
+    """Each rung's last training loss, or infinity if it did far worse on the held-out rows.
+
+    Where classes can be separated, a wild rate takes the training loss to 0.
+    """
+    highest = FAR_WORSE * min(score.held_out_error for score in scanned.values())
+    return {
+        at: math.inf if score.diverged or score.held_out_error > highest else score.losses[-1]
+        for at, score in scanned.items()
+    }
 
 
 def _wins(error_gains: Array, speed_gains: Array) -> bool:
